@@ -1,0 +1,40 @@
+"""Data re-uploading quantum neural networks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Public names load on first use, because importing Cirq takes seconds.
+_HOMES = {
+    "Estimate": "engines.base",
+    "Model": "model",
+    "NativeEngine": "engines.native",
+    "QNN": "network",
+    "get_threads": "threads",
+    "set_threads": "threads",
+}
+_SUBMODULES: tuple[str, ...] = ()
+
+__all__ = [*_HOMES, *_SUBMODULES]
+
+if TYPE_CHECKING:
+    from .engines.base import Estimate as Estimate
+    from .engines.native import NativeEngine as NativeEngine
+    from .model import Model as Model
+    from .network import QNN as QNN
+    from .threads import get_threads as get_threads
+    from .threads import set_threads as set_threads
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cqnn' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,48 @@
+"""The contract that every engine keeps."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from ..program import Program
+from ..validation import Array
+
+
+class Estimate(NamedTuple):
+    """Outputs and their standard errors, of one shape."""
+
+    values: Array
+    stderr: Array
+
+
+class Engine(ABC):
+    """Runs programs on checked, C-ordered float64 arrays.
+
+    `params` is (R, P) and `X` is (K, n). Results keep every axis, with m for the readouts.
+    """
+
+    @abstractmethod
+    def predict(self, program: Program, params: Array, X: Array) -> Array:
+        """Outputs (R, K, m)."""
+
+    def estimate(self, program: Program, params: Array, X: Array) -> Estimate:
+        """Outputs and standard errors, each (R, K, m)."""
+        values = self.predict(program, params, X)
+        return Estimate(values, np.zeros_like(values))
+
+    @abstractmethod
+    def loss_and_grad(self, program: Program, params: Array, X: Array, y: Array) -> tuple[Array, Array]:
+        """For y (K, m), the mean squared error (R,) and its gradient (R, P)."""
+
+    @abstractmethod
+    def jacobian(self, program: Program, params: Array, X: Array) -> tuple[Array, Array]:
+        """Outputs (R, K, m) and their derivatives in the parameters (R, K, m, P)."""
+
+    @abstractmethod
+    def input_gradient(self, program: Program, params: Array, X: Array) -> Array:
+        """The outputs' derivatives in the inputs (R, K, m, n)."""
+
+    @abstractmethod
+    def vjp(self, program: Program, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
+        """For a cotangent (R, K, m), the gradients of Σ cotangent·F: (R, P) and (R, K, n)."""

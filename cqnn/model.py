@@ -1,0 +1,80 @@
+"""A network with parameter values, in the user's own units."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import validation as check
+from .engines import EngineLike, Estimate
+from .network import QNN
+from .validation import Array
+
+
+class Model:
+    """output_offset + output_scale · F(params, (X − input_offset) / input_scale).
+
+    Each offset and scale is one number, or one per input or readout.
+    """
+
+    def __init__(
+        self,
+        net: QNN,
+        params: ArrayLike,
+        *,
+        input_offset: ArrayLike = 0.0,
+        input_scale: ArrayLike = 1.0,
+        output_offset: ArrayLike = 0.0,
+        output_scale: ArrayLike = 1.0,
+    ) -> None:
+        if not isinstance(net, QNN):
+            raise TypeError(f"net must be a cqnn.QNN; got {type(net).__name__}")
+        self.net = net
+        self.params = check.shaped_array("params", params, (net.n_params,)).copy()
+        self.input_offset = _spread("input_offset", input_offset, (net.n_inputs,))
+        self.input_scale = _spread("input_scale", input_scale, (net.n_inputs,))
+        self.output_offset = _spread("output_offset", output_offset, net.output_shape)
+        self.output_scale = _spread("output_scale", output_scale, net.output_shape)
+        if not self.input_scale.all():
+            raise ValueError(f"input_scale must have no zeros; got {self.input_scale}")
+
+    def scaled_inputs(self, X: ArrayLike) -> Array:
+        """X as the network sees it, (K, n_inputs)."""
+        return (check.input_rows(X, self.net.n_inputs) - self.input_offset) / self.input_scale
+
+    def predict(self, X: ArrayLike, engine: EngineLike = "native") -> Array:
+        """The outputs, (K,) or (K, m)."""
+        return self.estimate(X, engine).values
+
+    def estimate(self, X: ArrayLike, engine: EngineLike = "native") -> Estimate:
+        """The outputs with the standard errors of an engine that samples."""
+        values, stderr = self.net.estimate(self.params, self.scaled_inputs(X), engine)
+        return Estimate(self.output_offset + self.output_scale * values, np.abs(self.output_scale) * stderr)
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.net!r}>"
+
+
+def _spread(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
+    array = check.finite_array(name, value)
+    return np.full(shape, array if array.ndim == 0 else check.shaped_array(name, array, shape))
+
+
+def as_model(source: Any, params: ArrayLike | None = None) -> Model:
+    """Accept `net, params`, a `Model` or a fitted regressor."""
+    if isinstance(source, QNN):
+        if params is None and source.n_params:
+            raise ValueError(f"params must be given with a QNN, with shape ({source.n_params},); got None")
+        return Model(source, () if params is None else params)
+    model = getattr(source, "model_", source)
+    if not isinstance(model, Model):
+        error = ValueError if hasattr(source, "fit") else TypeError
+        raise error(f"expected a QNN with params, a Model or a fitted QNNRegressor; got {source!r}")
+    if params is not None:
+        raise ValueError("params must be left out for a Model or a regressor, which has its own")
+    return model
+
+
+def as_network(source: Any) -> QNN:
+    """Accept a `QNN`, a `Model` or a fitted regressor."""
+    return source if isinstance(source, QNN) else as_model(source).net

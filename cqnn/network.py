@@ -1,0 +1,248 @@
+"""The network that users build, run and differentiate."""
+
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any, Self
+
+import cirq
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike, NDArray
+
+from . import validation as check
+from .architectures import FREQUENCIES, Architecture, Entangler, fixed_frequencies, layered_program
+from .compiler import Symbols, compile_circuit
+from .engines import EngineLike, Estimate, resolve
+from .program import Program
+from .readouts import Observables
+from .validation import Array
+
+_named_program = lru_cache(maxsize=32)(layered_program)
+
+
+class QNN:
+    """A data re-uploading network. It holds no parameter values, and never changes.
+
+    Methods take `params` as (n_params,), or as (R, n_params) to add a first axis R to each result, and `X`
+    as (K, n_inputs). A list of m readouts adds an axis m after K.
+
+    Parameters
+    ----------
+    n_layers, n_qubits, n_inputs
+        The paper's L, Q and n.
+    entangle
+        The layers that end with the entangler: "all" (A1), "none" (A0) or "last".
+    encoding
+        "x" for Ry(2α) then Rx(2(ω·x + β)); "y" for Ry(2(ω·x + β)) then Rx(2α).
+    readout
+        "{x,y,z,general}_{sum,product}", a `cirq.PauliSum`, or a list of those.
+    absolute
+        Whether the output is |⟨M⟩| (Eq. 4) instead of ⟨M⟩.
+    entangler
+        "e2", "cz_ring", "cnot_ring", "xy" (a trainable E2), or a function from the qubits to Cirq
+        operations. Each symbol in those becomes one parameter per entangling layer.
+    frequencies
+        "trainable"; "unit" (ω = 1/2, the usual Rx(x)); "ternary" (ω = 3^g / 2 for encoding gate g); or the
+        values of ω, as a number or with shape (L, Q, n) or (L, Q).
+    """
+
+    program: Program
+    architecture: Architecture | None
+    """The constructor's arguments, or None for a network from `from_cirq` or `bind`."""
+
+    def __init__(
+        self,
+        n_layers: int,
+        n_qubits: int,
+        n_inputs: int = 1,
+        entangle: str = "all",
+        encoding: str = "x",
+        readout: Observables = "z_sum",
+        *,
+        absolute: bool = False,
+        entangler: str | Entangler = "e2",
+        frequencies: str | ArrayLike = "trainable",
+    ) -> None:
+        if isinstance(frequencies, str):
+            check.option("frequencies", frequencies, FREQUENCIES)
+        names = [
+            choice if isinstance(choice, str) else "custom" for choice in (readout, entangler, frequencies)
+        ]
+        self.architecture = shape = Architecture(n_layers, n_qubits, n_inputs, entangle, encoding, *names)
+        build = layered_program if "custom" in names[:2] else _named_program
+        self.program = build(shape, readout, entangler, check.flag("absolute", absolute))
+        if shape.frequencies != "trainable":
+            self.program = self.bind(self.groups["omega"], fixed_frequencies(shape, frequencies)).program
+
+    @classmethod
+    def from_cirq(
+        cls,
+        circuit: cirq.AbstractCircuit,
+        observable: Observables = "z_sum",
+        inputs: Symbols = (),
+        params: Symbols = (),
+        *,
+        absolute: bool = False,
+    ) -> Self:
+        """Wrap your own circuit. `inputs` and `params` list its symbols, in the order that arrays use.
+
+        Each angle must be a sum of terms constant × [a parameter] × [an expression of the inputs alone].
+        `observable` is anything that `readout=` takes.
+        """
+        return cls.from_program(compile_circuit(circuit, observable, inputs, params, absolute=absolute))
+
+    @classmethod
+    def from_program(cls, program: Program, architecture: Architecture | None = None) -> Self:
+        """Wrap a compiled program."""
+        net = cls.__new__(cls)
+        net.program, net.architecture = program, architecture
+        return net
+
+    @property
+    def qubits(self) -> tuple[cirq.Qid, ...]:
+        return self.program.qubits
+
+    @property
+    def n_qubits(self) -> int:
+        return self.program.n_qubits
+
+    @property
+    def n_inputs(self) -> int:
+        return self.program.n_inputs
+
+    @property
+    def n_params(self) -> int:
+        return self.program.n_params
+
+    @property
+    def param_names(self) -> list[str]:
+        return list(self.program.param_names)
+
+    @property
+    def input_names(self) -> list[str]:
+        return list(self.program.input_names)
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        """One sample's output shape: (), or (m,) for a list of m readouts."""
+        return (len(self.program.readouts),) if self.program.readout_axis else ()
+
+    @property
+    def groups(self) -> dict[str, NDArray[np.bool_]]:
+        """A boolean mask for each role: "omega", "beta", "alpha", "readout" and "entangler"."""
+        return {role: mask.copy() for role, mask in self.program.groups.items()}
+
+    def random_params(
+        self, seed: Any = None, size: int | None = None, low: float = -np.pi / 2, high: float = np.pi / 2
+    ) -> Array:
+        """Uniform draws, (n_params,) or (size, n_params). `seed` is anything that `default_rng` takes."""
+        if check.number("low", low) > check.number("high", high):
+            raise ValueError(f"low must not exceed high; got {low} and {high}")
+        sets = () if size is None else (check.integer("size", size, minimum=0),)
+        return np.random.default_rng(seed).uniform(low, high, (*sets, self.n_params))
+
+    def bind(self, mask: ArrayLike, values: ArrayLike) -> Self:
+        """A smaller network with the masked parameters fixed.
+
+        `values` is one number, one per masked parameter, or a full parameter vector.
+        """
+        fixed = check.boolean_mask("mask", mask, self.n_params)
+        given, count = check.finite_array("values", values), int(fixed.sum())
+        if given.shape not in ((), (count,), fixed.shape):
+            raise ValueError(
+                f"values must be a number, or have shape ({count},) or {fixed.shape}; got {given.shape}"
+            )
+        return self.from_program(
+            self.program.bind(fixed, given[fixed] if given.shape == fixed.shape else given)
+        )
+
+    def circuit(self, params: ArrayLike | None = None, x: ArrayLike | None = None) -> cirq.Circuit:
+        """The Cirq circuit, with symbols for whichever of `params` and the input row `x` is left out."""
+        table = self.program.slots
+        theta = None if params is None else check.shaped_array("params", params, (self.n_params,))
+        row = None if x is None else check.input_row(x, self.n_inputs)
+        if theta is not None and row is not None:
+            return self.program.circuit(table.values(theta, row[None])[0].tolist())
+        return self.program.circuit(
+            table.expressions(
+                [*map(sympy.Symbol, self.param_names)] if theta is None else theta.tolist(),
+                [*map(sympy.Symbol, self.input_names)] if row is None else row.tolist(),
+            )
+        )
+
+    def observable(self, params: ArrayLike | None = None) -> cirq.PauliSum | list[cirq.PauliSum]:
+        """The readout as a `cirq.PauliSum`, or a list of them. Only a trainable readout needs `params`."""
+        if params is None:
+            if self.program.groups["readout"].any():
+                raise ValueError("params must be given for a trainable readout; got None")
+            params = np.zeros(self.n_params)
+        weights, _ = self.program.slots.affine(check.shaped_array("params", params, (self.n_params,)))
+        sums = [self.program.pauli_sum(readout, weights.tolist()) for readout in self.program.readouts]
+        return sums if self.program.readout_axis else sums[0]
+
+    def predict(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
+        """The outputs F, (K,). `engine` is "native", "qsim" or an engine object."""
+        sets, rows, batch = self._arguments(params, X)
+        return self._shaped(resolve(engine).predict(self.program, sets, rows), batch)
+
+    def estimate(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Estimate:
+        """The outputs with their standard errors, which are zero on an exact engine."""
+        sets, rows, batch = self._arguments(params, X)
+        values, stderr = resolve(engine).estimate(self.program, sets, rows)
+        return Estimate(self._shaped(values, batch), self._shaped(stderr, batch))
+
+    def loss_and_grad(
+        self, params: ArrayLike, X: ArrayLike, y: ArrayLike, engine: EngineLike = "native"
+    ) -> tuple[Any, Array]:
+        """The mean of (F − y)² over samples and readouts (Eq. 5), and its gradient (n_params,)."""
+        sets, rows, batch = self._arguments(params, X)
+        targets = check.shaped_array("y", y, (len(rows), *self.output_shape))
+        if not len(rows):
+            raise ValueError("X must have at least one row to give a mean loss; got none")
+        loss, gradient = resolve(engine).loss_and_grad(
+            self.program, sets, rows, targets.reshape(len(rows), -1)
+        )
+        return (loss, gradient) if batch else (loss.item(), gradient[0])
+
+    def jacobian(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
+        """Each output's derivatives in the parameters, (K, n_params)."""
+        sets, rows, batch = self._arguments(params, X)
+        return self._shaped(resolve(engine).jacobian(self.program, sets, rows)[1], batch)
+
+    def input_gradient(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
+        """Each output's derivatives in its own inputs, (K, n_inputs)."""
+        sets, rows, batch = self._arguments(params, X)
+        return self._shaped(resolve(engine).input_gradient(self.program, sets, rows), batch)
+
+    def vjp(
+        self, params: ArrayLike, X: ArrayLike, cotangent: ArrayLike, engine: EngineLike = "native"
+    ) -> tuple[Array, Array]:
+        """The gradients of Σ cotangent·F in the parameters (n_params,) and in X (K, n_inputs)."""
+        sets, rows, batch = self._arguments(params, X)
+        weights = check.shaped_array("cotangent", cotangent, (*batch, len(rows), *self.output_shape))
+        weights = weights.reshape(len(sets), len(rows), len(self.program.readouts))
+        d_params, d_inputs = resolve(engine).vjp(self.program, sets, rows, weights)
+        return (d_params, d_inputs) if batch else (d_params[0], d_inputs[0])
+
+    def _arguments(self, params: ArrayLike, X: ArrayLike) -> tuple[Array, Array, tuple[int, ...]]:
+        """Checked parameters as (R, P), inputs as (K, n), and the batch shape that the caller used."""
+        sets = check.parameter_sets(params, len(self.program.param_names))
+        rows = check.input_rows(X, len(self.program.input_names))
+        return (sets[None], rows, ()) if sets.ndim == 1 else (sets, rows, sets.shape[:1])
+
+    def _shaped(self, result: Array, batch: tuple[int, ...]) -> Array:
+        """Drop the axes of an engine's (R, K, m, ...) that the caller did not ask for."""
+        result = result if self.program.readout_axis else result[:, :, 0]
+        return result if batch else result[0]
+
+    def __repr__(self) -> str:
+        if self.architecture is None:
+            counts = (self.n_qubits, len(self.program.gates), self.n_inputs, self.n_params)
+            return "<QNN: {} qubits, {} gates, {} inputs, {} parameters>".format(*counts)
+        defaults = asdict(Architecture(1, 1, 1))
+        shown = [
+            f"{name}={value!r}"
+            for name, value in asdict(self.architecture).items()
+            if name.startswith("n_") or value != defaults[name]
+        ]
+        return f"QNN({', '.join(shown + ['absolute=True'] * self.program.absolute)})"

@@ -1,0 +1,123 @@
+"""Checks on users' arguments. Each message names the argument, what was expected and what came."""
+
+from collections.abc import Collection
+from importlib import import_module
+from numbers import Integral, Real
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._native import all_finite
+
+Array = NDArray[np.float64]
+
+_FLOAT64 = np.dtype(np.float64)
+
+
+def finite_array(name: str, value: Any) -> Array:
+    """Return `value` as a C-ordered float64 array of finite numbers, without a copy if it is one."""
+    ready = type(value) is np.ndarray and value.dtype is _FLOAT64 and value.flags.carray
+    array: Array = value if ready else _converted(name, value)
+    if not all_finite(array):
+        index = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
+        raise ValueError(
+            f"{name} must be finite, with no NaN or infinity; got {array[index]} at index {index}"
+        )
+    return array
+
+
+def _converted(name: str, value: Any) -> Array:
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} must have no missing values; got a masked array with some")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers; {error}") from None
+    # NumPy would parse text, drop imaginary parts and count dates in its own units.
+    strays = array.ravel()[:1] if array.dtype.kind not in "biuf" else ()
+    if array.dtype == object:
+        strays = [item for item in array.flat if not isinstance(item, Real | np.bool_)]
+    for stray in strays:
+        raise TypeError(f"{name} must hold real numbers; got {stray!r}")
+    return np.require(array, np.float64, ["C", "A"])
+
+
+def shaped_array(name: str, value: Any, shape: tuple[int, ...]) -> Array:
+    """Return `value` as a finite array of exactly this shape."""
+    array = finite_array(name, value)
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}; got {array.shape}")
+    return array
+
+
+def input_rows(value: Any, n_inputs: int, name: str = "X") -> Array:
+    """Return `value` as (K, n_inputs). With one input, a flat array of K values will do."""
+    array = finite_array(name, value)
+    if array.ndim == 2 and array.shape[1] == n_inputs:
+        return array
+    if array.ndim == 1 and (n_inputs == 1 or array.size == 0):
+        return array.reshape(array.size, n_inputs)
+    raise ValueError(f"{name} must have shape (n_samples, {n_inputs}); got {array.shape}")
+
+
+def input_row(value: Any, n_inputs: int, name: str = "x") -> Array:
+    """Return one sample as (n_inputs,). With one input, a number will do."""
+    return shaped_array(name, np.atleast_1d(finite_array(name, value)), (n_inputs,))
+
+
+def parameter_sets(value: Any, n_params: int, name: str = "params") -> Array:
+    """Return `value` as (n_params,) or (R, n_params)."""
+    array = finite_array(name, value)
+    if array.ndim not in (1, 2) or array.shape[-1] != n_params:
+        raise ValueError(f"{name} must have shape ({n_params},) or (n_sets, {n_params}); got {array.shape}")
+    return array
+
+
+def boolean_mask(name: str, value: Any, size: int) -> NDArray[np.bool_]:
+    """Return `value` as `size` booleans. Integers are refused: they could be meant as indices."""
+    mask = np.asarray(value)
+    if mask.dtype != bool and mask.size:
+        raise TypeError(f"{name} must be a boolean mask; got dtype {mask.dtype}")
+    if mask.shape != (size,):
+        raise ValueError(f"{name} must have shape ({size},); got {mask.shape}")
+    return mask.astype(bool)
+
+
+def integer(name: str, value: Any, minimum: int = 1) -> int:
+    """Return `value` as an int of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer; got {value!r}")
+    if int(value) < minimum:
+        raise ValueError(f"{name} must be at least {minimum}; got {value}")
+    return int(value)
+
+
+def number(name: str, value: Any) -> float:
+    """Return `value` as one finite float."""
+    return float(shaped_array(name, value, ()))
+
+
+def flag(name: str, value: Any) -> bool:
+    """Return `value` if it is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
+
+
+def option(name: str, value: Any, allowed: Collection[str]) -> str:
+    """Return `value` if it is one of the `allowed` names."""
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}")
+    return value
+
+
+def extra_module(module: str, extra: str) -> ModuleType:
+    """Import a module that only one of cqnn's extras installs."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f'{module} is not installed; in a clone of cqnn, run: pip install ".[{extra}]"', name=module
+        ) from error
