@@ -14,7 +14,7 @@ _HOMES = {
     "get_threads": "threads",
     "set_threads": "threads",
 }
-_SUBMODULES: tuple[str, ...] = ()
+_SUBMODULES: tuple[str, ...] = ("plots",)
 
 __all__ = [*_HOMES, *_SUBMODULES]
 

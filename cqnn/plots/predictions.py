@@ -1,0 +1,127 @@
+"""What a model predicts, beside what it should have.
+
+`model` is a `Model`, a fitted regressor, a `QNN` with `params`, or a function from rows (K, n) to outputs.
+`output` picks one of several outputs.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
+from numpy.typing import ArrayLike
+
+from .. import validation as check
+from ..model import as_model
+from ..validation import Array
+from .canvas import BLUE, GREY, axes, plain
+
+UNIT_SQUARE = ((0.0, 1.0), (0.0, 1.0))
+CURVE_POINTS = 2000
+MAP_POINTS = 160
+
+
+def fit(
+    model: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    params: ArrayLike | None = None,
+    output: int = 0,
+    input_name: str = "x",
+    target_name: str = "y",
+    ax: Axes | None = None,
+) -> Axes:
+    """With one input, the data and the model's curve. With more, predictions against targets."""
+    rows = check.finite_array("X", X)
+    rows = rows[:, None] if rows.ndim == 1 else rows
+    if rows.ndim != 2 or not rows.size:
+        raise ValueError(f"X must have shape (n_samples, n_inputs), with at least one row; got {rows.shape}")
+    targets, predict = _column("y", y, len(rows), output), _predictor(model, params, output)
+    if rows.shape[1] == 1:
+        line_x = np.linspace(rows.min(), rows.max(), CURVE_POINTS)
+        line_y, line_label = predict(line_x[:, None]), "model"
+        points, labels = (rows[:, 0], targets), (input_name, target_name)
+    else:
+        points, labels = (targets, predict(rows)), (target_name, f"predicted {target_name}")
+        line_x = line_y = np.array([np.min(points), np.max(points)])
+        line_label = "perfect prediction"
+    ax = axes(ax)
+    ax.plot(
+        *points, "o", color=GREY, markersize=3.5, mew=0, alpha=0.6, label="data", rasterized=len(rows) > 5000
+    )
+    ax.plot(line_x, line_y, color=BLUE, label=line_label)
+    ax.set(xlabel=plain(labels[0]), ylabel=plain(labels[1]))
+    ax.legend(frameon=False, loc="best" if len(rows) <= 5000 else "upper left")
+    return ax
+
+
+def prediction_map(
+    model: Any,
+    params: ArrayLike | None = None,
+    *,
+    bounds: ArrayLike = UNIT_SQUARE,
+    output: int = 0,
+    colorbar: bool = True,
+    ax: Axes | None = None,
+    **style: Any,
+) -> Axes:
+    """A model of two inputs as an image. `bounds` is (low, high) for each, and `style` goes to `imshow`."""
+    style = {"cmap": "viridis", **style}
+    return _image(_predictor(model, params, output), bounds, "$F$" if colorbar else None, ax, style)
+
+
+def residual_map(
+    model: Any,
+    target: Any,
+    *,
+    params: ArrayLike | None = None,
+    bounds: ArrayLike = UNIT_SQUARE,
+    output: int = 0,
+    colorbar: bool = True,
+    ax: Axes | None = None,
+    **style: Any,
+) -> Axes:
+    """target − model over two inputs, white where they agree. `target` is another model or a function."""
+    wanted, got = _predictor(target, None, output), _predictor(model, params, output)
+    centred = {} if style.keys() & {"vmin", "vmax"} else {"norm": CenteredNorm()}
+    style = {"cmap": "RdBu_r", **centred, **style}
+    return _image(lambda rows: wanted(rows) - got(rows), bounds, "$f - F$" if colorbar else None, ax, style)
+
+
+def grid(bounds: ArrayLike = UNIT_SQUARE, size: int = MAP_POINTS) -> Array:
+    """The centres of size × size cells as rows, with the first input running fastest."""
+    limits = check.shaped_array("bounds", bounds, (2, 2))
+    if (limits[:, 0] >= limits[:, 1]).any():
+        raise ValueError(f"bounds must be (low, high) for each input, with low < high; got {limits.tolist()}")
+    centres = [low + (high - low) * (np.arange(size) + 0.5) / size for low, high in limits]
+    return np.stack(np.meshgrid(*centres), axis=-1).reshape(-1, 2)
+
+
+def _image(
+    function: Callable[[Array], Array], bounds: Any, label: str | None, ax: Axes | None, style: dict[str, Any]
+) -> Axes:
+    values = function(grid(bounds)).reshape(MAP_POINTS, MAP_POINTS)
+    extent: Sequence[float] = np.ravel(bounds).tolist()
+    ax = axes(ax)
+    image = ax.imshow(values, **{"origin": "lower", "extent": extent, "aspect": "auto", **style})
+    ax.set(xlabel="$x_1$", ylabel="$x_2$", box_aspect=1)
+    if label:
+        ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.05, 1)), label=label)
+    return ax
+
+
+def _predictor(model: Any, params: ArrayLike | None, output: int) -> Callable[[Array], Array]:
+    predict = model if callable(model) else as_model(model, params).predict
+    return lambda rows: _column("the model's outputs", predict(rows), len(rows), output)
+
+
+def _column(name: str, value: ArrayLike, n_rows: int, output: int) -> Array:
+    array = check.finite_array(name, value)
+    if array.ndim not in (1, 2) or len(array) != n_rows:
+        raise ValueError(f"{name} must have shape ({n_rows},) or ({n_rows}, n_outputs); got {array.shape}")
+    columns = array.reshape(n_rows, -1)
+    if check.integer("output", output, minimum=0) >= columns.shape[1]:
+        raise ValueError(f"output must be below {columns.shape[1]}, the number of outputs; got {output}")
+    return columns[:, output]
