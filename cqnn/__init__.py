@@ -12,6 +12,8 @@ _HOMES = {
     "NativeEngine": "engines.native",
     "QNN": "network",
     "get_threads": "threads",
+    "load": "storage",
+    "save": "storage",
     "set_threads": "threads",
 }
 _SUBMODULES: tuple[str, ...] = ("plots",)
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from .engines.native import NativeEngine as NativeEngine
     from .model import Model as Model
     from .network import QNN as QNN
+    from .storage import load as load
+    from .storage import save as save
     from .threads import get_threads as get_threads
     from .threads import set_threads as set_threads
 

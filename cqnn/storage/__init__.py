@@ -1,0 +1,63 @@
+"""Saving and loading models as versioned JSON. Loading runs no code from the file."""
+
+import json
+import os
+from typing import Any
+
+import msgspec
+from numpy.typing import ArrayLike
+
+from ..files import PathLike
+from ..model import as_model, as_network
+from ..program import Program
+from . import envelope, models, programs, schema
+from .schema import Columns as Columns
+
+
+def save(source: Any, path: PathLike, params: ArrayLike | None = None) -> None:
+    """Write a fitted regressor, a `Model`, or a network with its `params`. `path` changes in one step."""
+    save_with_columns(source, path, params, None)
+
+
+def load(path: PathLike) -> Any:
+    """The regressor or `Model` that `save` wrote. Its predictions are the same, bit for bit."""
+    return load_with_columns(path)[0]
+
+
+def save_with_columns(source: Any, path: PathLike, params: ArrayLike | None, columns: Columns | None) -> None:
+    """`save`, with a note of the table's columns."""
+    content = schema.Content(models.to_record(as_model(source, params)), columns)
+    _restored(content)  # never write a file that would not load
+    envelope.write(_path(path), content)
+
+
+def load_with_columns(path: PathLike) -> tuple[Any, Columns | None]:
+    """`load`, with the columns if the file has them."""
+    name = _path(path)
+    try:
+        content = envelope.read(name)
+        return _restored(content), content.columns
+    except ValueError as error:
+        raise ValueError(f"cannot load {name}: {error}") from None
+
+
+def network_data(source: Any) -> dict[str, Any]:
+    """The plain-JSON form of a network or a `Program`: all that decides its outputs."""
+    program = source if isinstance(source, Program) else as_network(source).program
+    data: dict[str, Any] = json.loads(msgspec.json.encode(programs.to_record(program)))
+    return data
+
+
+def fingerprint(source: Any) -> str:
+    """A hash of `network_data`, the same in every process and after saving and loading."""
+    return envelope.digest(network_data(source))
+
+
+def _restored(content: schema.Content) -> Any:
+    return models.from_record(content.model)
+
+
+def _path(path: Any) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a file name; got {type(path).__name__}")
+    return str(os.fspath(path))

@@ -1,0 +1,68 @@
+"""The file around a saved model: its format, version, size limit and checksum."""
+
+import hashlib
+import json
+import os
+from typing import Any
+
+import msgspec
+
+from ..files import PathLike, write_atomically
+from . import schema
+
+FORMAT = "cqnn-model"
+VERSION = 1
+MAX_FILE_BYTES = 256 * 2**20
+
+
+def digest(record: Any) -> str:
+    """SHA-256 of a record's values, which other spacing, key order or line ends leave unchanged."""
+    return hashlib.sha256(_as_json(record, sort_keys=True).encode()).hexdigest()
+
+
+def write(path: PathLike, content: schema.Content) -> None:
+    text = _as_json(schema.File(FORMAT, VERSION, digest(content), content), sort_keys=False) + "\n"
+    if len(text) > MAX_FILE_BYTES:
+        raise ValueError(
+            f"a model file may hold {MAX_FILE_BYTES >> 20} MiB; this one needs {len(text) >> 20}"
+        )
+    write_atomically(path, text)
+
+
+def read(path: PathLike) -> schema.Content:
+    """The file's content with its types checked. A ValueError says what is wrong, but not with which file."""
+    with open(os.fspath(path), "rb") as stream:
+        raw = stream.read(MAX_FILE_BYTES + 1)
+    schema.require(len(raw) <= MAX_FILE_BYTES, f"a model file may hold {MAX_FILE_BYTES >> 20} MiB")
+    try:
+        document = json.loads(raw)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is damaged or not a cqnn model, as it is not JSON ({error})") from None
+    match document:
+        case {"format": name, "version": int(version)} if name == FORMAT and version > VERSION:
+            raise ValueError(
+                f"it has format version {version}, newer than the version {VERSION} that this release "
+                "reads; upgrade cqnn"
+            )
+        case {"format": name, "version": version} if name == FORMAT and version == VERSION:
+            return _checked(document)
+    raise ValueError(f'it is damaged or not a cqnn model, as it lacks "format": "{FORMAT}" with a "version"')
+
+
+def _checked(document: Any) -> schema.Content:
+    try:
+        file = msgspec.convert(document, schema.File)
+        found = digest(file.content)
+    except (msgspec.ValidationError, ValueError, RecursionError) as error:
+        raise ValueError(f"it is damaged ({error!s:.200})") from None
+    schema.require(
+        file.sha256 in (found, None), "it is damaged or was edited, as its checksum does not match"
+    )
+    return file.content
+
+
+def _as_json(record: Any, sort_keys: bool) -> str:
+    """Python writes each float with the fewest digits that read back exactly, in every version."""
+    return json.dumps(
+        msgspec.to_builtins(record), sort_keys=sort_keys, separators=(",", ":"), allow_nan=False
+    )

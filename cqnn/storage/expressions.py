@@ -1,0 +1,89 @@
+"""Non-linear features as trees of listed operations. No text from a file ever reaches sympy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy
+from sympy.functions.elementary.piecewise import ExprCondPair
+
+from ..slots import input_symbol
+from .schema import require
+
+MAX_DEPTH = 64
+MAX_EXACT_BITS = 100_000
+
+_FUNCTIONS = """
+    Add Mul Pow exp log sin cos tan cot sec csc sinc asin acos atan acot asec acsc atan2
+    sinh cosh tanh coth sech csch asinh acosh atanh acoth asech acsch
+    Abs sign floor ceiling frac Mod Min Max Heaviside re im arg conjugate
+    erf erfc erfi erfinv gamma loggamma LambertW besselj bessely besseli besselk Si Ci Ei airyai airybi
+    Piecewise Equality Unequality LessThan StrictLessThan GreaterThan StrictGreaterThan And Or Not Xor ITE
+"""
+_OPERATIONS: dict[str, Callable[..., Any]] = {name: getattr(sympy, name) for name in _FUNCTIONS.split()}
+_OPERATIONS["ExprCondPair"] = lambda value, condition, evaluate: ExprCondPair(value, condition)
+_CONSTANTS = {
+    type(constant).__name__: constant
+    for constant in (
+        *(sympy.pi, sympy.E, sympy.I, sympy.EulerGamma, sympy.GoldenRatio, sympy.Catalan),
+        *(sympy.oo, -sympy.oo, sympy.nan, sympy.true, sympy.false),
+    )
+}
+
+
+def to_tree(expression: sympy.Basic) -> Any:
+    """A float, or a list that starts with an operation's name."""
+    name = type(expression).__name__
+    if isinstance(expression, sympy.Symbol):
+        return ["Input", int(expression.name.removeprefix("x"))]
+    if isinstance(expression, sympy.Rational):
+        return ["Rational", int(expression.p), int(expression.q)]
+    if isinstance(expression, sympy.Float):
+        return float(expression)
+    if name in _CONSTANTS:
+        return [name]
+    if name not in _OPERATIONS or not type(expression).__module__.startswith("sympy."):
+        raise ValueError(f"a stored angle must be made of common functions; got {name} in {expression}")
+    return [name, *map(to_tree, expression.args)]
+
+
+def from_tree(tree: Any, n_inputs: int) -> sympy.Expr:
+    """The expression exactly as it was saved, so that it rounds as it did."""
+    expression = _built(tree, n_inputs, MAX_DEPTH)
+    require(isinstance(expression, sympy.Expr), "a feature must be a number, not a condition")
+    _exact_bits(expression)
+    return expression
+
+
+def _built(tree: Any, n_inputs: int, depth: int) -> sympy.Basic:
+    require(depth, f"an expression may be nested {MAX_DEPTH} deep")
+    match tree:
+        case float() | int():
+            return sympy.Float(float(tree))
+        case ["Input", int(index)] if index in range(n_inputs):
+            return input_symbol(int(index))
+        case ["Rational", int(numerator), int(denominator)] if denominator > 0:
+            return sympy.Rational(int(numerator), int(denominator))
+        case [str(name)] if name in _CONSTANTS:
+            return _CONSTANTS[name]
+        case [str(name), *branches] if name in _OPERATIONS and branches:
+            arguments = [_built(branch, n_inputs, depth - 1) for branch in branches]
+            try:
+                return _OPERATIONS[name](*arguments, evaluate=False)
+            except (TypeError, ValueError, AttributeError):
+                raise ValueError(f"{name} cannot take the arguments {branches!r:.80}") from None
+    raise ValueError(f"an expression must be a number or a listed operation; got {tree!r:.80}")
+
+
+def _exact_bits(expression: sympy.Basic) -> int:
+    """Bound the whole numbers that sympy might work out, since 9**9**9 would never finish."""
+    parts = [_exact_bits(argument) for argument in expression.args]
+    if isinstance(expression, sympy.Rational):
+        bits = int(max(abs(expression.p), expression.q)).bit_length()
+    elif isinstance(expression, sympy.Pow | sympy.gamma | sympy.loggamma) or (
+        isinstance(expression, sympy.exp) and expression.has(sympy.log)
+    ):
+        bits = (parts[0] + 1) << parts[-1]
+    else:
+        bits = sum(parts) if isinstance(expression, sympy.Mul) else max(parts, default=0)
+    require(bits <= MAX_EXACT_BITS, "an exponent is too large to work out exactly; write it as a float")
+    return bits

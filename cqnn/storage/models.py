@@ -1,0 +1,39 @@
+"""A `Model` as plain data, and back."""
+
+from msgspec.structs import asdict
+
+from ..architectures import Architecture
+from ..model import Model
+from ..network import QNN
+from . import programs, schema
+
+
+def to_record(model: Model) -> schema.Model:
+    shape = model.net.architecture
+    return schema.Model(
+        architecture=None if shape is None else schema.Architecture(**vars(shape)),
+        program=programs.to_record(model.net.program),
+        params=model.params.tolist(),
+        input_offset=model.input_offset.tolist(),
+        input_scale=model.input_scale.tolist(),
+        output_offset=model.output_offset.tolist(),
+        output_scale=model.output_scale.tolist(),
+    )
+
+
+def from_record(record: schema.Model) -> Model:
+    """The program alone decides the outputs. The architecture only names the network."""
+    program = programs.from_record(record.program)
+    shape = None if record.architecture is None else Architecture(**asdict(record.architecture))
+    schema.require(
+        shape is None or (shape.n_qubits, shape.n_inputs) == (program.n_qubits, program.n_inputs),
+        "the architecture must have the program's qubits and inputs",
+    )
+    return Model(
+        QNN.from_program(program, shape),
+        record.params,
+        input_offset=record.input_offset,
+        input_scale=record.input_scale,
+        output_offset=record.output_offset,
+        output_scale=record.output_scale,
+    )

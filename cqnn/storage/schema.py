@@ -1,0 +1,107 @@
+"""The layout of a model file, format 1. Users' files depend on it, so a change here is a new format."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from ..program import MAX_GATES, MAX_QUBITS
+
+Index = Annotated[int, Meta(ge=0, lt=2**31)]
+IndexOrOne = Annotated[int, Meta(ge=-1, lt=2**31)]
+Qubits = Annotated[tuple[Index, ...], Meta(min_length=1)]
+
+
+class Record(Struct, forbid_unknown_fields=True):
+    """An object with exactly the listed keys."""
+
+
+class Rotation(Record, tag="rotation", array_like=True):
+    qubits: Qubits
+    paulis: Annotated[str, Meta(pattern=r"^[XYZ]+\Z")]
+    slot: Index
+
+
+class Fixed(Record, tag="fixed", array_like=True):
+    qubits: Qubits
+    unitary: Index
+
+
+class Unitary(Record):
+    """A matrix in row order. `gate` and `arguments` only say how Cirq should show it."""
+
+    real: list[float]
+    imag: list[float]
+    gate: str | None
+    arguments: list[float]
+
+
+class Term(Record, array_like=True):
+    coefficient: float
+    factors: list[tuple[Index, Literal["X", "Y", "Z"] | Index]]
+
+
+class Slots(Record):
+    slot: list[Index]
+    param: list[IndexOrOne]
+    feature: list[IndexOrOne]
+    coefficient: list[float]
+    nonlinear: list[Any]
+
+
+class Program(Record):
+    qubits: Annotated[list[int | tuple[int, int] | str], Meta(min_length=1, max_length=MAX_QUBITS)]
+    param_names: tuple[str, ...]
+    input_names: tuple[str, ...]
+    moments: Annotated[list[list[Rotation | Fixed]], Meta(max_length=MAX_GATES)]
+    unitaries: list[Unitary]
+    readouts: Annotated[list[list[Term]], Meta(min_length=1)]
+    slots: Slots
+    absolute: bool
+    readout_axis: bool
+
+
+class Architecture(Record):
+    n_layers: int
+    n_qubits: int
+    n_inputs: int
+    entangle: str
+    encoding: str
+    readout: str
+    entangler: str
+    frequencies: str
+
+
+class Model(Record):
+    architecture: Architecture | None
+    program: Program
+    params: list[float]
+    input_offset: list[float]
+    input_scale: list[float]
+    output_offset: float | list[float]
+    output_scale: float | list[float]
+
+
+class Columns(Record):
+    """The table that `cqnn fit` read. Inputs listed in `dates` count days since 1970-01-01."""
+
+    inputs: list[str]
+    dates: list[str]
+    targets: list[str]
+
+
+class Content(Record):
+    model: Model
+    columns: Columns | None
+
+
+class File(Record):
+    format: str
+    version: int
+    sha256: str | None
+    content: Content
+
+
+def require(condition: Any, rule: str) -> None:
+    """Enforce a rule that the types above cannot state."""
+    if not condition:
+        raise ValueError(rule)
