@@ -8,15 +8,20 @@ __version__ = "0.1.0"
 # Public names load on first use, because importing Cirq takes seconds.
 _HOMES = {
     "Estimate": "engines.base",
+    "FitResult": "training",
     "Model": "model",
     "NativeEngine": "engines.native",
     "QNN": "network",
+    "fit": "training",
     "get_threads": "threads",
     "load": "storage",
     "save": "storage",
     "set_threads": "threads",
 }
-_SUBMODULES: tuple[str, ...] = ("plots",)
+_SUBMODULES: tuple[str, ...] = (
+    "training",
+    "plots",
+)
 
 __all__ = [*_HOMES, *_SUBMODULES]
 
@@ -29,6 +34,8 @@ if TYPE_CHECKING:
     from .storage import save as save
     from .threads import get_threads as get_threads
     from .threads import set_threads as set_threads
+    from .training import FitResult as FitResult
+    from .training import fit as fit
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,7 @@
+"""Training a network's parameters on data."""
+
+from .fitting import fit
+from .losses import Huber
+from .result import FitResult, Restart
+
+__all__ = ["FitResult", "Huber", "Restart", "fit"]

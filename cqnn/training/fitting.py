@@ -1,0 +1,208 @@
+"""`fit`: checks its arguments, draws the starts and runs them in batches."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tqdm import tqdm
+
+from .. import validation as check
+from ..engines import EngineLike, resolve
+from ..network import QNN
+from ..validation import Array
+from . import levenberg
+from .cores import Cores
+from .descent import Adam, GradientDescent
+from .lbfgs import LBFGS, MEMORY
+from .losses import Loss, LossFunction, UserLoss, resolve_loss
+from .objective import Objective
+from .optimizer import Mask, Optimizer, minimise
+from .result import FitResult, Restart
+
+OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
+    "lm": levenberg.LevenbergMarquardt,
+    "lbfgs": LBFGS,
+    "adam": Adam,
+    "gd": GradientDescent,
+}
+_LEARNING_RATES = {"adam": 0.02, "gd": 0.02}
+_RESTARTS = 10
+_BATCH_ENTRIES = 2**22  # numbers that the restarts of one batch may hold
+
+
+def fit(
+    net: QNN,
+    X: ArrayLike,
+    y: ArrayLike,
+    optimizer: str | None = None,
+    *,
+    restarts: int | None = None,
+    max_iter: int | None = None,
+    seed: Any = 0,
+    init: ArrayLike | None = None,
+    trainable: ArrayLike | None = None,
+    loss: str | Loss | LossFunction = "squared",
+    learning_rate: float | None = None,
+    tol: float = 1e-10,
+    target_loss: float | None = None,
+    engine: EngineLike = "native",
+    progress: bool | None = None,
+) -> FitResult:
+    """Minimise a loss, with no penalty, from several starts. For raw or noisy data, use `QNNRegressor`.
+
+    Parameters
+    ----------
+    net, X, y
+        The network, its inputs (K, n_inputs), and targets (K,), or (K, m) for a list of readouts.
+    optimizer
+        "lm" (Levenberg–Marquardt), "lbfgs", "adam" or "gd". The default is "lm", or "lbfgs" for a loss of
+        your own or a problem too large for "lm".
+    restarts
+        The number of starts. The default is 10, or as many as `init` holds.
+    max_iter
+        Iterations for each restart, each one pass over the data. The default is 200 for "lm", else 1,000.
+    seed
+        For the random starts: anything that `numpy.random.default_rng` takes.
+    init
+        Starts, as (n_params,) or (R, n_params). Further restarts are random, and take their frozen
+        parameters from the first start.
+    trainable
+        A boolean mask (n_params,). The other parameters stay at their start.
+    loss
+        "squared" (Eq. 5), "huber", `Huber(delta)`, "logistic", or a function (F, y) -> (value, derivative
+        in F). Its value is the whole loss, or one per output, in which case their mean is the loss.
+    learning_rate
+        For "adam" and "gd" only. The default is 0.02.
+    tol
+        A restart has converged once a step changes the loss by less than this fraction ("lm", "lbfgs"), or
+        once no entry of the gradient is larger ("adam", "gd").
+    target_loss
+        A restart stops once its loss is this low.
+    engine
+        "native", "qsim" or an engine object.
+    progress
+        Whether to show a progress bar. By default a long fit shows one on a terminal.
+    """
+    if not isinstance(net, QNN):
+        raise TypeError(f"net must be a cqnn.QNN; got {type(net).__name__}")
+    rows = check.input_rows(X, net.n_inputs)
+    targets = check.shaped_array("y", y, (len(rows), *net.output_shape))
+    if not len(rows):
+        raise ValueError("X must have at least one row to train on; got none")
+    criterion = resolve_loss(loss, targets.shape)
+    targets = criterion.targets(targets).reshape(len(rows), -1)
+    free = _free(trainable, net.n_params)
+    starts = _starts(net, init, restarts, seed, free)
+    size = int(free.sum())
+    name = _optimizer_name(optimizer, criterion, size, targets.size)
+    begin = partial(OPTIMIZERS[name], tol=_tolerance(tol), **_rate(name, learning_rate))
+    steps = (200 if name == "lm" else 1000) if max_iter is None else check.integer("max_iter", max_iter, 0)
+    goal = -np.inf if target_loss is None else check.number("target_loss", target_loss)
+    runner = resolve(engine)
+
+    entries = size * min(targets.size, max(size, 2**14)) if name == "lm" else size * MEMORY + targets.size
+    finished: dict[int, Restart] = {}
+    # A restart that overflows says so in its stop reason.
+    with Cores() as cores, progress_bar(len(starts) * steps, progress) as report, np.errstate(all="ignore"):
+        for batch in _batches(starts[:, ~free], max(1, _BATCH_ENTRIES // entries)):
+            program = net.program if free.all() else net.program.bind(~free, starts[batch[0], ~free])
+            objective = Objective(runner, program, rows, targets, criterion, cores)
+            runs = minimise(begin(objective, starts[np.ix_(batch, free)]), steps, goal, report)
+            for index, run in zip(batch, runs, strict=True):
+                starts[index, free] = run.params
+                finished[index] = replace(run, params=starts[index])
+    ordered = tuple(finished[index] for index in range(len(starts)))
+    best = min(ordered, key=lambda run: (np.isnan(run.loss), run.loss))
+    if not np.isfinite(best.loss):
+        raise ValueError(f"loss must be finite at some start; got {best.loss}")
+    return FitResult(best.params, best.history, best.stop_reason, ordered, name)
+
+
+def _free(trainable: ArrayLike | None, n_params: int) -> Mask:
+    free = (
+        np.ones(n_params, bool) if trainable is None else check.boolean_mask("trainable", trainable, n_params)
+    )
+    if not free.any():
+        raise ValueError(f"net and trainable must leave a parameter to train; got 0 of {n_params}")
+    return free
+
+
+def _starts(net: QNN, init: ArrayLike | None, restarts: int | None, seed: Any, free: Mask) -> Array:
+    given = np.empty((0, net.n_params))
+    if init is not None:
+        given = np.atleast_2d(check.parameter_sets(init, net.n_params, "init"))
+    count = (len(given) or _RESTARTS) if restarts is None else check.integer("restarts", restarts)
+    if init is not None and not 0 < len(given) <= count:
+        raise ValueError(f"init must hold from 1 to restarts={count} starts; got {len(given)}")
+    try:
+        # A stream of its own, or a student would start on the teacher that `random_params(seed)` drew.
+        stream = np.random.default_rng(seed).integers(2**63)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"seed must be a non-negative integer, a generator or None; got {seed!r}") from None
+    starts = net.random_params(stream, size=count)
+    if init is not None:
+        starts[:, ~free] = given[0, ~free]
+        starts[: len(given)] = given
+    return starts
+
+
+def _optimizer_name(optimizer: str | None, loss: Loss | UserLoss, n_params: int, n_outputs: int) -> str:
+    entries = levenberg.matrix_entries(n_params, n_outputs)
+    if optimizer is None:
+        return "lm" if isinstance(loss, Loss) and entries <= levenberg.MAX_ENTRIES else "lbfgs"
+    if check.option("optimizer", optimizer, OPTIMIZERS) == "lm":
+        if not isinstance(loss, Loss):
+            raise ValueError("optimizer must be 'lbfgs', 'adam' or 'gd' for a loss of your own; got 'lm'")
+        if entries > levenberg.MAX_ENTRIES:
+            raise ValueError(
+                f"optimizer='lm' may keep a matrix of {levenberg.MAX_ENTRIES:,} entries; {n_params:,} "
+                f"parameters and {n_outputs:,} outputs need {entries:,}. Use 'lbfgs'"
+            )
+    return optimizer
+
+
+def _tolerance(tol: float) -> float:
+    if check.number("tol", tol) < 0:
+        raise ValueError(f"tol must not be negative; got {tol}")
+    return float(tol)
+
+
+def _rate(optimizer: str, learning_rate: float | None) -> dict[str, float]:
+    """The optimiser's `learning_rate` argument, if it has one."""
+    if optimizer not in _LEARNING_RATES:
+        if learning_rate is not None:
+            raise ValueError(f"learning_rate needs optimizer 'adam' or 'gd'; got {optimizer!r}")
+        return {}
+    rate = (
+        _LEARNING_RATES[optimizer] if learning_rate is None else check.number("learning_rate", learning_rate)
+    )
+    if rate <= 0:
+        raise ValueError(f"learning_rate must be positive; got {learning_rate}")
+    return {"learning_rate": rate}
+
+
+def _batches(frozen: Array, limit: int) -> Iterator[list[int]]:
+    """Restarts that can run together: up to `limit` that agree on their frozen parameters."""
+    alike: dict[bytes, list[int]] = {}
+    for index, values in enumerate(frozen):
+        alike.setdefault(values.tobytes(), []).append(index)
+    for group in alike.values():
+        yield from (group[first : first + limit] for first in range(0, len(group), limit))
+
+
+@contextmanager
+def progress_bar(total: int, shown: bool | None) -> Iterator[Callable[[int, Array], None]]:
+    """A function that advances a bar by some iterations, and shows the lowest of the current losses."""
+    disable, delay = (None, 0.5) if shown is None else (not check.flag("progress", shown), 0)
+    with tqdm(total=total, desc="fit", disable=disable, delay=delay, leave=bool(shown)) as bar:
+
+        def report(iterations: int, losses: Array) -> None:
+            if not bar.disable:
+                bar.set_postfix_str(f"loss {losses.min():.3g}", refresh=False)
+                bar.update(iterations)
+
+        yield report

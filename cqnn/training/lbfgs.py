@@ -1,0 +1,61 @@
+"""L-BFGS, with each restart's line search spread over steps so that all restarts move together."""
+
+import numpy as np
+
+from ..validation import Array
+from .objective import Objective
+from .optimizer import Mask, Optimizer, advance, negligible
+
+MEMORY = 16
+
+
+class LBFGS(Optimizer):
+    """Remembers the latest moves and the changes in gradient that they made, rejected moves included."""
+
+    def __init__(self, objective: Objective, params: Array, tol: float) -> None:
+        self.objective, self.tol = objective, tol
+        self.params = params
+        self.loss, self.gradient = objective.loss_and_grad(params)
+        self.moves, self.changes = np.zeros((2, len(params), MEMORY, params.shape[1]))
+        # The inverse curvature assumed outside the memory. At first it makes a move of length 1.
+        self.scale = 1 / np.maximum(np.linalg.vector_norm(self.gradient, axis=1), 1e-100)
+        self.length = np.ones(len(params))
+
+    def step(self) -> dict[str, Mask]:
+        move = self.length[:, None] * self._direction()
+        params, finite = advance(self.params, move)
+        loss, gradient = self.objective.loss_and_grad(params)
+        slope, gain = np.vecdot(self.gradient, move), self.loss - loss
+        accepted = finite & (gain > 0) & (gain >= -1e-4 * slope)
+        curvature = self._remember(move, gradient - self.gradient)
+        # Wolfe's conditions: too little gain shortens the move, and a slope that is still steep lengthens it.
+        longer = np.where(curvature < -0.1 * slope, 2 * self.length, np.minimum(4 * self.length, 1))
+        self.length = np.where(accepted, longer, self.length / 2)
+        self.params = np.where(accepted[:, None], params, self.params)
+        self.gradient = np.where(accepted[:, None], gradient, self.gradient)
+        self.loss = np.where(accepted, loss, self.loss)
+        flat = np.maximum(np.abs(gain), -slope) <= self.tol * np.abs(self.loss)
+        return {"diverged": ~finite, "converged": flat | negligible(move, self.params)}
+
+    def _direction(self) -> Array:
+        """The two-loop recursion, with each loop written as a triangular system."""
+        products = np.triu(self.moves @ self.changes.mT)
+        diagonal = np.einsum("rii->ri", products)
+        diagonal += diagonal == 0  # an empty place in the memory
+        gradient = self.gradient[..., None]
+        first = np.linalg.solve(products, self.moves @ gradient)
+        guess = self.scale[:, None, None] * (gradient - self.changes.mT @ first)
+        second = np.linalg.solve(products.mT, diagonal[..., None] * first - self.changes @ guess)
+        direction: Array = -(guess + self.moves.mT @ second)[..., 0]
+        return direction
+
+    def _remember(self, move: Array, change: Array) -> Array:
+        """Store the pairs that curve upwards, and return every pair's curvature."""
+        curvature: Array = np.vecdot(move, change)
+        steepness = np.vecdot(change, change)
+        usable = curvature > 1e-10 * np.sqrt(steepness * np.vecdot(move, move))
+        for memory, latest in ((self.moves, move), (self.changes, change)):
+            memory[:, :-1] = memory[:, 1:]
+            memory[:, -1] = np.where(usable[:, None], latest, 0)
+        self.scale = np.where(usable, curvature / steepness, self.scale)
+        return curvature

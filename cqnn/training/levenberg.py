@@ -1,0 +1,70 @@
+"""Levenberg–Marquardt."""
+
+import numpy as np
+
+from ..validation import Array
+from .objective import Objective, Quadratic
+from .optimizer import Mask, Optimizer, advance, negligible
+
+MAX_ENTRIES = 2**26
+"""The largest matrix that a restart may need: half a gigabyte, or 8,192 parameters on as many outputs."""
+
+_FIRST_DAMPING, _LEAST_DAMPING = 1.0, 1e-13  # relative to the mean curvature
+
+
+def matrix_entries(n_params: int, n_outputs: int) -> int:
+    """The size of the largest matrix that a restart keeps."""
+    return min(n_params, n_outputs) * n_params
+
+
+class LevenbergMarquardt(Optimizer):
+    """Damped Gauss–Newton steps. Parameters are angles, so all are damped alike."""
+
+    def __init__(self, objective: Objective, params: Array, tol: float) -> None:
+        self.objective, self.tol = objective, tol
+        self.params = params
+        self.model = objective.quadratic(params)
+        self.loss = self.model.loss
+        self.damping = _FIRST_DAMPING * self._mean_curvature()
+
+    def step(self) -> dict[str, Mask]:
+        self.damping = np.maximum(self.damping, _LEAST_DAMPING * self._mean_curvature())
+        move = self._move()
+        params, finite = advance(self.params, move)
+        # Most moves are accepted, so the next model is worth having at once.
+        model = self.objective.quadratic(params)
+        gain = self.loss - model.loss
+        expected = np.vecdot(move, self.damping[:, None] * move - self.model.gradient) / 2
+        self.damping = adjusted_damping(self.damping, gain, expected)
+        self._accept(gain > 0, params, model)
+        flat = np.maximum(np.abs(gain), expected) <= self.tol * self.loss
+        return {"diverged": ~finite, "converged": flat | negligible(move, self.params)}
+
+    def _mean_curvature(self) -> Array:
+        mean: Array = np.linalg.trace(self.model.gram) / self.model.gram.shape[1]
+        return mean + 1e-100
+
+    def _move(self) -> Array:
+        _, gradient, gram, rows, residuals = self.model
+        right = gradient if residuals is None else residuals
+        solution = self.objective.cores.map(_damped_solve, gram.shape[1] ** 3, gram, self.damping, right)
+        return -solution if rows is None else -(solution[:, None] @ rows)[:, 0]
+
+    def _accept(self, accepted: Mask, params: Array, model: Quadratic) -> None:
+        for restart in np.flatnonzero(~accepted):
+            for new, old in zip((params, *model), (self.params, *self.model), strict=True):
+                if new is not None and old is not None:
+                    new[restart] = old[restart]
+        self.params, self.model, self.loss = params, model, model.loss
+
+
+def adjusted_damping(damping: Array, gain: Array, expected: Array) -> Array:
+    """Less damping where the quadratic model foretold the gain, and more where it did not."""
+    factor = np.maximum(1 - (2 * gain / expected - 1) ** 3, 1 / 3)
+    return damping * np.where(gain > 0, factor, 4.0)
+
+
+def _damped_solve(gram: Array, damping: Array, right: Array) -> Array:
+    damped = gram.copy()
+    np.einsum("rii->ri", damped)[...] += damping[:, None]
+    return np.linalg.solve(damped, right[..., None])[..., 0]

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, huber
+from sklearn.metrics import log_loss
+
+import cqnn
+from cqnn.training import Huber
+
+NET = cqnn.QNN(2, 2, 1)
+X = np.linspace(-2, 2, 80)
+LABELS = (np.abs(X) < 1).astype(int)
+
+
+@pytest.mark.parametrize("optimizer", ["lm", "lbfgs"])
+@pytest.mark.parametrize(
+    ("loss", "reference"),
+    [
+        ("huber", lambda F, y: huber(1.0, F - y).mean()),
+        (Huber(0.1), lambda F, y: huber(0.1, F - y).mean()),
+        ("logistic", lambda F, y: log_loss(y, expit(F))),
+    ],
+)
+def test_training_ends_at_a_stationary_point_of_the_reference_loss(optimizer, loss, reference):
+    y = LABELS ^ (np.arange(80) % 9 == 0)
+    result = cqnn.fit(NET, X, y, optimizer, loss=loss, restarts=2, max_iter=1000)
+    assert_allclose(result.loss, reference(NET.predict(result.params, X), y), rtol=1e-10)
+    above, below = (NET.predict(result.params + h * np.eye(NET.n_params), X) for h in (1e-6, -1e-6))
+    slopes = [(reference(a, y) - reference(b, y)) / 2e-6 for a, b in zip(above, below, strict=True)]
+    assert np.abs(slopes).max() < 1e-4
+
+
+def test_huber_ignores_outliers():
+    clean = np.sin(X)
+    y = clean + 20 * (np.arange(80) % 10 == 0)
+    robust, plain = (
+        NET.predict(cqnn.fit(NET, X, y, loss=loss).params, X) for loss in (Huber(0.01), "squared")
+    )
+    assert np.abs(robust - clean).max() < 0.05 < np.abs(plain - clean).mean()
+
+
+def test_logistic_takes_either_kind_of_label():
+    result = cqnn.fit(NET, X, LABELS, loss="logistic")
+    assert np.mean((NET.predict(result.params, X) > 0) == LABELS) > 0.95
+    assert_array_equal(cqnn.fit(NET, X, 2 * LABELS - 1, loss="logistic").params, result.params)
+
+
+@pytest.mark.parametrize("readout", ["z_sum", ["z_sum", "x_sum"]])
+@pytest.mark.parametrize(
+    "loss",
+    [lambda F, y: ((F - y) ** 2, 2 * (F - y)), lambda F, y: (np.mean((F - y) ** 2), 2 * (F - y) / y.size)],
+    ids=["per output", "whole"],
+)
+def test_a_function_trains_like_the_loss_that_it_spells_out(readout, loss):
+    net = cqnn.QNN(2, 2, 1, readout=readout)
+    y = net.predict(net.random_params(1), X)
+    own, built_in = cqnn.fit(net, X, y, loss=loss, max_iter=8), cqnn.fit(net, X, y, "lbfgs", max_iter=8)
+    assert own.optimizer == "lbfgs"
+    assert_allclose(own.losses, built_in.losses, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"loss": "logistic"}, ValueError, "y must hold labels"),
+        ({"loss": lambda F, y: F - y}, TypeError, r"loss must return \(value, derivative in F\)"),
+        ({"loss": lambda F, y: (0.0, 1.0)}, ValueError, r"a derivative of shape \(80,\)"),
+        ({"loss": lambda F, y: (np.nan, F)}, ValueError, "loss must be finite at some start"),
+        ({"loss": lambda F, y: (F, F), "optimizer": "lm"}, ValueError, "a loss of your own; got 'lm'"),
+    ],
+)
+def test_bad_losses(arguments, error, message):
+    with pytest.raises(error, match=message):
+        cqnn.fit(NET, X, X, **arguments)
+
+
+def test_hubers_threshold_is_positive():
+    with pytest.raises(ValueError, match="delta must be positive; got 0"):
+        Huber(0)
