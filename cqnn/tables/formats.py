@@ -1,0 +1,141 @@
+"""From a CSV, TSV, spreadsheet or Parquet file to a `Table`."""
+
+import csv
+import io
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from bs4 import UnicodeDammit
+from pyarrow import ArrowException
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+
+from .layout import PREVIEW_ROWS, Layout, name_key, pick_layout
+from .table import ReadOptions, Table, unnamed
+
+MAX_FILE_BYTES = 2**30
+MAX_COLUMNS = 16_384
+
+_SEPARATORS = ";\t,|"  # with one column, the first keeps a decimal comma whole
+_CELLS_AT_ONCE = 200_000
+
+
+def read_table(path: str, wanted: Collection[str], options: ReadOptions | None = None) -> Table:
+    """Read the table that has the `wanted` columns. The path "-" is standard input."""
+    suffix = Path(path).suffix.lower()
+    with sys.stdin.buffer if path == "-" else open(path, "rb") as stream:
+        content = stream.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise ValueError(f"a table's file may hold {MAX_FILE_BYTES >> 30} GiB; {path} is larger")
+    try:
+        return _READERS.get(suffix, _delimited)(content, wanted, options or ReadOptions())
+    except (ValueError, OSError, ArrowException, CalamineError) as error:
+        raise ValueError(f"cannot read {path}: {error}") from None
+
+
+def _delimited(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
+    encodings = [options.encoding] if options.encoding else []
+    text = UnicodeDammit(content, encodings, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if not text or text.isspace() or "\0" in text:
+        raise ValueError("it holds no text; expected CSV, TSV, or a name that ends in .xlsx or .parquet")
+    utf8 = text.encode()
+    del text
+
+    def rows(separator: str, strict: bool) -> Iterator[list[str]]:
+        lines = io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline="")
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+        done = 0
+        try:
+            for done, row in enumerate(reader, 1):  # noqa: B007
+                yield row
+        except csv.Error as error:
+            if strict:
+                raise ValueError(
+                    f"row {done + 1} has a stray quotation mark or a huge cell ({error})"
+                ) from None
+            yield []
+
+    layout = pick_layout({s: list(islice(rows(s, False), PREVIEW_ROWS)) for s in _SEPARATORS}, wanted)
+    return _from_rows(rows(layout.reading, True), layout, options)
+
+
+def _spreadsheet(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if options.sheet not in (None, *names):
+        raise ValueError(f"--sheet must be one of {', '.join(map(repr, names))}; got {options.sheet!r}")
+    sheets = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False)
+        for name in names
+        if options.sheet in (None, name)
+    }
+    previews = {name: sheet.to_python(False, PREVIEW_ROWS) for name, sheet in sheets.items()}
+    if not any(previews.values()):
+        raise ValueError("it has no cells")
+    keys = set(map(name_key, wanted))
+    rivals = [name for name, rows in previews.items() if any(keys <= set(map(name_key, row)) for row in rows)]
+    if len(rivals) > 1:
+        raise ValueError(
+            f"sheets {rivals[0]!r} and {rivals[1]!r} both have the columns; pick one with --sheet"
+        )
+    layout = pick_layout(previews, wanted)
+    decimal = options.decimal or layout.decimal
+
+    def as_text(cell: Any) -> str:
+        return repr(cell).removesuffix(".0").replace(".", decimal) if isinstance(cell, float) else str(cell)
+
+    rows = sheets[layout.reading].to_python(skip_empty_area=False, preserve_errors=True)
+    return _from_rows(([*map(as_text, row)] for row in rows), layout, options)
+
+
+def _parquet(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
+    cells = pd.read_parquet(io.BytesIO(content), dtype_backend="pyarrow")
+    if any(cells.index.names) or cells.index.dtype.kind == "M":
+        cells = cells.reset_index()
+    names = [str(name).strip() for name in cells.columns]
+    cells = cells.set_axis(range(len(names)), axis=1).set_axis(range(1, len(cells) + 1))
+    for position, column in cells.items():
+        if column.dtype.kind not in "iuf":
+            cells[position] = column.astype("string").fillna("").str.strip()
+    return Table(names, cells, options.decimal or ".", options)
+
+
+def _from_rows(rows: Iterator[list[str]], layout: Layout, options: ReadOptions) -> Table:
+    """Rows keep the numbers that a spreadsheet would show. Blank ones, and blank unnamed columns, go."""
+    names = [" ".join(name.split()) for name in next(islice(rows, layout.header, None), [])]
+    if len(names) > MAX_COLUMNS:
+        raise ValueError(f"a table may have {MAX_COLUMNS:,} columns; got {len(names):,}")
+    filled = ((number, row) for number, row in enumerate(rows, layout.header + 2) if "".join(row).strip())
+    blocks = []
+    while block := dict(islice(filled, _CELLS_AT_ONCE // (len(names) + 1))):
+        blocks.append(_block(block, names))
+    if not blocks:
+        raise ValueError("it has no rows of data under a header")
+    cells = pd.concat(blocks).apply(lambda column: column.str.strip())
+    kept = [position for position, name in enumerate(names) if name or (cells[position] != "").any()]
+    names = [names[position] or unnamed(position) for position in kept]
+    return Table(
+        names, cells[kept].set_axis(range(len(kept)), axis=1), options.decimal or layout.decimal, options
+    )
+
+
+def _block(rows: dict[int, list[str]], names: Sequence[str]) -> pd.DataFrame:
+    """Python's strings take several times the memory of Arrow's, so they exist one block at a time."""
+    width = len(names)
+    for number, row in rows.items():
+        if len(row) != width:
+            if "".join(row[width:]).strip():
+                raise ValueError(
+                    f"row {number} has {len(row)} cells, but the header has only {list(names)!r:.200}"
+                )
+            row[:] = (row + [""] * width)[:width]
+    return pd.DataFrame(list(rows.values()), index=list(rows), dtype="string[pyarrow]")
+
+
+_READERS = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _spreadsheet),
+    **dict.fromkeys((".parquet", ".pq"), _parquet),
+}

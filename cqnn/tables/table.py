@@ -1,0 +1,142 @@
+"""A table's columns by name, as numbers. An empty, text or ambiguous cell stops with its column and row."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..validation import Array
+from . import dates
+from .layout import name_key, number_pattern
+
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+def unnamed(position: int) -> str:
+    """What to call a column whose header cell is empty."""
+    return f"column {position + 1}"
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user says about a file, where the file cannot tell."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`cells` has a column of text or numbers for each name, and the file's row numbers as its index."""
+
+    names: list[str]
+    cells: pd.DataFrame
+    decimal: str
+    options: ReadOptions
+
+    def positions(self, wanted: Sequence[str]) -> list[int]:
+        """Where these columns are. Letter case and spaces count only where they tell two columns apart."""
+        found = [self._position(name) for name in wanted]
+        for position in pd.Index(found)[pd.Index(found).duplicated()]:
+            raise ValueError(f"column {self.names[position]!r} cannot be used twice")
+        return found
+
+    def numbers(self, position: int, advice: str = "") -> Array:
+        """The column's finite numbers. `advice` ends the message if the column holds text from its start."""
+        cells = self.cells[position]
+        if cells.dtype.kind in "iuf":
+            values = cells.to_numpy(float, na_value=np.nan)
+        else:
+            self._refuse_ambiguous(position)
+            values = self._plain_numbers(position).astype("double[pyarrow]").to_numpy(float, na_value=np.nan)
+        bad = ~np.isfinite(values)
+        kind = "a finite number" + " with a decimal comma" * (self.decimal == ",")
+        self._refuse(position, bad, f"is not {kind}{advice if bad[:1].any() else ''}")
+        return np.asarray(values)
+
+    def _plain_numbers(self, position: int) -> pd.Series:
+        """A column of text with its numbers as Python writes them, and NA in place of anything else."""
+        cells = self.cells[position]
+        if cells.iloc[0].lower() in _TRUTHS:
+            return cells.str.lower().map(_TRUTHS).astype(cells.dtype)
+        cells = cells.where(cells.str.fullmatch(number_pattern(self.decimal)))
+        if self.decimal == ",":
+            cells = cells.str.replace(".", "").str.replace(",", ".")
+        if cells.str.contains("[^-+.0-9eE]").any():
+            cells = cells.str.replace("−", "-").str.replace("[^-+.0-9eE]", "", regex=True)
+        return cells
+
+    def numbers_its_rows(self) -> bool:
+        """Whether the first column has no name and counts from 0 or 1, as pandas and R write it."""
+        if self.names[0] != unnamed(0):
+            return False
+        cells = self.cells[0].astype(str).tolist()
+        return any(cells == [str(start + row) for row in range(len(cells))] for start in (0, 1))
+
+    def holds_dates(self, position: int) -> bool:
+        """Whether the column starts with a date."""
+        first = self.cells[position].iloc[:1]
+        if first.dtype.kind in "iuf" or first.str.fullmatch(number_pattern(self.decimal)).all():
+            return False
+        return bool(self._date_formats(position))
+
+    def days(self, position: int) -> Array:
+        """The column's dates, as days since 1970-01-01."""
+        cells = self.cells[position].astype("string").fillna("")
+        formats = self._date_formats(position) or ["ISO8601"]
+        readings = sorted((dates.as_days(cells, f) for f in formats), key=pd.Series.count, reverse=True)
+        best = readings[0]
+        self._refuse(position, best.isna(), "is not a date like the others; --date-format can describe them")
+        for rival in readings[1:]:
+            if rival.notna().all():
+                reason = "could have the day or the month first; use --date-format %d/%m/%Y or the like"
+                self._refuse(position, rival != best, reason)
+        return np.asarray(best, float)
+
+    def _date_formats(self, position: int) -> list[str]:
+        first = self.cells[position].iloc[:1].astype("string").fillna("")
+        given = self.options.date_format
+        if given and dates.as_days(first, given).count():
+            return [given]
+        return [f for f in (("ISO8601",) if given else dates.FORMATS) if dates.as_days(first, f).count()]
+
+    def _refuse_ambiguous(self, position: int) -> None:
+        """Read 1,234 as a thousand and more only if the user, or another cell of the column, says so."""
+        cells, other = self.cells[position], "," if self.decimal == "." else "."
+        marked = cells.str.contains(other, regex=False)
+        if self.options.decimal or not marked.any():
+            return
+        grouped = marked & cells.str.fullmatch(number_pattern(self.decimal))
+        doubtful = grouped & cells.str.fullmatch(number_pattern(other))
+        if doubtful.equals(grouped):
+            reason = (
+                f"could have decimals or thousands; use --decimal '{other}' or --decimal '{self.decimal}'"
+            )
+            self._refuse(position, doubtful, reason)
+
+    def _refuse(self, position: int, bad: Sequence[bool] | pd.Series, reason: str) -> None:
+        for row, cell in self.cells[position][bad].iloc[:1].items():
+            problem = "the cell is empty" if pd.isna(cell) or cell == "" else f"{cell!r:.60} {reason}"
+            raise ValueError(f"column {self.names[position]!r}, row {row}: {problem}")
+
+    def _position(self, name: str) -> int:
+        alike = self._by_key.get(name_key(name), [])
+        matches = [position for position in alike if self.names[position] == name] or alike
+        if not matches:
+            shown = ", ".join(f"{name!r:.60}" for name in self.names[:30]) + ", ..." * (len(self.names) > 30)
+            raise ValueError(f"there is no column {name!r}; the columns are {shown}")
+        if len(matches) > 1:
+            raise ValueError(f"{len(matches)} columns are called {name!r}; rename all but one")
+        return matches[0]
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for position, name in enumerate(self.names):
+            positions[name_key(name)].append(position)
+        return positions
