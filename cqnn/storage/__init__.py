@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..files import PathLike
 from ..model import as_model, as_network
 from ..program import Program
-from . import envelope, models, programs, schema
+from . import envelope, models, programs, regressors, schema
 from .schema import Columns as Columns
 
 
@@ -26,7 +26,10 @@ def load(path: PathLike) -> Any:
 
 def save_with_columns(source: Any, path: PathLike, params: ArrayLike | None, columns: Columns | None) -> None:
     """`save`, with a note of the table's columns."""
-    content = schema.Content(models.to_record(as_model(source, params)), columns)
+    model = models.to_record(as_model(source, params))
+    content = schema.Content(
+        model, regressors.to_record(source) if hasattr(source, "model_") else None, columns
+    )
     _restored(content)  # never write a file that would not load
     envelope.write(_path(path), content)
 
@@ -54,7 +57,13 @@ def fingerprint(source: Any) -> str:
 
 
 def _restored(content: schema.Content) -> Any:
-    return models.from_record(content.model)
+    model, columns = models.from_record(content.model), content.columns
+    if columns is not None:
+        sizes = model.net.n_inputs, len(model.net.program.readouts)
+        schema.require(
+            (len(columns.inputs), len(columns.targets)) == sizes, "the columns must fit the network"
+        )
+    return model if content.regressor is None else regressors.from_record(content.regressor, model)
 
 
 def _path(path: Any) -> str:

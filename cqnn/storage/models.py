@@ -1,4 +1,4 @@
-"""A `Model` as plain data, and back."""
+"""A network or a `Model` as plain data, and back."""
 
 from msgspec.structs import asdict
 
@@ -9,10 +9,8 @@ from . import programs, schema
 
 
 def to_record(model: Model) -> schema.Model:
-    shape = model.net.architecture
     return schema.Model(
-        architecture=None if shape is None else schema.Architecture(**vars(shape)),
-        program=programs.to_record(model.net.program),
+        network=network_to_record(model.net),
         params=model.params.tolist(),
         input_offset=model.input_offset.tolist(),
         input_scale=model.input_scale.tolist(),
@@ -22,6 +20,22 @@ def to_record(model: Model) -> schema.Model:
 
 
 def from_record(record: schema.Model) -> Model:
+    return Model(
+        network_from_record(record.network),
+        record.params,
+        input_offset=record.input_offset,
+        input_scale=record.input_scale,
+        output_offset=record.output_offset,
+        output_scale=record.output_scale,
+    )
+
+
+def network_to_record(net: QNN) -> schema.Network:
+    shape = None if net.architecture is None else schema.Architecture(**vars(net.architecture))
+    return schema.Network(shape, programs.to_record(net.program))
+
+
+def network_from_record(record: schema.Network) -> QNN:
     """The program alone decides the outputs. The architecture only names the network."""
     program = programs.from_record(record.program)
     shape = None if record.architecture is None else Architecture(**asdict(record.architecture))
@@ -29,11 +43,4 @@ def from_record(record: schema.Model) -> Model:
         shape is None or (shape.n_qubits, shape.n_inputs) == (program.n_qubits, program.n_inputs),
         "the architecture must have the program's qubits and inputs",
     )
-    return Model(
-        QNN.from_program(program, shape),
-        record.params,
-        input_offset=record.input_offset,
-        input_scale=record.input_scale,
-        output_offset=record.output_offset,
-        output_scale=record.output_scale,
-    )
+    return QNN.from_program(program, shape)

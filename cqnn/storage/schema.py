@@ -71,14 +71,32 @@ class Architecture(Record):
     frequencies: str
 
 
-class Model(Record):
+class Network(Record):
     architecture: Architecture | None
     program: Program
+
+
+class Model(Record):
+    network: Network
     params: list[float]
     input_offset: list[float]
     input_scale: list[float]
     output_offset: float | list[float]
     output_scale: float | list[float]
+
+
+class Regressor(Record):
+    """What a fitted regressor has beside its model. A Cirq readout is kept as a program with no gates."""
+
+    settings: dict[str, bool | int | float | str | None]
+    network: Network | None
+    readout: Program | None
+    feature_names: list[str] | None
+    n_iter: int
+    noise_std: float | list[float]
+    prior_mean: list[float]
+    prior_std: list[float]
+    posterior_factor: list[list[float]]
 
 
 class Columns(Record):
@@ -91,6 +109,7 @@ class Columns(Record):
 
 class Content(Record):
     model: Model
+    regressor: Regressor | None
     columns: Columns | None
 
 

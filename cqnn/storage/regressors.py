@@ -1,0 +1,65 @@
+"""A fitted regressor's settings and uncertainty as plain data, and back."""
+
+from typing import Any
+
+import cirq
+import numpy as np
+
+from ..model import Model
+from ..network import QNN
+from ..validation import shaped_array
+from . import models, programs, schema
+
+
+def to_record(regressor: Any) -> schema.Regressor:
+    settings = regressor.get_params(deep=False)
+    network, readout = settings.pop("network"), None
+    if not isinstance(settings["readout"], str | None):
+        readout = programs.to_record(QNN.from_cirq(cirq.Circuit(), settings.pop("readout")).program)
+    if isinstance(settings["random_state"], np.random.RandomState | np.random.Generator):
+        settings["random_state"] = None  # it has moved on since the fit, so it could not repeat it
+    names = getattr(regressor, "feature_names_in_", None)
+    return schema.Regressor(
+        settings={name: _plain(name, value) for name, value in settings.items()},
+        network=None if network is None else models.network_to_record(network),
+        readout=readout,
+        feature_names=None if names is None else [str(name) for name in names],
+        n_iter=int(regressor.n_iter_),
+        noise_std=np.asarray(regressor.noise_std_).tolist(),
+        prior_mean=regressor.prior_mean_.tolist(),
+        prior_std=regressor.prior_std_.tolist(),
+        posterior_factor=regressor.posterior_factor_.tolist(),
+    )
+
+
+def _plain(name: str, value: Any) -> Any:
+    plain = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(plain, bool | int | float | str | None):
+        raise TypeError(f"{name} must be a number, a name or None to be saved; got {value!r}")
+    return plain
+
+
+def from_record(record: schema.Regressor, model: Model) -> Any:
+    from ..regressor import QNNRegressor  # scikit-learn is slow to import, and a `Model` does without it
+
+    regressor = QNNRegressor()
+    for unknown in record.settings.keys() - regressor.get_params().keys():
+        raise ValueError(f"QNNRegressor has no setting {unknown!r:.60}")
+    regressor.set_params(**record.settings)
+    if record.network is not None:
+        regressor.set_params(network=models.network_from_record(record.network))
+    if record.readout is not None:
+        regressor.set_params(readout=QNN.from_program(programs.from_record(record.readout)).observable())
+
+    net = model.net
+    size = net.n_params + 2 * len(net.program.readouts)
+    rank = max(map(len, record.posterior_factor), default=0)
+    regressor.model_, regressor.n_features_in_, regressor.n_iter_ = model, net.n_inputs, record.n_iter
+    regressor.noise_std_ = shaped_array("noise_std", record.noise_std, net.output_shape)
+    regressor.prior_mean_ = shaped_array("prior_mean", record.prior_mean, (size,))
+    regressor.prior_std_ = shaped_array("prior_std", record.prior_std, (size,))
+    regressor.posterior_factor_ = shaped_array("posterior_factor", record.posterior_factor, (size, rank))
+    if record.feature_names is not None:
+        schema.require(len(record.feature_names) == net.n_inputs, "each input must have one feature name")
+        regressor.feature_names_in_ = np.array(record.feature_names, object)
+    return regressor
