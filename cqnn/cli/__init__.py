@@ -5,9 +5,13 @@ cqnn inside `run`, so that `cqnn --help` is quick.
 """
 
 import argparse
+import io
+import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any, NoReturn
 
 from .. import __version__
 
@@ -16,9 +20,37 @@ COMMANDS = [
 ]
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        _report("error", f"{message} (see {self.prog} --help)")
+        self.exit(2)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. A failure is one line on standard error and a non-zero status."""
-    parser = argparse.ArgumentParser(prog="cqnn", description="Data re-uploading quantum neural networks.")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack letters such as ω
+    args = _parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `cqnn predict ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        _report("error", _described(error))
+        return 1
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="cqnn", description="Data re-uploading quantum neural networks.")
     parser.add_argument("--version", action="version", version=f"cqnn {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
@@ -26,12 +58,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
         subparser.set_defaults(run=command.run)
         command.add_arguments(subparser)
-    args = parser.parse_args(argv)
-    try:
-        args.run(args)
-    except (ValueError, TypeError, OSError, MemoryError, ModuleNotFoundError) as error:
-        print("cqnn: error:", " ".join(str(error).split()), file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return parser
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, ValueError | TypeError | OSError | ImportError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _report("warning", str(message))
+
+
+def _report(kind: str, message: str) -> None:
+    print(f"cqnn: {kind}:", *message.split(), file=sys.stderr)
