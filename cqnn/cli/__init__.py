@@ -16,6 +16,8 @@ from typing import Any, NoReturn
 from .. import __version__
 
 COMMANDS = [
+    "fit",
+    "predict",
     "info",
 ]
 

@@ -1,0 +1,79 @@
+"""Add a saved model's predictions to a table, and write it as CSV."""
+
+import argparse
+import sys
+from typing import TYPE_CHECKING, Any
+
+from . import engine_options, table_options
+
+if TYPE_CHECKING:
+    from ..storage import Columns
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from `cqnn fit` or `cqnn.save`")
+    table_options.add_arguments(parser)
+    parser.add_argument("--out", metavar="FILE", help="the CSV file to write (default: standard output)")
+    parser.add_argument("--std", action="store_true", help="add the regressor's uncertainty, as a std column")
+    parser.add_argument(
+        "--input",
+        action="append",
+        metavar="COLUMN",
+        help="the column for the model's next input, if the names differ; repeat for each input",
+    )
+    engine_options.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    import numpy as np
+    import pandas as pd
+
+    from ..files import write_atomically
+    from ..model import as_model
+    from ..storage import load_with_columns
+    from ..tables import csv_blocks
+
+    if args.out:
+        table_options.check_output("--out", args.out, args.data, args.model)
+    source, stored = load_with_columns(args.model)
+    model, columns = as_model(source), stored or _columns_of(source)
+    if args.std and source is model:
+        raise ValueError(f"--std needs a fitted regressor; {args.model} holds only a network's parameters")
+    wanted = args.input or columns.inputs
+    if len(wanted) != len(columns.inputs):
+        raise ValueError(f"--input must be given once for each of {columns.inputs}; got {wanted}")
+
+    table = table_options.table_from(args, wanted)
+    X = np.empty((len(table.cells), len(wanted)))
+    for index, position in enumerate(table.positions(wanted)):
+        X[:, index] = (
+            table.days(position) if columns.inputs[index] in columns.dates else table.numbers(position)
+        )
+
+    estimate = model.estimate(X, engine_options.engine_from(args))
+    results = {"prediction": estimate.values}
+    if args.std:
+        rows = pd.DataFrame(X, columns=columns.inputs) if hasattr(source, "feature_names_in_") else X
+        results["std"] = source.predict(rows, return_std=True)[1]
+    if estimate.stderr.any():
+        results["stderr"] = estimate.stderr
+    suffixes = [f"_{name}" for name in columns.targets] if len(columns.targets) > 1 else [""]
+    added = {
+        name + suffix: column
+        for name, values in results.items()
+        for suffix, column in zip(suffixes, values.reshape(len(X), -1).T, strict=True)
+    }
+    if args.out:
+        write_atomically(args.out, b"".join(csv_blocks(table, added)))
+    else:
+        sys.stdout.buffer.writelines(csv_blocks(table, added))
+
+
+def _columns_of(source: Any) -> "Columns":
+    """The names in a model that was saved from Python."""
+    from ..model import as_network
+    from ..storage import Columns
+
+    net = as_network(source)
+    inputs = list(getattr(source, "feature_names_in_", net.input_names))
+    return Columns(inputs, [], [str(index) for index in range(len(net.program.readouts))])
