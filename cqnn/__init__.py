@@ -22,6 +22,7 @@ _SUBMODULES: tuple[str, ...] = (
     "training",
     "plots",
 )
+_ADAPTERS = ("jax", "torch")  # not in __all__, since they need extras
 
 __all__ = [*_HOMES, *_SUBMODULES]
 
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
+    if name in _SUBMODULES or name in _ADAPTERS:
         return import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'cqnn' has no attribute {name!r}")

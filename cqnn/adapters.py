@@ -1,0 +1,49 @@
+"""What the PyTorch and JAX adapters share: a network, or a model in its own units, on NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from .engines import EngineLike, resolve
+from .model import as_model
+from .network import QNN
+from .validation import Array
+
+NO_SECOND_DERIVATIVE = "cqnn gives first derivatives only; its gradient cannot be differentiated again"
+
+
+class Adapter:
+    """`QNN`'s methods of the same names, with a model's affine maps around them if the source has any."""
+
+    def __init__(self, source: Any, engine: EngineLike) -> None:
+        resolve(engine)
+        self.engine = engine
+        self.model = None if isinstance(source, QNN) else as_model(source)
+        self.net: QNN = source if self.model is None else self.model.net
+
+    def sample_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The axes of X that count samples. With one input, a flat array of K values is K samples."""
+        if self.net.n_inputs == 1 and len(shape) < 2:
+            return shape
+        if shape[-1:] != (self.net.n_inputs,):
+            raise ValueError(f"X must have shape (..., {self.net.n_inputs}); got {shape}")
+        return shape[:-1]
+
+    def predict(self, params: Array, X: Array) -> Array:
+        if self.model is None:
+            return self.net.predict(params, X, self.engine)
+        values = self.net.predict(params, self.model.scaled_inputs(X), self.engine)
+        return self.model.output_offset + self.model.output_scale * values
+
+    def vjp(self, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
+        if self.model is None:
+            return self.net.vjp(params, X, cotangent, self.engine)
+        scaled = self.model.scaled_inputs(X), cotangent * self.model.output_scale
+        d_params, d_inputs = self.net.vjp(params, *scaled, self.engine)
+        return d_params, d_inputs / self.model.input_scale
+
+    def vjp_by_row(self, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
+        """`vjp` for one set of parameters, with their gradient (K, n_params) not yet summed over the rows."""
+        rows, scale = (X, 1.0) if self.model is None else (self.model.scaled_inputs(X), self.model.output_scale)
+        terms = self.net.jacobian(params, rows, self.engine) * np.expand_dims(cotangent * scale, -1)
+        return terms.sum(1) if self.net.output_shape else terms, self.vjp(params, X, cotangent)[1]

@@ -1,0 +1,123 @@
+"""A network as a JAX function. It computes in double precision on the CPU, whatever the arrays are."""
+
+from collections.abc import Callable
+from functools import partial
+from math import prod
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from .adapters import NO_SECOND_DERIVATIVE, Adapter
+from .engines import EngineLike
+from .validation import Array, extra_module
+
+if TYPE_CHECKING:
+    import jax
+else:
+    jax = extra_module("jax", "jax")
+
+
+def function(net: Any, engine: EngineLike = "native") -> Callable[[Any, Any], jax.Array]:
+    """`f(params, X)`, which works under `jit`, `grad` and `vmap`.
+
+    It maps X (..., n_inputs) to outputs (...), or (..., m) for a list of m readouts. `params` is (n_params,),
+    or (R, n_params) to add a first axis R. `net` is a `QNN`, or a `Model` or fitted regressor, whose units
+    are kept.
+    """
+    adapter = Adapter(net, engine)
+    n_params, n_inputs, output_shape = adapter.net.n_params, adapter.net.n_inputs, adapter.net.output_shape
+
+    @jax.custom_vjp
+    def predict(params: jax.Array, X: jax.Array) -> Any:
+        outputs = jax.ShapeDtypeStruct((len(X), *output_shape), X.dtype)
+        return _on_host(partial(_predict, adapter), [outputs], params, X)[0]
+
+    def forward(params: jax.Array, X: jax.Array) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+        return predict(params, X), (params, X)
+
+    def backward(arguments: tuple[jax.Array, jax.Array], cotangent: jax.Array) -> tuple[jax.Array, ...]:
+        gradients = [jax.ShapeDtypeStruct(argument.shape, argument.dtype) for argument in arguments]
+        call = jax.custom_jvp(partial(_on_host, partial(_vjp, adapter), gradients))
+        call.defjvp(_refuse)
+        return tuple(call(*arguments, cotangent))
+
+    predict.defvjp(forward, backward)
+
+    @jax.jit
+    def compiled(params: jax.Array, X: jax.Array) -> jax.Array:
+        if params.ndim not in (1, 2) or params.shape[-1] != n_params:
+            raise ValueError(
+                f"params must have shape ({n_params},) or (n_sets, {n_params}); got {params.shape}"
+            )
+        dtype = jax.numpy.result_type(params, X, float)
+        if not jax.numpy.issubdtype(dtype, np.floating):
+            raise TypeError(f"params and X must hold real numbers; got {dtype}")
+        samples = adapter.sample_shape(X.shape)
+        run = predict if params.ndim == 1 else jax.vmap(predict, (0, None))
+        outputs: jax.Array = run(params.astype(dtype), X.astype(dtype).reshape(prod(samples), n_inputs))
+        return outputs.reshape((*params.shape[:-1], *samples, *output_shape))
+
+    return lambda params, X: compiled(jax.numpy.asarray(params), jax.numpy.asarray(X))
+
+
+def _refuse(*_: Any) -> NoReturn:
+    raise NotImplementedError(NO_SECOND_DERIVATIVE)
+
+
+def _on_host(compute: Callable[..., tuple[Array, ...]], results: list[Any], *arguments: jax.Array) -> Any:
+    """Call NumPy code from a compiled function. Each `vmap` adds a first axis, of length 1 where not mapped."""
+    from jax.experimental.buffer_callback import buffer_callback
+
+    def on_arrays(*arrays: Any) -> list[Array]:
+        computed = compute(*(np.asarray(array, float) for array in arrays))
+        return [values.astype(results[0].dtype, copy=False) for values in computed]
+
+    def on_buffers(_: Any, outputs: list[Any], *buffers: Any) -> None:
+        for output, values in zip(outputs, on_arrays(*buffers), strict=True):
+            np.asarray(output)[...] = values
+
+    if jax.default_backend() == "cpu":  # `pure_callback` would take longer than a small network does
+        return buffer_callback(on_buffers, results, vmap_method="expand_dims")(*arguments)
+    return jax.pure_callback(on_arrays, results, *arguments, vmap_method="expand_dims")
+
+
+def _predict(adapter: Adapter, params: Array, X: Array) -> tuple[Array]:
+    if params.ndim == 1:
+        return (adapter.predict(params, X),)
+    batch = np.broadcast_shapes(params.shape[:-1], X.shape[:-2])
+    if _is_shared(X, batch):
+        outputs = adapter.predict(_flat(params, batch), X[(0,) * len(batch)])
+    elif _is_shared(params, batch):
+        outputs = adapter.predict(params.ravel(), _rows(X, batch))
+    else:
+        outputs = np.array([*map(adapter.predict, _flat(params, batch), _flat(X, batch))])
+    return (outputs.reshape(*batch, X.shape[-2], *adapter.net.output_shape),)
+
+
+def _vjp(adapter: Adapter, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
+    if params.ndim == 1:
+        return adapter.vjp(params, X, cotangent)
+    batch = np.broadcast_shapes(params.shape[:-1], X.shape[:-2], cotangent.shape[: params.ndim - 1])
+    if _is_shared(X, batch):
+        d_params, d_inputs = adapter.vjp(_flat(params, batch), X[(0,) * len(batch)], _flat(cotangent, batch))
+    elif _is_shared(params, batch) and X.shape[-2] == 1:
+        d_params, d_inputs = adapter.vjp_by_row(params.ravel(), _rows(X, batch), _rows(cotangent, batch))
+    else:
+        pairs = [*map(adapter.vjp, *(_flat(array, batch) for array in (params, X, cotangent)))]
+        d_params, d_inputs = (np.array([pair[side] for pair in pairs]) for side in (0, 1))
+    return d_params.reshape(*batch, params.shape[-1]), d_inputs.reshape(*batch, *X.shape[-2:])
+
+
+def _is_shared(array: Array, batch: tuple[int, ...]) -> bool:
+    return prod(array.shape[: len(batch)]) == 1
+
+
+def _flat(array: Array, batch: tuple[int, ...]) -> Array:
+    """The array with its batch axes spread out and merged into one."""
+    core = array.shape[len(batch) :]
+    return np.broadcast_to(array, (*batch, *core)).reshape(prod(batch), *core)
+
+
+def _rows(array: Array, batch: tuple[int, ...]) -> Array:
+    """The array with its batch axes merged into its axis of samples."""
+    return _flat(array, (*batch, array.shape[len(batch)]))
