@@ -65,7 +65,7 @@ def _refuse(*_: Any) -> NoReturn:
 
 
 def _on_host(compute: Callable[..., tuple[Array, ...]], results: list[Any], *arguments: jax.Array) -> Any:
-    """Call NumPy code from a compiled function. Each `vmap` adds a first axis, of length 1 where not mapped."""
+    """Call NumPy from compiled code. Each `vmap` adds a first axis, of length 1 where not mapped."""
     from jax.experimental.buffer_callback import buffer_callback
 
     def on_arrays(*arrays: Any) -> list[Array]:

@@ -67,7 +67,7 @@ class _Predict(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, cotangent: torch.Tensor) -> Any:
         params, X = ctx.saved_tensors
-        # PyTorch's `once_differentiable` would let a loss on the gradient pass, with a second derivative of 0.
+        # `once_differentiable` would let a loss on the gradient pass, with a second derivative of 0.
         pull_back = _FirstOrderOnly.apply if torch.is_grad_enabled() else _vjp
         return *pull_back(params, X, cotangent, ctx.adapter), None
 

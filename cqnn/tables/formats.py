@@ -8,19 +8,21 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow
 from bs4 import UnicodeDammit
-from pyarrow import ArrowException
+from pyarrow.compute import utf8_trim_whitespace
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from .layout import PREVIEW_ROWS, Layout, name_key, pick_layout
-from .table import ReadOptions, Table, unnamed
+from .table import ReadOptions, Table, is_text, unnamed
 
 MAX_FILE_BYTES = 2**30
 MAX_COLUMNS = 16_384
 
 _SEPARATORS = ";\t,|"  # with one column, the first keeps a decimal comma whole
-_CELLS_AT_ONCE = 200_000
+_CELLS_AT_ONCE = 20_000
 
 
 def read_table(path: str, wanted: Collection[str], options: ReadOptions | None = None) -> Table:
@@ -32,7 +34,7 @@ def read_table(path: str, wanted: Collection[str], options: ReadOptions | None =
         raise ValueError(f"a table's file may hold {MAX_FILE_BYTES >> 30} GiB; {path} is larger")
     try:
         return _READERS.get(suffix, _delimited)(content, wanted, options or ReadOptions())
-    except (ValueError, OSError, ArrowException, CalamineError) as error:
+    except (ValueError, OSError, pyarrow.ArrowException, CalamineError) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
 
 
@@ -98,7 +100,7 @@ def _parquet(content: bytes, wanted: Collection[str], options: ReadOptions) -> T
     names = [str(name).strip() for name in cells.columns]
     cells = cells.set_axis(range(len(names)), axis=1).set_axis(range(1, len(cells) + 1))
     for position, column in cells.items():
-        if column.dtype.kind not in "iuf":
+        if is_text(column):
             cells[position] = column.astype("string").fillna("").str.strip()
     return Table(names, cells, options.decimal or ".", options)
 
@@ -109,12 +111,14 @@ def _from_rows(rows: Iterator[list[str]], layout: Layout, options: ReadOptions) 
     if len(names) > MAX_COLUMNS:
         raise ValueError(f"a table may have {MAX_COLUMNS:,} columns; got {len(names):,}")
     filled = ((number, row) for number, row in enumerate(rows, layout.header + 2) if "".join(row).strip())
-    blocks = []
+    blocks, numbers = [], []
     while block := dict(islice(filled, _CELLS_AT_ONCE // (len(names) + 1))):
         blocks.append(_block(block, names))
+        numbers.append(np.fromiter(block, int))
     if not blocks:
         raise ValueError("it has no rows of data under a header")
-    cells = pd.concat(blocks).apply(lambda column: column.str.strip())
+    cells = pyarrow.concat_tables(blocks).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+    cells = cells.set_axis(range(len(names)), axis=1).set_axis(np.concatenate(numbers))
     kept = [position for position, name in enumerate(names) if name or (cells[position] != "").any()]
     names = [names[position] or unnamed(position) for position in kept]
     return Table(
@@ -122,7 +126,7 @@ def _from_rows(rows: Iterator[list[str]], layout: Layout, options: ReadOptions) 
     )
 
 
-def _block(rows: dict[int, list[str]], names: Sequence[str]) -> pd.DataFrame:
+def _block(rows: dict[int, list[str]], names: Sequence[str]) -> pyarrow.Table:
     """Python's strings take several times the memory of Arrow's, so they exist one block at a time."""
     width = len(names)
     for number, row in rows.items():
@@ -132,7 +136,8 @@ def _block(rows: dict[int, list[str]], names: Sequence[str]) -> pd.DataFrame:
                     f"row {number} has {len(row)} cells, but the header has only {list(names)!r:.200}"
                 )
             row[:] = (row + [""] * width)[:width]
-    return pd.DataFrame(list(rows.values()), index=list(rows), dtype="string[pyarrow]")
+    columns = (pyarrow.array(cells, pyarrow.large_string()) for cells in zip(*rows.values(), strict=True))
+    return pyarrow.table([*map(utf8_trim_whitespace, columns)], [*map(str, range(width))])
 
 
 _READERS = {

@@ -15,6 +15,11 @@ from .layout import name_key, number_pattern
 _TRUTHS = {"true": "1", "false": "0"}
 
 
+def is_text(cells: pd.Series) -> bool:
+    """Parquet's numbers stay numbers. All other cells are text until they are used."""
+    return cells.dtype.kind not in "iuf"
+
+
 def unnamed(position: int) -> str:
     """What to call a column whose header cell is empty."""
     return f"column {position + 1}"
@@ -49,11 +54,10 @@ class Table:
     def numbers(self, position: int, advice: str = "") -> Array:
         """The column's finite numbers. `advice` ends the message if the column holds text from its start."""
         cells = self.cells[position]
-        if cells.dtype.kind in "iuf":
-            values = cells.to_numpy(float, na_value=np.nan)
-        else:
+        if is_text(cells):
             self._refuse_ambiguous(position)
-            values = self._plain_numbers(position).astype("double[pyarrow]").to_numpy(float, na_value=np.nan)
+            cells = self._plain_numbers(position).astype("double[pyarrow]")
+        values = cells.to_numpy(float, na_value=np.nan)
         bad = ~np.isfinite(values)
         kind = "a finite number" + " with a decimal comma" * (self.decimal == ",")
         self._refuse(position, bad, f"is not {kind}{advice if bad[:1].any() else ''}")
@@ -81,7 +85,7 @@ class Table:
     def holds_dates(self, position: int) -> bool:
         """Whether the column starts with a date."""
         first = self.cells[position].iloc[:1]
-        if first.dtype.kind in "iuf" or first.str.fullmatch(number_pattern(self.decimal)).all():
+        if not is_text(first) or first.str.fullmatch(number_pattern(self.decimal)).all():
             return False
         return bool(self._date_formats(position))
 

@@ -1,12 +1,15 @@
 """A table with new columns, as CSV that is safe to open in a spreadsheet."""
 
-from collections.abc import Iterator, Mapping
+import io
+from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
+import pyarrow
+from pyarrow.csv import WriteOptions, write_csv
 
 from ..validation import Array
 from .layout import name_key, number_pattern
-from .table import Table
+from .table import Table, is_text
 
 _ROWS_AT_ONCE = 50_000
 
@@ -15,19 +18,24 @@ def csv_blocks(table: Table, added: Mapping[str, Array]) -> Iterator[bytes]:
     """The table's rows with the `added` columns last, in UTF-8 with commas and decimal points."""
     taken = set(map(name_key, added))
     names = [f"{name} (input)" if name_key(name) in taken else name for name in table.names]
-    header = _as_text(pd.Series([*names, *added], dtype="string")).tolist()
+    yield _lines([_as_text(pd.Series([name], dtype="string")) for name in (*names, *added)])
     columns = [_column(table, position) for position in range(len(names))]
-    columns += [pd.Series(values, table.cells.index) for values in added.values()]
-    frame = pd.concat(columns, axis=1)
-    for start in range(0, len(frame), _ROWS_AT_ONCE):
-        block = frame.iloc[start : start + _ROWS_AT_ONCE]
-        # Python quotes a cell that holds a carriage return only if line ends have one too.
-        yield block.to_csv(index=False, header=start == 0 and header, lineterminator="\r\n").encode()
+    columns += map(pd.Series, added.values())
+    for start in range(0, len(table.cells), _ROWS_AT_ONCE):
+        yield _lines([column.iloc[start : start + _ROWS_AT_ONCE] for column in columns])
+
+
+def _lines(columns: Sequence[pd.Series]) -> bytes:
+    """Arrow quotes all text or none, so quotation marks appear only where some cell needs them."""
+    quoted = any(is_text(cells) and cells.str.contains('[,"\r\n]').any() for cells in columns)
+    block, sink = pyarrow.table([*map(pyarrow.array, columns)], [""] * len(columns)), io.BytesIO()
+    write_csv(block, sink, WriteOptions(include_header=False, quoting_style="needed" if quoted else "none"))
+    return sink.getvalue()
 
 
 def _column(table: Table, position: int) -> pd.Series:
     cells = table.cells[position]
-    if cells.dtype.kind in "iuf":
+    if not is_text(cells):
         return cells
     if table.decimal == ",":
         numeric = cells.str.fullmatch(number_pattern(",")) & cells.str.contains(",")

@@ -18,7 +18,7 @@ def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
         ["x", "'=name", "prediction"],
         ["-1000.5", "'=1+1", "-0.1"],
         ["2.5", "'@SUM(A1)", repr(1 / 3)],
-        ["-3", "'-2+3", "2.0"],
+        ["-3", "'-2+3", "2"],
         ["4", "a\r=1, é", "1e-300"],
     ]
 
