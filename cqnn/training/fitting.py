@@ -122,6 +122,16 @@ def fit(
     return FitResult(best.params, best.history, best.stop_reason, ordered, name)
 
 
+def generator(name: str, seed: Any) -> np.random.Generator:
+    """A stream of its own, or a student would start on the teacher that `random_params(seed)` drew."""
+    try:
+        return np.random.default_rng(np.random.default_rng(seed).integers(2**63))
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"{name} must be a non-negative integer, a generator or None; got {seed!r}"
+        ) from None
+
+
 def _free(trainable: ArrayLike | None, n_params: int) -> Mask:
     free = (
         np.ones(n_params, bool) if trainable is None else check.boolean_mask("trainable", trainable, n_params)
@@ -138,12 +148,7 @@ def _starts(net: QNN, init: ArrayLike | None, restarts: int | None, seed: Any, f
     count = (len(given) or _RESTARTS) if restarts is None else check.integer("restarts", restarts)
     if init is not None and not 0 < len(given) <= count:
         raise ValueError(f"init must hold from 1 to restarts={count} starts; got {len(given)}")
-    try:
-        # A stream of its own, or a student would start on the teacher that `random_params(seed)` drew.
-        stream = np.random.default_rng(seed).integers(2**63)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"seed must be a non-negative integer, a generator or None; got {seed!r}") from None
-    starts = net.random_params(stream, size=count)
+    starts = net.random_params(generator("seed", seed), size=count)
     if init is not None:
         starts[:, ~free] = given[0, ~free]
         starts[: len(given)] = given

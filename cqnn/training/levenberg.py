@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..validation import Array
-from .objective import Objective, Quadratic
+from .gauss_newton import Quadratic
+from .objective import Objective
 from .optimizer import Mask, Optimizer, advance, negligible
 
 MAX_ENTRIES = 2**26
