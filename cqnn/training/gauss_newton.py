@@ -1,0 +1,69 @@
+"""The quadratic model of a sum of squares, from residuals and Jacobians that come a few rows at a time."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ..validation import Array
+from .cores import Cores
+
+_BLOCK_OUTPUTS = 1024  # Jacobian rows in one matrix product, fixed so that sums round alike on any machine
+_CALL_ENTRIES = 2**20  # Jacobian entries that one restart asks for at a time
+
+Linearise = Callable[[slice], tuple[Array, Array, Array]]
+"""From some samples to their share of the loss (R,), their rows of A (R, N, P) and their part of r (R, N)."""
+
+
+class Quadratic(NamedTuple):
+    """The loss near some parameters: loss + gradient·d + |A·d|²/2 after a step d, for each restart."""
+
+    loss: Array
+    gradient: Array
+    gram: Array
+    """AᵀA (R, P, P), or A·Aᵀ (R, N, N) in the wide form."""
+    rows: Array | None = None
+    """A itself (R, N, P), in the wide form only."""
+    residuals: Array | None = None
+    """The r (R, N) for which the gradient is Aᵀr, in the wide form only."""
+
+
+def wide(linearise: Linearise, cores: Cores) -> Quadratic:
+    """The form for fewer outputs than parameters."""
+    loss, rows, residuals = linearise(slice(None))
+    gram = cores.map(_gram, rows[0].size * rows.shape[1] // 2, rows.mT)
+    return Quadratic(loss, (residuals[:, None] @ rows)[:, 0], gram, rows, residuals)
+
+
+def tall(linearise: Linearise, shape: tuple[int, int, int], cores: Cores) -> Quadratic:
+    """The form whose memory does not grow with the samples, for a Jacobian of `shape` (K, m, P)."""
+    parts = (_sums(*linearise(samples), blocks, cores) for samples, blocks in spans(*shape))
+    loss, gradient, gram = next(parts)
+    for more_loss, more_gradient, more_gram in parts:
+        loss += more_loss
+        gradient += more_gradient
+        gram += more_gram
+    return Quadratic(loss, gradient, gram)
+
+
+def spans(n_samples: int, n_readouts: int, n_params: int) -> Iterator[tuple[slice, int]]:
+    """Runs of samples whose Jacobian is small enough to hold, each with the equal blocks that it makes."""
+    block = max(1, _BLOCK_OUTPUTS // n_readouts)
+    most = max(2, _CALL_ENTRIES // (block * n_readouts * n_params))
+    start = 0
+    while start < n_samples:
+        blocks = min(most, (n_samples - start) // block) or 1
+        yield slice(start, start + blocks * block), blocks
+        start += blocks * block
+
+
+def _sums(
+    loss: Array, rows: Array, residuals: Array, blocks: int, cores: Cores
+) -> tuple[Array, Array, Array]:
+    sets, count, size = rows.shape
+    gram = cores.map(_gram, count // blocks * size**2 // 2, rows.reshape(sets * blocks, -1, size))
+    if blocks > 1:
+        gram = gram.reshape(sets, blocks, size, size).sum(axis=1)
+    return loss, (residuals[:, None] @ rows)[:, 0], gram
+
+
+def _gram(rows: Array) -> Array:
+    return rows.mT @ rows
