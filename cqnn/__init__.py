@@ -12,6 +12,7 @@ _HOMES = {
     "Model": "model",
     "NativeEngine": "engines.native",
     "QNN": "network",
+    "QNNRegressor": "regressor",
     "fit": "training",
     "get_threads": "threads",
     "load": "storage",
@@ -20,6 +21,7 @@ _HOMES = {
 }
 _SUBMODULES: tuple[str, ...] = (
     "training",
+    "studies",
     "plots",
 )
 _ADAPTERS = ("jax", "torch")  # not in __all__, since they need extras
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from .engines.native import NativeEngine as NativeEngine
     from .model import Model as Model
     from .network import QNN as QNN
+    from .regressor import QNNRegressor as QNNRegressor
     from .storage import load as load
     from .storage import save as save
     from .threads import get_threads as get_threads

@@ -13,7 +13,7 @@ from matplotlib.colors import CenteredNorm
 from numpy.typing import ArrayLike
 
 from .. import validation as check
-from ..model import as_model
+from ..model import Model, as_model
 from ..validation import Array
 from .canvas import BLUE, GREY, axes, plain
 
@@ -113,8 +113,17 @@ def _image(
 
 
 def _predictor(model: Any, params: ArrayLike | None, output: int) -> Callable[[Array], Array]:
-    predict = model if callable(model) else as_model(model, params).predict
-    return lambda rows: _column("the model's outputs", predict(rows), len(rows), output)
+    source = model if callable(model) else as_model(model, params)
+
+    def predict(rows: Array) -> Array:
+        if isinstance(source, Model) and source.net.n_inputs != rows.shape[1]:
+            raise ValueError(
+                f"model must have {rows.shape[1]} inputs for this plot; got {source.net.n_inputs}"
+            )
+        outputs = source.predict(rows) if isinstance(source, Model) else source(rows)
+        return _column("the model's outputs", outputs, len(rows), output)
+
+    return predict
 
 
 def _column(name: str, value: ArrayLike, n_rows: int, output: int) -> Array:

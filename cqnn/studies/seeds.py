@@ -1,0 +1,22 @@
+"""Random numbers that depend on a seed and on what they are for, never on the order of the work."""
+
+import hashlib
+
+import numpy as np
+
+from ..network import QNN
+from ..validation import Array
+
+_SEED_BYTES = 6  # Few enough that a seed survives JSON and spreadsheets exactly.
+
+
+def derive(seed: int, *purpose: str | int) -> int:
+    """An independent seed for this purpose."""
+    key = "/".join(map(str, (seed, *purpose))).encode()
+    return int.from_bytes(hashlib.blake2b(key, digest_size=_SEED_BYTES).digest())
+
+
+def params_by_name(net: QNN, seed: int) -> Array:
+    """Parameters uniform in [−π/2, π/2]. Each depends on the seed and its own name alone."""
+    fractions = np.array([derive(seed, name) for name in net.param_names], float) / 256**_SEED_BYTES
+    return np.pi * (fractions - 0.5)

@@ -1,0 +1,226 @@
+"""The paper's teacher–student benchmark, for any students and teachers."""
+
+import pickle
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from tqdm import tqdm
+
+from .. import __version__
+from .. import validation as check
+from ..files import PathLike
+from ..model import Model
+from ..network import QNN
+from ..storage import fingerprint
+from ..training import fit
+from ..validation import Array
+from . import tables
+from . import teachers as teaching
+from .fits import Place, Record, Samples, train
+from .folder import FITS, MANIFEST, FitFiles, claim
+from .names import named
+from .seeds import derive
+from .workers import run_locally, run_on_cluster
+
+MAX_FITS = 10**7
+
+
+class Study:
+    """Every student learns M draws of every teacher, R times each. `run` does the work.
+
+    Parameters
+    ----------
+    students
+        A network, a list of them, or a dict from names to networks. All have the same inputs and outputs.
+    teachers
+        Likewise; each is a `QNN`, a `Model`, a fitted regressor, or a function from rows (K, n) to targets.
+    draws
+        The paper's M. Each draw has its own inputs, and its own parameters for a teacher that is a `QNN`.
+    restarts
+        The paper's R. In one restart, students start from the same values for parameters of the same name.
+    n_samples, n_test
+        The paper's K, and the number of fresh points for `test_loss` (by default, K again).
+    bounds
+        (low, high) for the uniform inputs, or one such pair per input.
+    rescale
+        Whether to map each draw's training targets onto [0, 1].
+    optimizer, max_iter, learning_rate
+        As in `cqnn.fit`.
+    seed
+        Decides every number in the results but the times.
+    """
+
+    def __init__(
+        self,
+        students: QNN | Iterable[QNN] | Mapping[str, QNN],
+        teachers: Any,
+        *,
+        draws: int = 5,
+        restarts: int = 5,
+        n_samples: int = 400,
+        n_test: int | None = None,
+        bounds: ArrayLike = (0.0, 1.0),
+        rescale: bool = False,
+        optimizer: str = "lm",
+        max_iter: int | None = None,
+        learning_rate: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.students: dict[str, QNN] = named("students", students)
+        self.teachers = named("teachers", teachers)
+        self._n_inputs, self._output_shape = _common_shape(self.students)
+        self.draws, self.restarts = check.integer("draws", draws), check.integer("restarts", restarts)
+        if self.n_fits > MAX_FITS:
+            raise ValueError(f"a study may have {MAX_FITS:,} fits; got {self.n_fits:,}")
+        self.n_samples = check.integer("n_samples", n_samples)
+        self.n_test = self.n_samples if n_test is None else check.integer("n_test", n_test)
+        self.bounds = _bounds(bounds, self._n_inputs)
+        self.rescale = check.flag("rescale", rescale)
+        self.seed = check.integer("seed", seed, minimum=0)
+        self._options: dict[str, Any] = {
+            "optimizer": optimizer,
+            "max_iter": None if max_iter is None else check.integer("max_iter", max_iter, minimum=0),
+            "learning_rate": None if learning_rate is None else check.number("learning_rate", learning_rate),
+        }
+        self._samples = {key: self._sample(*key) for key in product(self.teachers, range(self.draws))}
+        # What `fit` refuses is refused now, before a folder is tied to these settings.
+        X, y, *_ = next(iter(self._samples.values()))
+        for net in self.students.values():
+            fit(net, X, y, **self._options | {"max_iter": 0}, restarts=1, progress=False)
+
+    @property
+    def n_fits(self) -> int:
+        return len(self.teachers) * self.draws * len(self.students) * self.restarts
+
+    def target(self, teacher: str, draw: int = 0) -> Callable[[Array], Array]:
+        """The function from rows (K, n) to targets that students learn in this draw."""
+        source = self.teachers[check.option("teacher", teacher, self.teachers)]
+        if check.integer("draw", draw, minimum=0) >= self.draws:
+            raise ValueError(f"draw must be below draws={self.draws}; got {draw}")
+        unchecked = teaching.drawn(source, self._n_inputs, self.seed, draw)
+        function = teaching.checked(teacher, unchecked, self._output_shape)
+        return teaching.rescaled(function, self._inputs(draw)[0]) if self.rescale else function
+
+    def samples(self, teacher: str, draw: int = 0) -> Samples:
+        """This draw's X, y, X_test and y_test."""
+        self.target(teacher, draw)
+        return Samples(*(array.copy() for array in self._samples[teacher, draw]))
+
+    def model(self, row: Any) -> Model:
+        """The trained student in one row of the results."""
+        return Model(self.students[row.student], row.params)
+
+    def run(
+        self,
+        folder: PathLike | None = None,
+        *,
+        workers: int | None = None,
+        scheduler: Any = None,
+        progress: bool | None = None,
+    ) -> pd.DataFrame:
+        """Do the fits, and return a table with one row for each.
+
+        Parameters
+        ----------
+        folder
+            Where to store each fit as it ends. Fits that are already there are not done again.
+        workers
+            The number of local processes. By default there is one per core, if the study is long enough.
+        scheduler
+            A Dask scheduler's address, a cluster or a client, to use instead of local processes.
+        progress
+            Whether to show a progress bar. By default a terminal gets one.
+        """
+        if workers is not None and check.integer("workers", workers) and scheduler is not None:
+            raise ValueError(f"workers must be left out with a scheduler, which has its own; got {workers}")
+        hidden = None if progress is None else not check.flag("progress", progress)
+        facts = {name: tables.facts(net) for name, net in self.students.items()}
+        files = None if folder is None else self._open(Path(folder), facts)
+        records = {} if files is None else files.read()
+        places = [
+            Place(*place)
+            for place in product(self.teachers, range(self.draws), self.students, range(self.restarts))
+        ]
+        missing = [place for place in places if place not in records]
+        if missing:
+            jobs = map(
+                partial(self._job, {n: pickle.dumps(net) for n, net in self.students.items()}), missing
+            )
+            results = (
+                run_locally(jobs, len(missing), workers)
+                if scheduler is None
+                else run_on_cluster(jobs, scheduler)
+            )
+            done = len(places) - len(missing)
+            bar = tqdm(total=len(places), initial=done, unit="fit", disable=hidden, leave=bool(progress))
+            with closing(results), bar:
+                for record in results:
+                    records[Place.of(record)] = record
+                    if files is not None:
+                        files.add(record)
+                    bar.update()
+        return tables.table([records[place] for place in places], facts, self._options["optimizer"])
+
+    def _inputs(self, draw: int) -> list[Array]:
+        counts = {"inputs": self.n_samples, "test inputs": self.n_test}
+        return [teaching.inputs(self.bounds, n, derive(self.seed, kind, draw)) for kind, n in counts.items()]
+
+    def _sample(self, teacher: str, draw: int) -> Samples:
+        target, (X, X_test) = self.target(teacher, draw), self._inputs(draw)
+        return Samples(X, target(X), X_test, target(X_test))
+
+    def _job(self, pickled: Mapping[str, bytes], place: Place) -> Callable[[], Record]:
+        seed = derive(self.seed, "start", place.draw, place.restart)
+        samples = self._samples[place.teacher, place.draw]
+        return partial(train, place, pickled[place.student], samples, seed, self._options)
+
+    def _open(self, folder: Path, facts: Mapping[str, Any]) -> FitFiles:
+        counts = ("seed", "draws", "restarts", "n_samples", "n_test", "rescale")
+        settings = {
+            **{name: getattr(self, name) for name in counts},
+            **self._options,
+            "bounds": self.bounds.tolist(),
+            "student": {name: fingerprint(net) for name, net in self.students.items()},
+            # A function has no stored form, so every teacher is known by the samples that it gives.
+            "teacher": {
+                name: [teaching.signature(self._samples[name, draw]) for draw in range(self.draws)]
+                for name in self.teachers
+            },
+        }
+        claim(folder / MANIFEST, settings, [FITS], cqnn=__version__, students=facts)
+        return FitFiles(folder)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Study of {self.n_fits:,} fits: {len(self.teachers)} teachers × {self.draws} draws × "
+            f"{len(self.students)} students × {self.restarts} restarts>"
+        )
+
+
+def _common_shape(students: Mapping[str, Any]) -> tuple[int, tuple[int, ...]]:
+    for name, net in students.items():
+        if not isinstance(net, QNN):
+            raise TypeError(f"students must be cqnn.QNN networks; got {type(net).__name__} for {name!r}")
+    shapes = {(net.n_inputs, net.output_shape): name for name, net in students.items()}
+    if len(shapes) > 1:
+        listed = "; ".join(
+            f"{name} has {n} inputs and output shape {out}" for (n, out), name in shapes.items()
+        )
+        raise ValueError(f"students must agree on their inputs and outputs; {listed}")
+    return next(iter(shapes))
+
+
+def _bounds(bounds: ArrayLike, n_inputs: int) -> Array:
+    limits = check.finite_array("bounds", bounds)
+    if limits.shape not in ((2,), (n_inputs, 2)) or (limits[..., 0] >= limits[..., 1]).any():
+        raise ValueError(
+            f"bounds must be (low, high), or {n_inputs} such pairs, with low < high; got {limits.tolist()}"
+        )
+    return np.full((n_inputs, 2), limits)

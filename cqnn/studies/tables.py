@@ -1,0 +1,109 @@
+"""A study's results as tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import fourier
+from ..files import PathLike
+from ..fourier.counting import n_circuit_params
+from ..network import QNN
+from .fits import Record
+from .folder import MANIFEST, FitFiles, read_manifest
+from .names import family, named
+
+_STUDENT = ["family", "n_layers", "n_qubits", "n_params", "n_harmonics", "gamma"]
+_COLUMNS = [
+    *("teacher", "draw", "student", "restart", "optimizer", "loss", "test_loss"),
+    *_STUDENT,
+    *("n_iter", "stop_reason", "seconds", "seed", "params"),
+]
+_GROUP = ["teacher", "student", "optimizer"]
+
+
+def facts(net: QNN) -> dict[str, Any]:
+    """A network's size as plain JSON. N_h and Γ are text, as they outgrow JSON's numbers."""
+    harmonics = gamma = None
+    with suppress(ValueError):  # It has no finite series, or one too costly to count.
+        count = fourier.count(net)
+        harmonics = str(Decimal(count))
+        if n_gate_params := n_circuit_params(net.program):
+            gamma = format(fourier.Ratio(count, n_gate_params), ".20g")
+    return {
+        "family": family(net),
+        "n_layers": net.architecture and net.architecture.n_layers,
+        "n_qubits": net.n_qubits,
+        "n_params": net.n_params,
+        "n_harmonics": harmonics,
+        "gamma": gamma,
+    }
+
+
+def describe(networks: Iterable[QNN] | Mapping[str, QNN]) -> pd.DataFrame:
+    """One row per network, with the columns that a study gives its students: sizes, N_h and Γ."""
+    return _students({name: facts(net) for name, net in named("networks", networks).items()})
+
+
+def _students(all_facts: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
+    students = pd.DataFrame([{"student": name, **row} for name, row in all_facts.items()])
+    counts = [row["n_harmonics"] and int(Decimal(row["n_harmonics"])) for row in all_facts.values()]
+    return students.assign(
+        n_layers=students.n_layers.astype("Int64"),
+        n_harmonics=pd.Series(counts, dtype=object),
+        gamma=[float(row["gamma"] or "nan") for row in all_facts.values()],
+    )
+
+
+def table(records: Sequence[Record], students: Mapping[str, Any], optimizer: str) -> pd.DataFrame:
+    """One row per record, joined with its student's `facts`."""
+    if not records:
+        return pd.DataFrame(columns=_COLUMNS)
+    fits = pd.DataFrame([{**record, "params": np.array(record["params"])} for record in records])
+    return fits.assign(optimizer=optimizer).merge(_students(students), how="left", on="student")[_COLUMNS]
+
+
+def read(folder: PathLike) -> pd.DataFrame:
+    """The fits that a study's folder holds so far, as `Study.run` would list them."""
+    manifest = read_manifest(Path(folder) / MANIFEST)
+    teachers, students = (
+        {name: rank for rank, name in enumerate(manifest["settings"][role])}
+        for role in ("teacher", "student")
+    )
+    records = FitFiles(Path(folder)).read()
+    places = [place for place in records if place.teacher in teachers and place.student in students]
+    places.sort(
+        key=lambda place: (teachers[place.teacher], place.draw, students[place.student], place.restart)
+    )
+    return table(
+        [records[place] for place in places], manifest["students"], manifest["settings"]["optimizer"]
+    )
+
+
+def best_restarts(results: pd.DataFrame) -> pd.DataFrame:
+    """For each student and draw of a teacher, the row with the lowest training loss."""
+    if not isinstance(results, pd.DataFrame):
+        raise TypeError(f"results must be a study's table; got {type(results).__name__}")
+    if missing := [name for name in _COLUMNS if name not in results and name != "params"]:
+        raise ValueError(f"results must be a study's table; got one without {', '.join(missing)}")
+    fits = results.reset_index(drop=True)
+    return fits.loc[fits.groupby([*_GROUP, "draw"], sort=False).loss.idxmin()]
+
+
+def summarize(results: pd.DataFrame) -> pd.DataFrame:
+    """One row per teacher, student and optimiser: statistics over the draws of each draw's best restart.
+
+    As in the paper, the standard deviation divides by M. The restart is chosen by its training loss.
+    """
+    groups = best_restarts(results).groupby(_GROUP, sort=False)
+    summary = groups.head(1).set_index(_GROUP)[_STUDENT].assign(draws=groups.size())
+    for loss in ("loss", "test_loss"):
+        losses = groups[loss]
+        statistics = {"mean": losses.mean(), "std": losses.std(ddof=0)}
+        statistics |= {"median": losses.median(), "min": losses.min(), "max": losses.max()}
+        summary = summary.assign(**{f"{loss}_{name}": values for name, values in statistics.items()})
+    return summary.assign(seconds=results.groupby(_GROUP).seconds.sum()).reset_index()
