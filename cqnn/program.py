@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from .slots import ONE, SlotTable
 from .validation import Array
 
-MAX_QUBITS = 100_000
+MAX_QUBITS = 10_000
 MAX_GATES = 1_000_000
 MAX_ANGLE_TERMS = 10_000_000
-MAX_MATRIX_QUBITS = 10
+MAX_MATRIX_QUBITS = 8
 MAX_PAULI_TERMS = 4**8
 
 

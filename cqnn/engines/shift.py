@@ -61,7 +61,9 @@ class ForwardEngine(Engine):
         if program.absolute:
             d_slots *= np.sign(values)[..., None]
             values = np.abs(values)
-        d_params, d_features = _native.chain_rule(table, params, table.features(X), d_slots)
+        d_params, d_features = _native.Table(table, program.n_params).chain(
+            params, table.features(X), d_slots
+        )
         return values, d_params, table.input_derivatives(X, d_features)
 
     def _run(self, program: Program, slots: Array) -> Estimate:

@@ -1,0 +1,41 @@
+"""Turn a JAX model into a jitted numpy-in, numpy-out (loss, grad)."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .common import Array, LossGrad
+
+# ry[L, Q], rx[L, Q, K] gate angles -> F[K]
+Model = Callable[[jax.Array, jax.Array], jax.Array]
+
+
+def split_qubits(one_qubit: Model) -> Model:
+    """Run an A0 model as independent one-qubit models."""
+    return lambda ry, rx: jax.vmap(one_qubit, (1, 1))(ry[:, :, None], rx[:, :, None]).sum(0)
+
+
+def jit_loss_grad(model: Model, dtype: str, chunk: int = 0) -> LossGrad:
+    """`chunk` (a divisor of K) takes the batch in pieces, so that the saved states stay in cache."""
+    jax.config.update("jax_enable_x64", dtype == "float64")
+
+    @jax.value_and_grad
+    def batch(theta: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
+        rx = 2 * (theta[..., :-2] @ x.T + theta[..., -2:-1])
+        return jnp.mean((model(2 * theta[..., -1], rx) - y) ** 2)
+
+    @jax.jit
+    def compiled(theta: jax.Array, x: jax.Array, y: jax.Array) -> tuple[jax.Array, jax.Array]:
+        if not chunk:
+            return batch(theta, x, y)
+        pieces = x.reshape(-1, chunk, x.shape[1]), y.reshape(-1, chunk)
+        loss, grad = jax.lax.map(lambda piece: batch(theta, *piece), pieces)
+        return loss.mean(), grad.mean(0)
+
+    def loss_grad(theta: Array, x: Array, y: Array) -> tuple[float, Array]:
+        loss, grad = compiled(theta, x, y)
+        return float(loss), np.asarray(grad)
+
+    return loss_grad

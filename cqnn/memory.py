@@ -1,0 +1,30 @@
+"""Refusing work that cannot fit in memory, before it starts."""
+
+from decimal import Decimal
+from pathlib import Path
+
+_ALWAYS_FITS = 2**26
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+class TooLargeError(ValueError, MemoryError):
+    """A request needs more memory than this machine has free."""
+
+
+def require_memory(n_bytes: int, what: str) -> None:
+    """Raise `TooLargeError` unless `n_bytes` are free."""
+    if n_bytes > _ALWAYS_FITS and n_bytes > (free := _free_bytes()):
+        raise TooLargeError(f"{what} needs {_gibibytes(n_bytes)} of memory; {_gibibytes(free)} is free")
+
+
+def _free_bytes() -> int:
+    import psutil
+
+    free = int(psutil.virtual_memory().available)
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
+    return min(free, int(limit)) if limit.isdecimal() else free
+
+
+def _gibibytes(n_bytes: int) -> str:
+    size = Decimal(n_bytes) / 2**30  # a state of 1,100 qubits would overflow a float
+    return f"{size:,.1f} GiB" if size < 10**9 else f"{size:.1e} GiB"

@@ -1,0 +1,83 @@
+"""Any unitary as a sequence of Pauli rotations, to machine precision."""
+
+from collections.abc import Iterator
+from functools import lru_cache, reduce
+from itertools import combinations, product
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from .validation import Array
+
+Matrix = NDArray[np.complex128]
+Turn = tuple[str, float]
+"""exp(−i·angle·P/2), as P's letters (I included) and the angle."""
+
+ROUNDING = 4e-15
+"""An angle that came out of a matrix is known this well."""
+
+_PAULIS = {"I": np.eye(2), "X": np.eye(2)[::-1], "Y": np.array([[0, -1j], [1j, 0]]), "Z": np.diag([1, -1])}
+_NAMED_GATE_QUBITS = 3
+
+
+def pauli_rotations(matrix: Matrix) -> tuple[Turn, ...]:
+    """Rotations, in time order, whose product is `matrix` up to a global phase."""
+    return _rotations(np.asarray(matrix, np.complex128).tobytes(), len(matrix))
+
+
+@lru_cache(maxsize=256)
+def _rotations(entries: bytes, size: int) -> tuple[Turn, ...]:
+    matrix = np.frombuffer(entries, np.complex128).reshape(size, size)
+    if size <= 2**_NAMED_GATE_QUBITS:
+        turns = _significant(_logarithm(matrix))
+        if all(_commute(a, b) for (a, _), (b, _) in combinations(turns, 2)):
+            return turns
+    return _significant(_shannon(matrix, ""))
+
+
+def _significant(turns: Iterator[Turn]) -> tuple[Turn, ...]:
+    return tuple((paulis, angle) for paulis, angle in turns if abs(angle) > ROUNDING and paulis.strip("I"))
+
+
+def _commute(a: str, b: str) -> bool:
+    return sum(p != q and "I" not in (p, q) for p, q in zip(a, b, strict=True)) % 2 == 0
+
+
+def _eigenphases(unitary: Matrix) -> tuple[Array, Matrix]:
+    """Schur's vectors stay orthonormal where eigenvalues repeat, and those from `eig` do not."""
+    triangle, vectors = scipy.linalg.schur(unitary, output="complex")
+    phases = np.angle(np.diag(triangle))
+    return np.where(phases < 1e-9 - np.pi, phases + 2 * np.pi, phases), vectors
+
+
+def _logarithm(matrix: Matrix) -> Iterator[Turn]:
+    """The generator's Pauli terms. They commute for most named gates, such as CNOT, T and Toffoli."""
+    phases, vectors = _eigenphases(matrix)
+    generator = vectors * phases @ vectors.conj().T
+    for letters in product("IXYZ", repeat=len(matrix).bit_length() - 1):
+        pauli = reduce(np.kron, [_PAULIS[letter] for letter in letters])
+        yield "".join(letters), -2 * np.vdot(pauli, generator).real / len(matrix)
+
+
+def _shannon(matrix: Matrix, prefix: str) -> Iterator[Turn]:
+    """The quantum Shannon decomposition (Shende, Bullock and Markov), on the qubits after `prefix`."""
+    if half := len(matrix) // 2:
+        after, angles, before = scipy.linalg.cossin(matrix, p=half, q=half, separate=True)
+        yield from _block_diagonal(*before, prefix)
+        yield from _multiplexed(prefix + "Y", 2 * angles)
+        yield from _block_diagonal(*after, prefix)
+
+
+def _block_diagonal(upper: Matrix, lower: Matrix, prefix: str) -> Iterator[Turn]:
+    phases, vectors = _eigenphases(upper @ lower.conj().T)
+    yield from _shannon(np.exp(0.5j * phases)[:, None] * (vectors.conj().T @ lower), prefix + "I")
+    yield from _multiplexed(prefix + "Z", -phases)
+    yield from _shannon(vectors, prefix + "I")
+
+
+def _multiplexed(prefix: str, angles: Array) -> Iterator[Turn]:
+    """A rotation whose angle depends on the later qubits' bits, by the Walsh transform."""
+    shares = scipy.linalg.hadamard(len(angles)) @ angles / len(angles)
+    for letters, angle in zip(product("IZ", repeat=len(angles).bit_length() - 1), shares, strict=True):
+        yield prefix + "".join(letters), float(angle)

@@ -1,0 +1,13 @@
+// SSE2 on x86-64 and NEON on Arm, which every such processor has.
+#include "kernel.h"
+
+namespace cqnn {
+namespace {
+using Word = double __attribute__((vector_size(16)));
+inline bool any_above(Word word, double limit) { return !(word[0] <= limit && word[1] <= limit); }
+}  // namespace
+}  // namespace cqnn
+
+#include "jobs.h"
+
+constinit const cqnn::Kernel cqnn::kPortable = {"portable", kLanes, 3, 15, run_job};

@@ -1,0 +1,102 @@
+// Visiting a wide state, in which one sample's amplitudes are spread over the lanes.
+//
+// No op of a stage pairs two lanes or two tiles. A gathered tile therefore looks like a small state with one
+// sample in each lane, and the same loops run on it, with only the ops' signs depending on tile and lane.
+#pragma once
+
+#include "word.h"
+
+namespace cqnn {
+namespace {
+
+// A state, and what a stage does with it.
+struct Access {
+  Word* words = nullptr;
+  bool read = false, write = false;
+};
+
+// The threads for one sample: the whole team, or just the caller if the others have samples of their own.
+struct Crew {
+  Team& team;
+  bool shared;
+
+  template <class Task>
+  void for_each(int64_t count, Task task) const {
+    if (shared) return team.for_each(count, task);
+    for (int64_t index = 0; index < count; ++index) task(index);
+  }
+};
+
+// Two vectors that are walked together start this many words apart from a cache conflict.
+constexpr int kStagger = 1344 / sizeof(Word);
+
+template <bool kGather>
+void move_tile(const Stage& stage, uint64_t index, Word* state, Word* tile) {
+  uint64_t steps[kMaxTileBits + 1] = {}, step = 0;
+  for (size_t bit = 0; bit < stage.inner.size(); ++bit) steps[bit] = step ^= stage.inner[bit];
+  for (uint32_t i = 0, size = 1u << stage.inner.size(); i < size; index ^= steps[__builtin_ctz(++i)]) {
+    if constexpr (kGather) {
+      tile[i] = swapped_lanes(state[index / kLanes], index);
+    } else {
+      state[index / kLanes] = swapped_lanes(tile[i], index);
+    }
+  }
+}
+
+inline Word oriented(Word word, uint64_t phase, uint64_t tile_start) {
+  Bits signs;
+  std::memcpy(&signs, kSigns[__builtin_parityll(phase & tile_start) << 3 | phase % kLanes].data(),
+              sizeof signs);
+  return flipped(word, signs);
+}
+
+void clear_together(const Crew& crew, Word* words, int64_t count) {
+  constexpr int64_t kPiece = (1 << 21) / sizeof(Word);
+  crew.for_each((count + kPiece - 1) / kPiece, [&](int64_t piece) {
+    crew.team.checkpoint();
+    clear(words + piece * kPiece, std::min(kPiece, count - piece * kPiece));
+  });
+}
+
+// Runs body(a, b, inputs, results) on every tile, and returns what it gives for the first. `inputs` and
+// `results` have a word for each op, or are null; the sample's own number is in lane 0.
+template <class Body>
+Word for_each_tile(const Crew& crew, const Stage& stage, Access a, Access b, const Word* inputs,
+                   Word* results, Body body) {
+  const int64_t n_ops = stage.ops.size(), tile_size = int64_t(1) << stage.inner.size();
+  const int64_t n_tiles = int64_t(1) << stage.outer.size(), n_chunks = std::min<int64_t>(n_tiles, 256);
+  std::vector<double> partial(results ? n_chunks * n_ops : 0);
+  Word first{};
+  crew.for_each(n_chunks, [&](int64_t chunk) {
+    const Scratch scratch((2 * tile_size + kStagger + 2 * n_ops) * sizeof(Word));
+    Word *tile_a = static_cast<Word*>(scratch.data()), *tile_b = tile_a + tile_size + kStagger;
+    Word *tile_inputs = tile_b + tile_size, *tile_results = tile_inputs + n_ops;
+    const bool same = a.words == b.words;
+    for (int64_t tile = chunk * (n_tiles / n_chunks); tile < (chunk + 1) * (n_tiles / n_chunks); ++tile) {
+      crew.team.checkpoint();
+      uint64_t start = 0;
+      for (size_t bit = 0; bit < stage.outer.size(); ++bit) start ^= (tile >> bit & 1) * stage.outer[bit];
+      for (int64_t k = 0; inputs && k < n_ops; ++k) {
+        tile_inputs[k] = oriented(broadcast(inputs[k][0]), stage.outer_phases[k], start);
+      }
+      if (a.read) move_tile<true>(stage, start, a.words, tile_a);
+      if (b.read && !same) move_tile<true>(stage, start, b.words, tile_b);
+      const Word returned = body(tile_a, same ? tile_a : tile_b, tile_inputs, tile_results);
+      if (tile == 0) first = returned;
+      if (a.write) move_tile<false>(stage, start, a.words, tile_a);
+      if (b.write) move_tile<false>(stage, start, b.words, tile_b);
+      for (int64_t k = 0; results && k < n_ops; ++k) {
+        partial[chunk * n_ops + k] += sum_of_lanes(oriented(tile_results[k], stage.outer_phases[k], start));
+      }
+    }
+  });
+  for (int64_t k = 0; results && k < n_ops; ++k) {
+    double total = 0;
+    for (int64_t chunk = 0; chunk < n_chunks; ++chunk) total += partial[chunk * n_ops + k];
+    results[k] = Word{total};
+  }
+  return first;
+}
+
+}  // namespace
+}  // namespace cqnn

@@ -1,0 +1,60 @@
+// Helpers on Word, a vector of doubles. The including file defines it, with any_above (true for NaN).
+#pragma once
+
+#define CQNN_INLINE inline __attribute__((always_inline))
+#define CQNN_UNROLL _Pragma("GCC unroll 8")
+
+namespace cqnn {
+namespace {
+
+using Bits = uint64_t __attribute__((vector_size(sizeof(Word))));
+
+constexpr int kLanes = sizeof(Word) / sizeof(double);
+constexpr uint64_t kSignBit = uint64_t(1) << 63, kExponentBits = uint64_t(0x7ff) << 52;
+
+// kSigns[row][i] is a sign bit if row & (8 + i) has odd parity.
+alignas(64) constexpr auto kSigns = [] {
+  std::array<std::array<uint64_t, 8>, 16> signs{};
+  for (unsigned row = 0; row < 16; ++row) {
+    for (unsigned i = 0; i < 8; ++i) signs[row][i] = std::popcount(row & (8 + i)) % 2 * kSignBit;
+  }
+  return signs;
+}();
+
+CQNN_INLINE Word broadcast(double value) { return value - Word{}; }
+CQNN_INLINE Word flipped(Word word, uint64_t sign) { return Word(Bits(word) ^ sign); }
+CQNN_INLINE Word flipped(Word word, Bits signs) { return Word(Bits(word) ^ signs); }
+CQNN_INLINE Word magnitude(Word word) { return Word(Bits(word) & ~kSignBit); }
+
+// The word whose lanes are lane(0), lane(1), …
+template <class Lane>
+CQNN_INLINE Word from_lanes(Lane lane) {
+  Word word{};
+  CQNN_UNROLL for (int l = 0; l < kLanes; ++l) word[l] = lane(l);
+  return word;
+}
+
+CQNN_INLINE double sum_of_lanes(Word word) {
+  double parts[kLanes];
+  std::memcpy(parts, &word, sizeof word);
+  CQNN_UNROLL for (int half = kLanes / 2; half; half /= 2) {
+    CQNN_UNROLL for (int l = 0; l < half; ++l) parts[l] += parts[l + half];
+  }
+  return parts[0];
+}
+
+// Lane l takes lane l ^ mask.
+CQNN_INLINE Word swapped_lanes(Word word, uint64_t mask) {
+#ifdef __clang__
+  return from_lanes([&](int l) { return word[(l ^ mask) % kLanes]; });
+#else
+  Bits lanes{};
+  CQNN_UNROLL for (int l = 0; l < kLanes; ++l) lanes[l] = l;
+  return __builtin_shuffle(word, lanes ^ mask);
+#endif
+}
+
+inline void clear(Word* words, int64_t count) { std::memset(words, 0, count * sizeof(Word)); }
+
+}  // namespace
+}  // namespace cqnn

@@ -1,0 +1,260 @@
+"""Every kernel that this machine can run, against Cirq and parameter shift."""
+
+import json
+from itertools import product
+from pathlib import Path
+
+import cirq
+import numpy as np
+import pytest
+import sympy
+from numpy.testing import assert_allclose, assert_array_equal
+
+import cqnn
+from cqnn import _native, kernels, readouts
+from cqnn.engines.plan import schedule
+from cqnn.engines.shift import ForwardEngine
+from tests.oracles import Case, CirqEngine, paper_output, random_case
+
+REFERENCE = json.loads((Path(__file__).parents[1] / "data" / "reference_values.json").read_text())
+SHAPE_KEYS = ("n_layers", "n_qubits", "n_inputs", "entangle", "encoding", "readout")
+ENGINES = [cqnn.NativeEngine(kernel) for kernel in kernels.available()]
+
+
+@pytest.fixture(params=ENGINES, ids=kernels.available())
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    """Sends states that Cirq can check down the path for wide states, with many tiles."""
+    targets = {name: (lane_bits, size, 6) for name, (lane_bits, size, _) in _native.kernels().items()}
+    monkeypatch.setattr(_native, "kernels", lambda: targets)
+    monkeypatch.setattr(schedule, "TILE_BITS", 3)
+
+
+class DenseEngine(ForwardEngine):
+    """Plain matrix products over a batch of slot values, so that parameter shift is quick."""
+
+    def expectations(self, program, slots):
+        shape = (len(slots),) + (2,) * program.n_qubits
+        matrices = {letter: cirq.unitary(getattr(cirq, letter)) for letter in "IXYZ"}
+
+        def applied(matrix, qubits, state):
+            tensor = matrix.reshape((2,) * 2 * len(qubits))
+            return cirq.targeted_left_multiply(tensor, state, [qubit + 1 for qubit in qubits])
+
+        def column(slot):
+            return slots[:, slot].reshape(-1, *[1] * program.n_qubits)
+
+        state = np.zeros(shape, complex)
+        state.reshape(len(slots), -1)[:, 0] = 1
+        for gate in program.gates:
+            if hasattr(gate, "matrix"):
+                state = applied(gate.matrix, gate.qubits, state)
+            else:
+                turned = applied(cirq.kron(*map(matrices.get, gate.paulis)), gate.qubits, state)
+                state = np.cos(column(gate.slot) / 2) * state - 1j * np.sin(column(gate.slot) / 2) * turned
+        values = np.zeros((len(slots), len(program.readouts)))
+        for index, readout in enumerate(program.readouts):
+            for coefficient, factors in readout:
+                ket = state
+                for factor in factors:
+                    parts = (
+                        {factor.letter: 1}
+                        if hasattr(factor, "letter")
+                        else dict(zip("IXYZ", map(column, factor.slots), strict=True))
+                    )
+                    ket = sum(
+                        u * applied(matrices[letter], [factor.qubit], ket) for letter, u in parts.items()
+                    )
+                values[:, index] += coefficient * (state.conj() * ket).real.reshape(len(slots), -1).sum(1)
+        return cqnn.Estimate(values, 0 * values)
+
+
+def assert_derivatives_match_shift(net, seed=0, n_samples=3, shift=None):
+    rng = np.random.default_rng(seed)
+    params, X = net.random_params(rng, size=2), rng.uniform(-1, 1, (n_samples, net.n_inputs))
+    y, cotangent = (
+        rng.normal(size=(n_samples, *net.output_shape)),
+        rng.normal(size=(2, n_samples, *net.output_shape)),
+    )
+    calls = [(net.jacobian,), (net.input_gradient,), (net.loss_and_grad, y), (net.vjp, cotangent)]
+    for method, *extra in calls:
+        expected = method(params, X, *extra, engine=shift or DenseEngine())
+        for engine in ENGINES:
+            for got, wanted in zip(method(params, X, *extra, engine=engine), expected, strict=True):
+                assert_allclose(got, wanted, rtol=0, atol=1e-10, err_msg=f"{method.__name__} on {engine}")
+
+
+@pytest.mark.parametrize("row", REFERENCE, ids=lambda row: "-".join(str(row[key]) for key in SHAPE_KEYS))
+def test_reference_values(row, engine):
+    net = cqnn.QNN(*(row[key] for key in SHAPE_KEYS))
+    assert_allclose(net.predict(row["params"], row["X"], engine), row["F"], rtol=0, atol=1e-12)
+    jacobian = net.jacobian(row["params"], row["X"], engine)
+    assert_allclose(jacobian[0], row["dF_dparams_first_row"], rtol=0, atol=1e-8)  # stored with nine decimals
+
+
+@pytest.mark.parametrize(
+    ("entangle", "encoding", "readout"), list(product(["none", "last", "all"], "xy", readouts.NAMES))
+)
+def test_every_architecture(entangle, encoding, readout):
+    net = cqnn.QNN(2, 3, 2, entangle, encoding, readout)
+    params, x = net.random_params(1), [0.3, 0.8]
+    expected = paper_output(params, x, 2, 3, entangle, encoding, readout)
+    for engine in ENGINES:
+        assert_allclose(net.predict(params, [x], engine), [expected], rtol=0, atol=1e-12)
+    assert_derivatives_match_shift(net)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_circuits(seed):
+    case = random_case(seed, n_qubits=1 + seed % 5, n_gates=4 + seed // 2)
+    net = case.network()
+    params, X = net.random_params(seed), np.random.default_rng(seed).uniform(-2, 2, (2, 2))
+    expected = case.outputs(params, X)
+    for engine in ENGINES:
+        assert_allclose(net.predict(params, X, engine), expected, rtol=0, atol=1e-12)
+    assert_derivatives_match_shift(net, seed)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("absolute", [False, True])
+def test_several_readouts(seed, absolute):
+    case = random_case(seed, n_qubits=4, n_gates=3 + 2 * seed)
+    observables = [case.observable, "general_product", "x_sum", "general_sum", "general_product"]
+    net = cqnn.QNN.from_cirq(case.circuit, observables, case.inputs, case.params, absolute=absolute)
+    assert_derivatives_match_shift(net, seed)
+
+
+def test_shift_on_cirqs_own_simulator():
+    net = cqnn.QNN(1, 2, 1, readout=["general_product", "z_sum"])
+    assert_derivatives_match_shift(net, n_samples=1, shift=CirqEngine())
+
+
+@pytest.mark.usefixtures("small_tiles")
+@pytest.mark.parametrize("seed", range(8))
+def test_wide_states_in_small_tiles(seed):
+    case = random_case(seed, n_qubits=7, n_gates=25)
+    observables = [case.observable, ["z_sum", "general_product", "general_sum", "y_product"][seed % 4]]
+    net = cqnn.QNN.from_cirq(case.circuit, observables, case.inputs, case.params)
+    assert_derivatives_match_shift(net, seed, n_samples=1)
+
+
+def test_wide_state(engine):
+    net = cqnn.QNN(2, 16, 1, readout=["z_sum", "x_product"])
+    params, direction = net.random_params(0, size=2)
+    expected = [paper_output(params, [0.4], 2, 16, readout=readout) for readout in ("z_sum", "x_product")]
+    assert_allclose(net.predict(params, [[0.4]], engine)[0], expected, rtol=0, atol=1e-12)
+    above, below = net.predict([params + 1e-6 * direction, params - 1e-6 * direction], [[0.4]], engine)
+    assert_allclose(net.jacobian(params, [[0.4]], engine) @ direction, (above - below) / 2e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("n_samples", [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 33])
+@pytest.mark.parametrize("entangle", ["none", "all"])
+def test_batch_sizes_around_the_lane_counts(n_samples, entangle):
+    assert_derivatives_match_shift(cqnn.QNN(2, 2, 2, entangle), n_samples=n_samples)
+
+
+def test_a_sample_does_not_depend_on_its_neighbours(engine):
+    net = cqnn.QNN(150, 3, 1)
+    params, X = net.random_params(0), np.linspace(-1, 1, 19)[:, None]
+    X[4] = 1e9
+    alone = [net.jacobian(params, [x], engine)[0] for x in X]
+    assert_array_equal(net.jacobian(params, X, engine), alone)
+
+
+@pytest.mark.parametrize("entangled", [False, True])
+def test_any_angle_stays_accurate(engine, entangled):
+    x, (a, b) = sympy.Symbol("x"), cirq.LineQubit.range(2)
+    gate = cirq.rx(x)(a)
+    circuit = (
+        cirq.Circuit(cirq.H(a), cirq.CNOT(b, a), cirq.H(a), gate)
+        if not entangled
+        else cirq.Circuit(cirq.CNOT(a, b), gate)
+    )
+    net = cqnn.QNN.from_cirq(circuit, cirq.Z(a), [x])
+    X = np.concatenate(
+        [
+            np.geomspace(1e-300, 1e300, 600),
+            np.linspace(-3.1e6, 3.1e6, 2001),
+            np.pi / 2 * np.arange(-99, 99),
+            [1e9],
+        ]
+    )
+    assert_allclose(net.predict([], X, engine), np.cos(X), rtol=0, atol=1e-15)
+    assert_allclose(net.input_gradient([], X, engine)[:, 0], -np.sin(X), rtol=0, atol=1e-15)
+
+
+@pytest.mark.parametrize("value", [0, np.pi / 4, np.pi / 2, np.pi])
+def test_angles_whose_tangent_is_zero_or_huge(engine, value):
+    net = cqnn.QNN(12, 3, 1)
+    params = np.full(net.n_params, value)
+    for method in (net.predict, net.jacobian):
+        assert_allclose(
+            method(params, [[0], [1]], engine), method(params, [[0], [1]], DenseEngine()), atol=1e-12
+        )
+
+
+def test_deep_circuits_do_not_overflow(engine):
+    net = cqnn.QNN(1500, 2, 1)
+    params = net.random_params(0)
+    assert_allclose(
+        net.predict(params, [[0.3]], engine), net.predict(params, [[0.3]], DenseEngine()), atol=1e-12
+    )
+    assert np.abs(net.jacobian(params, [[0.3]], engine)).max() <= 4
+
+
+@pytest.mark.parametrize("n_qubits", [3, 5])
+def test_large_matrices(n_qubits):
+    qubits, x = cirq.LineQubit.range(n_qubits), sympy.Symbol("x")
+    gate = cirq.MatrixGate(cirq.testing.random_unitary(2**n_qubits, random_state=0))
+    circuit = cirq.Circuit(cirq.rx(x).on_each(qubits), gate(*qubits[::-1]))
+    case = Case(circuit, cirq.X(qubits[0]) + cirq.Y(qubits[1]) * cirq.Z(qubits[2]), [x], [])
+    assert_allclose(case.network().predict([], [[0.7]]), case.outputs([], [[0.7]]), rtol=0, atol=1e-12)
+
+
+def test_a_thousand_unentangled_qubits():
+    wide, one = cqnn.QNN(3, 1000, 1, "none"), cqnn.QNN(3, 1, 1)
+    params, X = wide.random_params(0), np.linspace(0, 1, 5)
+    per_qubit = params.reshape(3, 1000, 3).swapaxes(0, 1).reshape(1000, -1)
+    assert_allclose(wide.predict(params, X), one.predict(per_qubit, X).sum(0), rtol=0, atol=1e-11)
+
+
+def test_a_last_entangler_needs_no_state_vector():
+    net, few = (
+        cqnn.QNN(2, 100, 1, "last", readout=cirq.Z(cirq.LineQubit(1))),
+        cqnn.QNN(2, 4, 1, "last", readout=cirq.Z(cirq.LineQubit(1))),
+    )
+    params = net.random_params(0)
+    expected = few.predict(params.reshape(2, 100, 3)[:, :4].ravel(), [[0.5]], CirqEngine())
+    assert_allclose(net.predict(params, [[0.5]]), expected, rtol=0, atol=1e-12)
+
+
+def test_a_readout_that_no_gate_affects():
+    x, (a, b, c) = sympy.Symbol("x"), cirq.LineQubit.range(3)
+    circuit = cirq.Circuit(cirq.ZZ(a, b) ** x, cirq.ry(x)(c))
+    net = cqnn.QNN.from_cirq(circuit, [cirq.X(a), cirq.Z(b), cirq.PauliSum(), 2 + 0 * cirq.Z(c)], [x])
+    assert_array_equal(net.predict([], [0.3]), [[0, 1, 0, 2]])
+    assert not net.input_gradient([], [0.3]).any()
+
+
+@pytest.mark.parametrize(("n_qubits", "size"), [(40, "16,384.0 GiB"), (200, r"2.4e\+52 GiB")])
+def test_a_state_too_large_for_memory_is_refused(n_qubits, size):
+    net = cqnn.QNN(3, n_qubits, 1)
+    with pytest.raises(ValueError, match=size):
+        net.predict(net.random_params(0), [[0.0]])
+
+
+def test_overflowing_angles_are_refused():
+    with pytest.raises(ValueError, match="finite angles"):
+        cqnn.QNN(1, 1, 1).predict([1e200, 0, 0], [[1e200]])
+
+
+def test_the_kernel_can_be_overridden(monkeypatch):
+    monkeypatch.setenv("CQNN_KERNEL", "portable")
+    assert cqnn.NativeEngine().kernel == "portable"
+    monkeypatch.setenv("CQNN_KERNEL", "mmx")
+    with pytest.raises(ValueError, match=r"CQNN_KERNEL must be one of .*'portable'; got 'mmx'"):
+        cqnn.NativeEngine()
