@@ -16,8 +16,10 @@ from typing import Any, NoReturn
 from .. import __version__
 
 COMMANDS = [
+    "demo",
     "fit",
     "predict",
+    "reproduce",
     "info",
 ]
 

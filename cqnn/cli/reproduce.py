@@ -1,0 +1,24 @@
+"""Make the paper's tables and figures, and a report on its claims."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="table1, table2, fig1 to fig7, or readouts (default: all)"
+    )
+    parser.add_argument("--out", required=True, metavar="DIR", help="where to write; a rerun resumes there")
+    parser.add_argument("--quick", action="store_true", help="a smoke run, with far fewer and shorter fits")
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="for teachers and starts (default: 0)"
+    )
+    place = parser.add_mutually_exclusive_group()
+    place.add_argument("--workers", type=int, metavar="N", help="local processes (default: one per core)")
+    place.add_argument("--scheduler", metavar="ADDRESS", help="train on the Dask cluster with this scheduler")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..paper import reproduce
+
+    options = {name: getattr(args, name) for name in ("quick", "seed", "workers", "scheduler")}
+    print(reproduce(args.out, args.names, **options))

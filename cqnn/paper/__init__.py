@@ -1,0 +1,73 @@
+"""Every table and figure of Panadero et al. (arXiv:2311.06090), and a report on its claims."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from tqdm import tqdm
+
+from .. import validation as check
+from ..files import PathLike
+from ..studies.folder import claim
+from ..threads import get_threads
+from . import approximation, counts, entanglement, maps, report
+from .lab import PAPER, QUICK, Lab
+from .section import Section
+
+PARTS: dict[str, Callable[[Lab], Section]] = {
+    "table1": counts.table1,
+    "table2": counts.table2,
+    "fig1": counts.fig1,
+    "fig2": counts.fig2,
+    "fig3": maps.fig3,
+    "fig4": approximation.fig4,
+    "fig5": entanglement.fig5,
+    "fig6": maps.fig6,
+    "fig7": entanglement.fig7,
+    "readouts": entanglement.readouts,
+}
+_STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.labelsize": 10,
+    "pdf.fonttype": 42,  # Journals refuse matplotlib's default Type 3 fonts.
+}
+
+
+def reproduce(
+    out: PathLike,
+    names: str | Iterable[str] = (),
+    *,
+    quick: bool = False,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: Any = None,
+    progress: bool | None = None,
+) -> Path:
+    """Write the named parts, or all of them, into `out`, and return the report's path.
+
+    A second call does only the fits that are missing. `quick` shrinks the experiments to a smoke run. The
+    last three arguments are those of `Study.run`.
+    """
+    given = [names] if isinstance(names, str) else names
+    chosen = list(dict.fromkeys(check.option("name", name, PARTS) for name in given)) or list(PARTS)
+    folder, seed = Path(out), check.integer("seed", seed, minimum=0)
+    sizes = QUICK if check.flag("quick", quick) else PAPER
+    outputs = [report.REPORT, report.SECTIONS, "studies"]
+    outputs += [f"{name}.{suffix}" for name in PARTS for suffix in ("csv", "png", "pdf")]
+    settings = {"quick": bool(quick), "seed": seed, **asdict(sizes), "depths": list(sizes.depths)}
+    claim(folder / "reproduction.json", settings, outputs)
+
+    if workers is None and scheduler is None and not quick:
+        workers = get_threads()  # Each study may be short, but the workers serve them all.
+    lab = Lab(
+        folder / "studies", sizes, seed, {"workers": workers, "scheduler": scheduler, "progress": progress}
+    )
+    bar = tqdm(chosen, unit="part", disable=None if progress is None else not progress, leave=False)
+    with matplotlib.style.context(["default", _STYLE]), bar:
+        for name in bar:
+            bar.set_description(name)
+            report.write_section(folder, name, PARTS[name](lab))
+    return report.write_report(folder, PARTS, quick=quick, seed=seed, sizes=sizes)
