@@ -22,4 +22,4 @@ def extension(name: str, folder: str) -> Pybind11Extension:
 
 
 with ParallelCompile():
-    setup(ext_modules=[extension("_native", "kernel")])
+    setup(ext_modules=[extension("_native", "kernel"), extension("_fourier", "fourier")])

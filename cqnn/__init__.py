@@ -23,6 +23,7 @@ _SUBMODULES: tuple[str, ...] = (
     "training",
     "studies",
     "plots",
+    "fourier",
 )
 _ADAPTERS = ("jax", "torch")  # not in __all__, since they need extras
 

@@ -1,0 +1,110 @@
+"""The number of harmonics, N_h, without listing them."""
+
+import math
+from decimal import Context, Decimal
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+from .. import _fourier, threads
+from ..model import as_network
+from ..program import Program
+from . import symmetry
+from .frequencies import Frequencies
+from .limits import Budget, TooLargeError, brief, check_series
+from .transfer import dual
+from .walk import Walk, walk_of
+from .weights import exact_weights, generic_weights
+
+BUDGET = Budget(n_bytes=2e9, n_products=3e10)
+
+
+def count(net: Any) -> int:
+    """N_h: the distinct frequencies whose coefficient is not zero for generic parameters.
+
+    +Ω and −Ω are two, and the constant term is one. With a list of readouts, a frequency counts if any of
+    them has it. `net` is a `QNN`, a `Model` or a fitted regressor, whose parameter values play no part.
+    """
+    walk = walk_of(as_network(net).program)
+    try:
+        return count_within(walk, Frequencies.generic(walk.program.slots, walk.encodings), BUDGET)
+    except _fourier.OverBudget as resource:
+        raise TooLargeError(
+            f"counting this network's harmonics (up to 3^{len(walk.encodings)} = {brief(3 ** len(walk.encodings))}, "
+            f"on {walk.program.n_qubits} qubits) takes too much {resource}; use fourier.bound, or fewer qubits or layers"
+        ) from None
+
+
+def count_within(walk: Walk, frequencies: Frequencies, budget: Budget) -> int:
+    """Carry coefficients as far as the last step that might cancel something, and sets of strings after it."""
+    checks, n_rotations = _unproven_stages(walk, frequencies)
+    own = {slot for index, slot in enumerate(walk.encodings) if index not in frequencies.shared}
+    weights = exact_weights(walk, n_rotations, irrelevant=own)
+    arguments = (frequencies.shifts, checks, budget, threads.limit)
+    if weights is None:
+        return int.from_bytes(walk.native.count_rounded(generic_weights(walk), *arguments), "little")
+    return int.from_bytes(walk.native.count_exact(weights, *arguments), "little")
+
+
+def _unproven_stages(walk: Walk, frequencies: Frequencies) -> tuple[list[list[int]], int]:
+    """The symmetries, as parity masks, after each stage up to the last unsafe one, and their rotations."""
+
+    @cache
+    def after(
+        group: symmetry.Group, operation: int, free: bool, splits: bool, own: bool
+    ) -> tuple[symmetry.Group, bool]:
+        return symmetry.after(group, walk.operations[operation].effect, free=free, splits=splits, own=own)
+
+    free = [slot is not None and bool(walk.free[slot]) for slot, _ in walk.angles] + [False]
+    group: symmetry.Group = ()
+    ends, unproven = [], 0
+    for operation, _, rotation, encoding in walk.steps:
+        if splits := encoding >= 0:
+            ends.append((group, rotation))
+        group, safe = after(
+            group, operation, free[rotation], splits, splits and encoding not in frequencies.shared
+        )
+        unproven = unproven if safe else len(ends)
+    ends.append((group, len(walk.angles)))
+    return [list(map(dual, group)) for group, _ in ends[: unproven + 1]], ends[unproven][1]
+
+
+def n_encodings(program: Program) -> int:
+    """The rotations whose angle depends on an input: L·Q in the paper's networks."""
+    return int(program.slots.has_inputs.sum())
+
+
+def bound(net: Any) -> int:
+    """3^(LQ), the most harmonics that any readout could have (Eq. 31), for L·Q encoding gates."""
+    program = as_network(net).program
+    check_series(program)
+    return int(3 ** n_encodings(program))
+
+
+class Ratio(Fraction):
+    """An exact fraction that prints, and has a logarithm, however large it is."""
+
+    def log10(self) -> float:
+        return math.log10(self.numerator) - math.log10(self.denominator) if self else -math.inf
+
+    def __format__(self, spec: str, /) -> str:
+        digits = Context(prec=40).divide(Decimal(self.numerator), Decimal(self.denominator))
+        return format(digits, spec or ".6g")
+
+    def __repr__(self) -> str:
+        return format(self)
+
+    __str__ = __repr__
+
+
+def n_circuit_params(program: Program) -> int:
+    """N_p: the parameters of the gates, L·Q·(n + 2) in the paper's networks. A readout's are left out."""
+    return int((~program.groups["readout"]).sum())
+
+
+def gamma(net: Any) -> Ratio:
+    """Γ = N_h / N_p, the harmonics per parameter of the gates (Fig. 2)."""
+    n_params = n_circuit_params(as_network(net).program)
+    if not n_params:
+        raise ValueError("net must have a trainable gate for Γ = N_h / N_p; got none")
+    return Ratio(count(net), n_params)

@@ -1,0 +1,98 @@
+"""Which encodings can make up for each other, so that different harmonics share a frequency."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple, Self
+
+from .._fourier import PRIME
+from ..slots import ONE, SlotTable
+from ..validation import Array
+from .relations import combinations
+
+Coordinates = dict[Hashable, Fraction]
+
+
+class Shift(NamedTuple):
+    """What an encoding adds to a frequency. Sums of keys are equal modulo PRIME where frequencies are."""
+
+    key: int
+    own: bool
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """The encodings' frequencies, exactly.
+
+    An encoding's frequency is its *own* if a harmonic's frequency tells which branch it took there. The
+    others are *shared*, and have rational coordinates along directions that are unrelated to each other.
+    """
+
+    n_encodings: int
+    shared: Mapping[int, Coordinates]
+
+    @classmethod
+    def generic(cls, table: SlotTable, slots: Sequence[int]) -> Self:
+        """For parameters that have no relations."""
+        return cls._of([{key: c for key, c in table.terms[slot].items() if key[1] != ONE} for slot in slots])
+
+    @classmethod
+    def at(cls, slopes: Array) -> Self:
+        """For these values, (n_encodings, n_inputs)."""
+        return cls._of([{column: c for column, c in enumerate(row) if c} for row in slopes.tolist()])
+
+    @classmethod
+    def _of(cls, vectors: Sequence[Mapping[Any, float]]) -> Self:
+        users = Counter(column for vector in vectors for column in vector)
+        shared: dict[int, Coordinates] = {
+            gate: {} for gate, vector in enumerate(vectors) if not any(users[c] == 1 for c in vector)
+        }
+        columns = defaultdict(list)
+        for gate in shared:
+            for column, value in vectors[gate].items():
+                columns[column].append((gate, value))
+        for done, (column, entries) in enumerate(columns.items(), 1):
+            exact = combinations(abs(value) for gate, value in entries if gate in shared)
+            for gate, value in entries:
+                if gate in shared:
+                    sign = 1 if value > 0 else -1
+                    shared[gate] |= {(column, unit): sign * m for unit, m in exact[abs(value)].items()}
+            if done in (1, len(columns)):  # the first column often settles it, and saves reading the others
+                _drop_own(shared)
+        return cls(len(vectors), shared)
+
+    @property
+    def shifts(self) -> list[Shift]:
+        draw = random.Random(0)
+        keys: dict[Hashable, int] = defaultdict(lambda: draw.randrange(1, PRIME))
+        return [
+            Shift(sum(keys[axis] * residue(m) for axis, m in self.shared[gate].items()) % PRIME, False)
+            if gate in self.shared
+            else Shift(keys[gate], True)
+            for gate in range(self.n_encodings)
+        ]
+
+
+def residue(fraction: Fraction) -> int:
+    """A fraction modulo PRIME."""
+    return fraction.numerator * pow(fraction.denominator, -1, PRIME) % PRIME
+
+
+def _drop_own(shared: dict[int, Coordinates]) -> None:
+    """A gate that outweighs twice all the others along some axis can be read off, like a ternary digit."""
+    axes = defaultdict(list)
+    for gate, coordinates in shared.items():
+        for axis, multiple in coordinates.items():
+            axes[axis].append((abs(multiple), gate))
+    before = None
+    while len(shared) != before:
+        before = len(shared)
+        for entries in axes.values():
+            left = sorted(entry for entry in entries if entry[1] in shared)
+            total = sum(size for size, _ in left)
+            while left and 3 * left[-1][0] > 2 * total:
+                size, gate = left.pop()
+                total -= size
+                del shared[gate]

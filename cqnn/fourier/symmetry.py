@@ -1,0 +1,102 @@
+"""The proof that a step cannot cancel anything.
+
+Adding π to a free angle flips the sign of every string that anticommutes with its axis, whatever the harmonic.
+Call a Pauli string S a *symmetry* if some such change of the parameters met so far multiplies the coefficient
+of each string P by ±1, according to whether P commutes with S. Two coefficients that a symmetry treats
+differently are linearly independent functions, so no later gate can make them cancel.
+
+The symmetries form a group, which is followed along the walk as a stabiliser group would be. A step that adds
+the strings P and GP is safe if some symmetry anticommutes with G.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from .transfer import anticommute, encode
+
+Group = tuple[int, ...]
+"""Generators in reduced echelon form, so that equal groups are equal tuples."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A rotation about a string."""
+
+    axis: int
+
+
+@dataclass(frozen=True)
+class Permute:
+    """A Clifford gate, which maps the masked part of each string."""
+
+    mask: int
+    images: Mapping[int, int]
+
+
+@dataclass(frozen=True)
+class Mix:
+    """Any other matrix, on these positions."""
+
+    positions: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Enter:
+    """A qubit that joins with these letters at fixed weights, and perhaps others at free ones."""
+
+    position: int
+    letters: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Leave:
+    """⟨0|·|0⟩ on one qubit, which adds its I and Z."""
+
+    position: int
+
+
+Effect = Turn | Permute | Mix | Enter | Leave
+
+
+def after(group: Group, effect: Effect, *, free: bool, splits: bool, own: bool) -> tuple[Group, bool]:
+    """The symmetries after a step, and whether it is safe.
+
+    `free`: its angle is. `splits`: it is an encoding. `own`: its frequency is not shared.
+    """
+    match effect:
+        case Turn(axis) if free and not splits:
+            # A symmetry that anticommutes with the axis lives on, by also negating the angle.
+            return _span([*group, axis]), True
+        case Turn(axis):
+            kept = _commuting(group, axis)
+            safe = len(kept) < len(group) and (own or not splits)
+            return _span([*kept, axis] if free or own else kept), safe
+        case Permute(mask, images):
+            return _span(string & ~mask | images[string & mask] for string in group), True
+        case Mix(positions):
+            for string in (encode(letter, [position]) for position in positions for letter in "XZ"):
+                group = _commuting(group, string)
+            return _span(group), False
+        case Enter(position, letters):
+            new = [s for s in (1, 2, 3) if len({anticommute(s, letter) for letter in letters}) <= 1]
+            return _span([*group, *(letter << 2 * position for letter in new)]), False
+        case Leave(position):
+            kept = _commuting(group, encode("Z", [position]))
+            below = (1 << 2 * position) - 1
+            return _span(string & below | string >> 2 & ~below for string in kept), len(kept) < len(group)
+
+
+def _commuting(group: Group, string: int) -> Group:
+    """Generators for the part of the group that commutes with a string."""
+    odd = [other for other in group if anticommute(other, string)]
+    return (*(other for other in group if other not in odd), *(other ^ odd[0] for other in odd[1:]))
+
+
+def _span(strings: Iterable[int]) -> Group:
+    basis: list[int] = []
+    for string in strings:
+        for other in basis:
+            string = min(string, string ^ other)
+        if string:
+            basis = [*(min(other, other ^ string) for other in basis), string]
+    return tuple(sorted(basis))

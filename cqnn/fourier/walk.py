@@ -1,0 +1,252 @@
+"""A program as the sparse linear steps that take its readouts back to the initial state (Eqs. 32–35, 42–45).
+
+An operator is a vector over (bond, Pauli string), at index bond·4^w + string, for the w qubits in hand. A
+qubit enters just before it is needed, and leaves, by ⟨0|·|0⟩, when no gate is left on it.
+"""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _fourier
+from ..program import Fixed, Program, Rotation
+from ..slots import ONE
+from . import symmetry, transfer
+from .bonds import Link, Weight, links
+from .limits import TooLargeError, check_series
+from .order import cones
+from .transfer import NEGLIGIBLE, Indices, Transfer
+
+MAX_OPERATOR_SIZE = 4**11
+MAX_MATRIX_QUBITS = 5
+ROTATION_WEIGHTS = 12
+"""Each rotation has (1, cos, sin, −sin) for each of three branches. They come first among the weights."""
+
+
+class Operation(NamedTuple):
+    """Entries (to, from, weight) on some bits of the index. The spared bits pass through."""
+
+    size: int
+    size_before: int
+    spared_to: int
+    spared_from: int
+    entries: Indices
+    effect: symmetry.Effect
+
+
+class Step(NamedTuple):
+    operation: int
+    first_weight: int
+    """Counted from the first rotation's weights, or, if the step is no rotation, from the first constant."""
+    rotation: int = -1
+    encoding: int = -1
+
+
+class Angle(NamedTuple):
+    """A slot's value without its inputs, or a constant where the slot is None."""
+
+    slot: int | None
+    constant: float = 0.0
+
+
+@dataclass(eq=False)
+class Walk:
+    program: Program
+    operations: list[Operation] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    angles: list[Angle] = field(default_factory=list)
+    constants: list[Weight] = field(default_factory=list)
+    encodings: list[int] = field(default_factory=list)
+    """The slot of each encoding that can affect a readout, in the order of the steps."""
+
+    @cached_property
+    def free(self) -> NDArray[np.bool_]:
+        """Whether each slot has a parameter that appears nowhere else, and so can take any value."""
+        table = self.program.slots
+        private = np.append(np.bincount(table.param + 1, minlength=self.program.n_params + 1)[1:] == 1, False)
+        return np.bincount(table.slot[private[table.param] & (table.feature == ONE)], None, table.n_slots) > 0
+
+    @cached_property
+    def native(self) -> _fourier.Walk:
+        operation, first_weight, rotation, encoding = np.array(self.steps).T
+        first_weight = first_weight + (rotation < 0) * ROTATION_WEIGHTS * len(self.angles)
+        return _fourier.Walk(
+            [op[:5] for op in self.operations], np.column_stack([operation, first_weight, encoding])
+        )
+
+
+@lru_cache(maxsize=8)
+def walk_of(program: Program) -> Walk:
+    """The program's walk. Refuses one with no finite series, or with too many qubits in hand at once."""
+    check_series(program)
+    order = list(cones(program))
+    needed = (
+        qubit
+        for cone in order
+        for qubits in (*(g.qubits for g in cone.gates), [cone.qubit])
+        for qubit in qubits
+    )
+    builder = _Builder(program, list(dict.fromkeys(needed)))
+    for gates, qubit in order:
+        for gate in gates:
+            builder.hold(gate.qubits)
+            if isinstance(gate, Rotation):
+                builder.rotation(gate)
+            else:
+                builder.fixed(gate)
+        builder.hold((qubit,))
+        builder.release(qubit)
+    return builder.walk
+
+
+class _Builder:
+    def __init__(self, program: Program, entering: list[int]) -> None:
+        self.walk = Walk(program)
+        self._links = links(program.readouts, entering)
+        self._position: dict[int, int] = {}
+        self._n_bonds = 1
+        self._known: dict[Hashable, int] = {}
+        self._first_weights: dict[Hashable, int] = {}
+        self._link(*next(self._links), new_qubits=0)
+
+    def hold(self, qubits: tuple[int, ...]) -> None:
+        for qubit in qubits:
+            if qubit not in self._position:
+                self._link(*next(self._links), new_qubits=1)
+                self._position[qubit] = len(self._position)
+
+    def rotation(self, gate: Rotation) -> None:
+        table = self.walk.program.slots
+        if table.has_params[gate.slot] or table.has_inputs[gate.slot]:
+            self._turn(gate.paulis, gate.qubits, Angle(gate.slot), bool(table.has_inputs[gate.slot]))
+        else:
+            self._constant_turn(gate.paulis, gate.qubits, sum(table.terms[gate.slot].values()))
+
+    def fixed(self, gate: Fixed) -> None:
+        if len(gate.qubits) > MAX_MATRIX_QUBITS:
+            raise TooLargeError(
+                f"Fourier analysis takes matrices on up to {MAX_MATRIX_QUBITS} qubits; got one on "
+                f"{len(gate.qubits)}. Write it as smaller gates, or use fourier.peaks"
+            )
+        form = transfer.fixed_gate(gate.matrix.tobytes(), len(gate.qubits))
+        if isinstance(form, Transfer):
+            self._transfer(form, gate.qubits)
+            return
+        for paulis, angle in form:
+            self._constant_turn(paulis, gate.qubits, angle)
+
+    def release(self, qubit: int) -> None:
+        size, position = self._size, self._position.pop(qubit)
+        self._position = {other: at - (at > position) for other, at in self._position.items()}
+        strings = self._strings
+        entries = [
+            (bond * strings, bond * 4 * strings + transfer.encode(letter, [position]), 0)
+            for bond in range(self._n_bonds)
+            for letter in "IZ"
+        ]
+        spared = 4 * strings - 1 - (3 << 2 * position)
+        operation = Operation(
+            self._size, size, strings - 1, spared, np.array(entries), symmetry.Leave(position)
+        )
+        self.walk.steps.append(Step(self._add(operation), self._weights([Weight(1.0)])))
+
+    @property
+    def _strings(self) -> int:
+        return 1 << 2 * len(self._position)
+
+    @property
+    def _size(self) -> int:
+        return self._n_bonds * self._strings
+
+    def _link(self, n_bonds: int, bond_links: list[Link], new_qubits: int) -> None:
+        strings, size, position = self._strings, self._size, len(self._position)
+        grown = strings * 4**new_qubits
+        if n_bonds * grown > MAX_OPERATOR_SIZE:
+            raise TooLargeError(
+                f"this circuit entangles at least {position + 1} of its {self.walk.program.n_qubits} qubits at "
+                f"once, so an operator has {n_bonds * grown:,} Pauli terms or more; Fourier analysis takes "
+                f"{MAX_OPERATOR_SIZE:,}. Use fourier.bound, fourier.count_peaks or fourier.peaks"
+            )
+        self._n_bonds = n_bonds
+        entries = [
+            (to * grown + letter * strings, source * strings, k)
+            for k, (to, source, letter, _) in enumerate(bond_links)
+        ]
+        fixed = {letter for *_, letter, (_, slot) in bond_links if slot is None or not self.walk.free[slot]}
+        effect = symmetry.Enter(position, frozenset(fixed)) if new_qubits else symmetry.Mix(())
+        table = np.array(entries, int).reshape(-1, 3)
+        operation = Operation(n_bonds * grown, size, strings - 1, strings - 1, table, effect)
+        self.walk.steps.append(
+            Step(self._add(operation), self._weights([link.weight for link in bond_links]))
+        )
+
+    def _constant_turn(self, paulis: str, qubits: tuple[int, ...], angle: float) -> None:
+        quarters = round(angle / (math.pi / 2))
+        if abs(angle - quarters * math.pi / 2) > NEGLIGIBLE:
+            self._turn(paulis, qubits, Angle(None, angle), encoding=False)
+        elif quarters % 4:
+            self._transfer(transfer.quarter_turns(paulis, quarters % 4), qubits)
+
+    def _turn(self, paulis: str, qubits: tuple[int, ...], angle: Angle, encoding: bool) -> None:
+        def describe(positions: tuple[int, ...]) -> tuple[Indices, symmetry.Effect]:
+            return transfer.rotation_entries(paulis), symmetry.Turn(transfer.encode(paulis, positions))
+
+        walk = self.walk
+        index = len(walk.angles)
+        walk.steps.append(
+            Step(
+                self._gate(paulis, qubits, describe),
+                ROTATION_WEIGHTS * index,
+                index,
+                len(walk.encodings) if encoding else -1,
+            )
+        )
+        walk.angles.append(angle)
+        if encoding and angle.slot is not None:
+            walk.encodings.append(angle.slot)
+
+    def _transfer(self, matrix: Transfer, qubits: tuple[int, ...]) -> None:
+        def describe(positions: tuple[int, ...]) -> tuple[Indices, symmetry.Effect]:
+            entries = np.column_stack([matrix.to, matrix.source, np.arange(len(matrix.values))])
+            if not matrix.is_clifford:
+                return entries, symmetry.Mix(positions)
+            source, to = (
+                transfer.place(strings, positions).tolist() for strings in (matrix.source, matrix.to)
+            )
+            return entries, symmetry.Permute(max(source), dict(zip(source, to, strict=True)))
+
+        if matrix not in self._first_weights:
+            self._first_weights[matrix] = self._weights(list(map(Weight, matrix.values.tolist())))
+        self.walk.steps.append(Step(self._gate(matrix, qubits, describe), self._first_weights[matrix]))
+
+    def _gate(
+        self,
+        kind: Hashable,
+        qubits: tuple[int, ...],
+        describe: Callable[[tuple[int, ...]], tuple[Indices, symmetry.Effect]],
+    ) -> int:
+        """The operation for a gate. Equal gates share one, which is how repeating layers are recognised."""
+        positions = tuple(map(self._position.__getitem__, qubits))
+        key = (kind, positions, len(self._position), self._n_bonds)
+        if key not in self._known:
+            entries, effect = describe(positions)
+            placed = np.column_stack([transfer.place(entries[:, :2], positions), entries[:, 2]])
+            bonds = np.arange(self._n_bonds)[:, None, None] * [self._strings, self._strings, 0]
+            spared = self._strings - 1 - transfer.encode("Y" * len(positions), positions)
+            self._known[key] = self._add(
+                Operation(self._size, self._size, spared, spared, (bonds + placed).reshape(-1, 3), effect)
+            )
+        return self._known[key]
+
+    def _add(self, operation: Operation) -> int:
+        self.walk.operations.append(operation)
+        return len(self.walk.operations) - 1
+
+    def _weights(self, weights: list[Weight]) -> int:
+        self.walk.constants += weights
+        return len(self.walk.constants) - len(weights)

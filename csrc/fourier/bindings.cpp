@@ -1,0 +1,128 @@
+// cqnn._fourier. Its callers in cqnn/fourier have checked every shape.
+#include "../python.h"
+#include "coefficients.h"
+#include "count.h"
+
+namespace cqnn::fourier {
+namespace {
+
+using Limits = std::pair<double, double>;
+using Keys = std::vector<std::pair<uint64_t, bool>>;
+using OperationFields = std::tuple<uint32_t, uint32_t, uint32_t, uint32_t, Array<uint32_t>>;
+
+Budget budget_of(Limits limits) { return {limits.first, limits.second}; }
+
+std::vector<Shift> shifts_of(const Keys& keys) {
+  std::vector<Shift> shifts;
+  for (const auto& [key, own] : keys) shifts.push_back({key, own});
+  return shifts;
+}
+
+template <class Body>
+auto without_gil(int threads, Body&& body) {
+  py::gil_scoped_release released;
+  Team team(threads, check_signals);
+  return body(team);
+}
+
+Walk make_walk(const std::vector<OperationFields>& operations, const Array<int32_t>& steps) {
+  Walk walk;
+  for (const auto& [size, size_before, spared_to, spared_from, entries] : operations) {
+    walk.operations.push_back({size, size_before, spared_to, spared_from, {}});
+    const auto table = entries.unchecked<2>();
+    for (py::ssize_t k = 0; k < table.shape(0); ++k) {
+      walk.operations.back().entries.push_back({table(k, 0), table(k, 1), table(k, 2)});
+    }
+  }
+  const auto table = steps.unchecked<2>();
+  for (py::ssize_t k = 0; k < table.shape(0); ++k)
+    walk.steps.push_back({table(k, 0), table(k, 1), table(k, 2)});
+  return walk;
+}
+
+template <class Number>
+py::bytes count_harmonics(const Walk& walk, const Array<typename Number::Source>& weights, const Keys& keys,
+                          const std::vector<Checks>& checks, Limits limits, int threads) {
+  const Tally total = without_gil(threads, [&](Team& team) {
+    return count<Number>(walk, weights.data(), shifts_of(keys), checks, budget_of(limits), team);
+  });
+  std::string bytes;
+  for (uint64_t word : total[0]) {
+    for (int shift = 0; shift < 64; shift += 8) bytes.push_back(char(word >> shift));
+  }
+  return bytes;
+}
+
+template <class T>
+Array<T> joined(std::vector<Terms>& lists, std::vector<T> Terms::* field, py::ssize_t rows,
+                py::ssize_t columns) {
+  Array<T> array({rows, columns});
+  T* end = array.mutable_data();
+  for (Terms& terms : lists) end = std::ranges::copy(std::exchange(terms.*field, {}), end).out;
+  return array;
+}
+
+py::tuple list_series(const Walk& walk, const Array<Complex>& weights, const Keys& keys,
+                      const Array<double>& slopes, Limits limits, int threads) {
+  const py::ssize_t n_sets = weights.shape(0), n = slopes.shape(1);
+  std::vector<Terms> lists(n_sets);
+  without_gil(threads, [&](Team& team) {
+    team.for_each(n_sets, [&](int64_t set) {
+      lists[set] = list_terms(walk, weights.data() + set * weights.shape(1), shifts_of(keys), slopes.data(),
+                              n, budget_of(limits), team);
+    });
+  });
+  std::vector<size_t> sizes;
+  py::ssize_t total = 0;
+  for (const Terms& terms : lists) total += sizes.emplace_back(terms.keys.size());
+  return py::make_tuple(sizes, joined(lists, &Terms::keys, total, 1),
+                        joined(lists, &Terms::frequencies, total, n),
+                        joined(lists, &Terms::coefficients, total, walk.n_readouts()));
+}
+
+Array<Complex> follow_branches(const Walk& walk, const Array<Complex>& weights, const Array<int8_t>& branches,
+                               int threads) {
+  const py::ssize_t n_sets = weights.shape(0), n_harmonics = branches.shape(0), m = walk.n_readouts();
+  Array<Complex> result({n_sets, n_harmonics, m});
+  Complex* out = result.mutable_data();
+  without_gil(threads, [&](Team& team) {
+    team.for_each(n_sets * n_harmonics, [&](int64_t task) {
+      follow(walk, weights.data() + task / n_harmonics * weights.shape(1),
+             branches.data() + task % n_harmonics * branches.shape(1), out + task * m, team);
+    });
+  });
+  return result;
+}
+
+std::vector<double> total_power(const Walk& walk, const Array<Complex>& weights, Limits limits) {
+  return without_gil(1, [&](Team& team) { return power(walk, weights.data(), budget_of(limits), team); });
+}
+
+Array<double> evaluate_series(const Array<double>& frequencies, const Array<Complex>& coefficients,
+                              const Array<double>& points, int threads) {
+  Array<double> result({points.shape(0), coefficients.shape(1)});
+  double* out = result.mutable_data();
+  without_gil(threads, [&](Team& team) {
+    evaluate({frequencies.data(), size_t(frequencies.size())},
+             {coefficients.data(), size_t(coefficients.size())}, points.shape(1), coefficients.shape(1),
+             points.data(), points.shape(0), out, team);
+  });
+  return result;
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_fourier, m) {
+  m.attr("PRIME") = kPrime;
+  py::register_exception<TooLarge>(m, "OverBudget");
+  py::class_<Walk>(m, "Walk")
+      .def(py::init(&make_walk))
+      .def("count_exact", count_harmonics<Exact>)
+      .def("count_rounded", count_harmonics<Rounded<long double>>)  // its exponents outlast deep circuits
+      .def("list_series", list_series)
+      .def("follow", follow_branches)
+      .def("power", total_power);
+  m.def("evaluate", evaluate_series);
+}
+
+}  // namespace cqnn::fourier

@@ -1,0 +1,31 @@
+// The coefficients at given parameter values: all of them, a single one, or the sum of their squares.
+#pragma once
+
+#include "series.h"
+
+namespace cqnn::fourier {
+
+using Complex = std::complex<double>;
+
+// The non-zero terms of a series: a key, n frequencies and m coefficients for each.
+struct Terms {
+  std::vector<uint64_t> keys;
+  std::vector<double> frequencies;
+  std::vector<Complex> coefficients;
+};
+
+// `slopes` holds n frequencies for each encoding. Of each conjugate pair, one term is returned.
+Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shift>& shifts,
+                 const double* slopes, size_t n, Budget budget, Team& team);
+
+// Writes the m coefficients of the harmonic that takes branches[e] at encoding e.
+void follow(const Walk& walk, const Complex* weights, const int8_t* branches, Complex* result, Team& team);
+
+// The sum of |coefficient|^2 over every choice of branches, for each readout.
+std::vector<double> power(const Walk& walk, const Complex* weights, Budget budget, Team& team);
+
+// Writes the real part of the series at each of `n_points` rows of n inputs, for each of m readouts.
+void evaluate(std::span<const double> frequencies, std::span<const Complex> coefficients, size_t n, size_t m,
+              const double* points, size_t n_points, double* result, Team& team);
+
+}  // namespace cqnn::fourier

@@ -1,0 +1,159 @@
+// A readout's way back through a circuit, as sparse linear steps. cqnn/fourier/walk.py builds it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+#include "numbers.h"
+
+namespace cqnn::fourier {
+
+// Thrown as soon as a request is known to need more memory or time than it is allowed.
+struct TooLarge : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Budget {
+  double bytes, products;
+
+  void check(double needed_bytes, double needed_products) const {
+    if (needed_bytes > bytes) throw TooLarge("memory");
+    if (needed_products > products) throw TooLarge("time");
+  }
+};
+
+template <class Weight>
+struct Entry {
+  uint32_t to, from;
+  Weight weight;
+};
+
+// A sparse matrix on some bits of an index, and the identity on the bits that it spares.
+struct Operation {
+  uint32_t size, size_before;
+  uint32_t spared_to, spared_from;
+  std::vector<Entry<uint32_t>> entries;  // their weights are indices
+
+  // Calls visit(to, from) for each value of the spared bits.
+  template <class Visit>
+  void for_each_offset(Visit&& visit) const {
+    uint32_t to = 0, from = 0;
+    do {
+      visit(to, from);
+      to = (to - spared_to) & spared_to, from = (from - spared_from) & spared_from;
+    } while (from != 0);
+  }
+
+  template <class Number>
+  void accumulate(const std::vector<Entry<Number>>& terms, const Number* in, Number* out) const {
+    for (const Entry<Number>& term : terms) {
+      for_each_offset([weight = term.weight, source = in + term.from, target = out + term.to](
+                          uint32_t to, uint32_t from) { target[to] += weight * source[from]; });
+    }
+  }
+
+  double products() const { return double(entries.size()) * (uint64_t(1) << __builtin_popcount(spared_to)); }
+};
+
+// An encoding splits an operator into the parts that gain 0, +1 and -1 times its frequency. Each branch has
+// its own kRotationWeights weights, of which the first is for the strings that commute with the gate.
+constexpr int kBranches = 3, kRotationWeights = 4;
+
+struct Step {
+  int32_t operation, first_weight;
+  int32_t encoding;  // or -1
+};
+
+// The walk starts from the number 1, and ends with one number for each readout.
+struct Walk {
+  std::vector<Operation> operations;
+  std::vector<Step> steps;
+
+  const Operation& operation(const Step& step) const { return operations[step.operation]; }
+  uint32_t n_readouts() const { return operation(steps.back()).size; }
+
+  // The steps, cut before each encoding.
+  std::vector<std::span<const Step>> stages() const {
+    std::vector<std::span<const Step>> cuts;
+    for (size_t start = 0, end = 1; start < steps.size(); ++end) {
+      if (end < steps.size() && steps[end].encoding < 0) continue;
+      cuts.emplace_back(&steps[start], end - start);
+      start = end;
+    }
+    return cuts;
+  }
+
+  double products(std::span<const Step> stage) const {
+    double total = 0;
+    for (const Step& step : stage) total += operation(step).products();
+    return total;
+  }
+};
+
+// The number of rows of this cost that make a task worth a thread.
+inline size_t rows_per_task(double products) { return 1 + size_t(1e5 / (products + 1)); }
+
+// A stage with its weights filled in.
+template <class Number>
+class Stage {
+ public:
+  using Sources = std::array<const Number*, kBranches>;
+
+  Stage(const Walk& walk, std::span<const Step> steps, const typename Number::Source* weights)
+      : walk_(walk), steps_(steps) {
+    const auto filled = [&](const Step& step, int branch) {
+      std::vector<Entry<Number>> terms;
+      terms.reserve(walk.operation(step).entries.size());
+      uint64_t seed = scramble((&step - walk.steps.data()) * kBranches + branch);
+      for (const auto [to, from, index] : walk.operation(step).entries) {
+        const auto weight = weights[step.first_weight + branch * kRotationWeights + index];
+        if (weight != decltype(weight){}) terms.push_back({to, from, Number::weight(weight, ++seed)});
+      }
+      return terms;
+    };
+    for (int branch = 0; branch < n_branches(); ++branch) branches_[branch] = filled(steps[0], branch);
+    for (const Step& step : steps.subspan(1)) rest_.push_back(filled(step, 0));
+    for (const Step& step : steps) widest_ = std::max(widest_, walk.operation(step).size);
+  }
+
+  int encoding() const { return steps_[0].encoding; }
+  int n_branches() const { return encoding() < 0 ? 1 : kBranches; }
+  uint32_t size() const { return walk_.operation(steps_.back()).size; }
+  double products() const { return walk_.products(steps_); }
+
+  // Sends each source down its branch, and their sum through the stage. Returns false if nothing is left.
+  bool run(const Sources& sources, Number* result, std::vector<Number>& scratch) const {
+    scratch.resize(2 * size_t(widest_));
+    Number *current = scratch.data(), *next = current + widest_;
+    const Operation& split = walk_.operation(steps_[0]);
+    std::fill_n(current, split.size, Number{});
+    for (int branch = 0; branch < kBranches; ++branch) {
+      if (sources[branch]) split.accumulate(branches_[branch], sources[branch], current);
+    }
+    if (std::all_of(current, current + split.size, [](const Number& n) { return n.is_zero(); })) return false;
+    for (size_t index = 0; index < rest_.size(); ++index, std::swap(current, next)) {
+      const Operation& operation = walk_.operation(steps_[index + 1]);
+      std::fill_n(next, operation.size, Number{});
+      operation.accumulate(rest_[index], current, next);
+    }
+    bool alive = false;
+    for (uint32_t index = 0, end = size(); index < end; ++index) {
+      current[index].settle();
+      alive |= !current[index].is_zero();
+      result[index] = current[index];
+    }
+    return alive;
+  }
+
+ private:
+  const Walk& walk_;
+  std::span<const Step> steps_;
+  std::array<std::vector<Entry<Number>>, kBranches> branches_;
+  std::vector<std::vector<Entry<Number>>> rest_;
+  uint32_t widest_ = 0;
+};
+
+}  // namespace cqnn::fourier
