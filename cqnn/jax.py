@@ -69,7 +69,7 @@ def _on_host(compute: Callable[..., tuple[Array, ...]], results: list[Any], *arg
     from jax.experimental.buffer_callback import buffer_callback
 
     def on_arrays(*arrays: Any) -> list[Array]:
-        computed = compute(*(np.asarray(array, float) for array in arrays))
+        computed = compute(*(np.asarray(array).astype(float, copy=False) for array in arrays))
         return [values.astype(results[0].dtype, copy=False) for values in computed]
 
     def on_buffers(_: Any, outputs: list[Any], *buffers: Any) -> None:

@@ -50,8 +50,7 @@ def run(args: argparse.Namespace) -> None:
 
     shown = [name + " (date)" * (name in columns.dates) for name in columns.inputs]
     print(f"{len(X):,} rows. Target: {', '.join(columns.targets)}. Inputs: {', '.join(shown)}.", flush=True)
-    sizes = {"n_layers": args.layers, "n_qubits": args.qubits}
-    regressor = QNNRegressor(random_state=args.seed, **{k: v for k, v in sizes.items() if v is not None})
+    regressor = QNNRegressor(args.layers, args.qubits, random_state=args.seed)
     if args.holdout:
         print(_held_out_report(regressor, X, y, columns, args), flush=True)
     start = time.perf_counter()
@@ -72,6 +71,9 @@ def _check(args: argparse.Namespace) -> None:
         raise ValueError(f"--holdout must be at least 0 and below 1; got {args.holdout}")
     if not 0 <= args.seed < 2**32:
         raise ValueError(f"--seed must be from 0 to {2**32 - 1}; got {args.seed}")
+    for option, size in {"--layers": args.layers, "--qubits": args.qubits}.items():
+        if size is not None and size < 1:
+            raise ValueError(f"{option} must be at least 1; got {size}")
     table_options.check_output("--out", args.out, args.data)
     if args.plot:
         table_options.check_output("--plot", args.plot, args.data, args.out)

@@ -1,5 +1,6 @@
 """A fitted regressor's settings and uncertainty as plain data, and back."""
 
+from numbers import Integral
 from typing import Any
 
 import cirq
@@ -16,8 +17,8 @@ def to_record(regressor: Any) -> schema.Regressor:
     network, readout = settings.pop("network"), None
     if not isinstance(settings["readout"], str | None):
         readout = programs.to_record(QNN.from_cirq(cirq.Circuit(), settings.pop("readout")).program)
-    if isinstance(settings["random_state"], np.random.RandomState | np.random.Generator):
-        settings["random_state"] = None  # it has moved on since the fit, so it could not repeat it
+    if not isinstance(settings["random_state"], Integral):
+        settings["random_state"] = None  # a generator has moved on, so it could not repeat the fit
     names = getattr(regressor, "feature_names_in_", None)
     return schema.Regressor(
         settings={name: _plain(name, value) for name, value in settings.items()},

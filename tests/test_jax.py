@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+import cqnn
+from tests.oracles import random_case
+
+jax = pytest.importorskip("jax")
+check_grads = pytest.importorskip("jax.test_util").check_grads
+adam = pytest.importorskip("jax.example_libraries.optimizers").adam
+
+NET = cqnn.QNN(2, 2, 2)
+TWO_READOUTS = cqnn.QNN(2, 2, 2, readout=["z_sum", "general_product"])
+MAPS = {"input_offset": [1, 2], "input_scale": [3, -4], "output_offset": [5, 6], "output_scale": [7, 0.5]}
+MODEL = cqnn.Model(TWO_READOUTS, TWO_READOUTS.random_params(seed=0), **MAPS)
+X = np.random.default_rng(0).random((5, 2))
+
+
+@pytest.fixture(autouse=True)
+def double_precision():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.mark.parametrize("source", [NET, TWO_READOUTS, MODEL, random_case(0).network()], ids=repr)
+def test_check_grads(source):
+    params = getattr(source, "net", source).random_params(seed=1)
+    check_grads(jax.jit(cqnn.jax.function(source)), (params, X), order=1, modes=["rev"])
+
+
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+def test_outputs_and_jacobians_are_the_networks(monkeypatch, backend):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)  # picks the callback; it still runs here
+    f, sets = cqnn.jax.function(TWO_READOUTS), TWO_READOUTS.random_params(seed=1, size=3)
+    np.testing.assert_array_equal(f(sets, X), TWO_READOUTS.predict(sets, X))
+    np.testing.assert_allclose(jax.jacrev(f)(sets[0], X), TWO_READOUTS.jacobian(sets[0], X), atol=1e-13)
+    np.testing.assert_array_equal(cqnn.jax.function(MODEL)(MODEL.params, X), MODEL.predict(X))
+
+
+@pytest.mark.parametrize("source", [NET, MODEL], ids=repr)
+@pytest.mark.parametrize("shape", [(2,), (4, 2)])
+@pytest.mark.parametrize("axes", [(0, None), (None, 0), (0, 0)])
+def test_vmap_agrees_with_a_loop(source, shape, axes):
+    f = cqnn.jax.function(source)
+    step = jax.value_and_grad(lambda params, X: (f(params, X) ** 2).sum(), (0, 1))
+    stacks = getattr(source, "net", source).random_params(1, 3), np.random.default_rng(2).random((3, *shape))
+
+    def pick(index):
+        return [stack[0] if axis is None else stack[index] for stack, axis in zip(stacks, axes, strict=True)]
+
+    looped = jax.tree.map(lambda *parts: np.stack(parts), *(step(*pick(index)) for index in range(3)))
+    mapped = jax.jit(jax.vmap(step, axes))(*pick(slice(None)))
+    for got, expected in zip(jax.tree.leaves(mapped), jax.tree.leaves(looped), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-12, atol=1e-12)
+
+
+def test_nested_vmap():
+    f, sets = cqnn.jax.function(NET), NET.random_params(seed=1, size=3)
+    for transformed, expected in ((f, NET.predict), (jax.grad(f), NET.jacobian)):
+        got = jax.vmap(jax.vmap(transformed, (None, 0)), (0, None))(sets, X)
+        np.testing.assert_allclose(got, expected(sets, X), atol=1e-13)
+
+
+def test_a_hybrid_model_trains_in_single_precision():
+    rng, f = np.random.default_rng(0), cqnn.jax.function(TWO_READOUTS)
+    X = rng.uniform(-1, 1, (64, 3))
+    y = np.cos(1.5 * X.sum(1))
+
+    def loss(weights):
+        first, params, last, bias = weights
+        return ((f(params, X @ first) @ last + bias - y) ** 2).mean()
+
+    def step(index, state):
+        return update(index, jax.grad(loss)(weights_of(state)), state)
+
+    begin, update, weights_of = adam(0.03)
+    start = [rng.normal(0, 0.5, (3, 2)), TWO_READOUTS.random_params(seed=0), rng.normal(0, 0.5, 2), 0.0]
+    with jax.enable_x64(False):
+        weights = weights_of(jax.lax.fori_loop(0, 400, step, begin(start)))
+        assert loss(weights).dtype == np.float32
+        assert loss(weights) < 0.02 * y.var()
+    assert not any(map(np.allclose, start, weights))
+
+
+def test_a_second_derivative_raises():
+    f, params = cqnn.jax.function(NET), NET.random_params(seed=1)
+    with pytest.raises(NotImplementedError, match="first derivatives only"):
+        jax.jacrev(jax.grad(f))(params, X[0])
+    with pytest.raises(NotImplementedError, match="first derivatives only"):
+        jax.grad(lambda params: jax.grad(f, 1)(params, X[0]).sum())(params)
+    with pytest.raises((NotImplementedError, TypeError), match=r"first derivatives only|forward-mode"):
+        jax.hessian(f)(params, X[0])
+
+
+def test_shapes_and_bad_input():
+    f, params = cqnn.jax.function(NET), NET.random_params(seed=1)
+    assert f(params.tolist(), [[1, 2]]) == NET.predict(params, [[1, 2]])
+    assert f(params, np.ones((0, 2))).shape == (0,)
+    assert cqnn.jax.function(cqnn.QNN(1, 1))(np.ones(3), np.ones(4)).shape == (4,)
+    with pytest.raises(ValueError, match=r"X must have shape \(..., 2\); got \(4, 3\)"):
+        f(params, np.ones((4, 3)))
+    with pytest.raises(ValueError, match="params must have shape"):
+        f(params[1:], X)
+    with pytest.raises(TypeError, match="real numbers"):
+        f(params, X * 1j)

@@ -1,0 +1,93 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+
+import cqnn
+from tests.oracles import random_case
+
+torch = pytest.importorskip("torch")
+
+NET = cqnn.QNN(2, 2, 2)
+TWO_READOUTS = cqnn.QNN(2, 2, 2, readout=["z_sum", "general_product"])
+MAPS = {"input_offset": [1, 2], "input_scale": [3, -4], "output_offset": [5, 6], "output_scale": [7, 0.5]}
+MODEL = cqnn.Model(TWO_READOUTS, TWO_READOUTS.random_params(seed=0), **MAPS)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.mark.parametrize("source", [NET, TWO_READOUTS, MODEL, random_case(0).network()], ids=repr)
+def test_gradcheck(source):
+    layer = cqnn.torch.QNNLayer(source).double()
+    X = torch.rand(2, 3, 2, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(
+        lambda params, X: torch.func.functional_call(layer, {"params": params}, X), (layer.params, X)
+    )
+
+
+def test_outputs_are_the_networks():
+    X, params = np.random.default_rng(0).random((5, 2)), NET.random_params(seed=1)
+    for start in (params, torch.tensor(params, requires_grad=True)):
+        outputs = cqnn.torch.QNNLayer(NET, start)(torch.tensor(X))
+        np.testing.assert_array_equal(outputs.detach(), NET.predict(params, X))
+    np.testing.assert_array_equal(cqnn.torch.QNNLayer(MODEL)(torch.tensor(X)).detach(), MODEL.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("net", "shape", "expected"),
+    [
+        (NET, (2,), ()),
+        (NET, (0, 2), (0,)),
+        (TWO_READOUTS, (4, 3, 2), (4, 3, 2)),
+        (cqnn.QNN(1, 1), (5,), (5,)),
+    ],
+)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_shapes_and_dtypes(net, shape, expected, dtype):
+    X = torch.rand(shape, dtype=dtype, requires_grad=True)
+    outputs = cqnn.torch.QNNLayer(net)(X)
+    outputs.sum().backward()
+    assert (outputs.shape, outputs.dtype, X.grad.shape) == (expected, dtype, shape)
+
+
+def test_a_hybrid_model_trains():
+    model = torch.nn.Sequential(
+        torch.nn.Linear(3, 2), cqnn.torch.QNNLayer(TWO_READOUTS), torch.nn.Linear(2, 1)
+    )
+    X = torch.rand(64, 3) * 2 - 1
+    y = torch.cos(1.5 * X.sum(1, keepdim=True))
+    before, optimizer = copy.deepcopy(model), torch.optim.Adam(model.parameters(), 0.03)
+    for _ in range(400):
+        optimizer.zero_grad()
+        loss = torch.nn.functional.mse_loss(model(X), y)
+        loss.backward()
+        optimizer.step()
+    assert loss < 0.02 * y.var()
+    assert not any(map(torch.equal, before.parameters(), model.parameters()))
+    before.load_state_dict(model.state_dict())
+    assert torch.equal(pickle.loads(pickle.dumps(before))(X), model(X))
+
+
+def test_a_second_derivative_raises():
+    layer, X = cqnn.torch.QNNLayer(NET), torch.rand(3, 2, requires_grad=True)
+    with pytest.raises(NotImplementedError, match="first derivatives only"):
+        torch.autograd.functional.hessian(lambda X: layer(X).sum(), X)
+    (slope,) = torch.autograd.grad(layer(X).sum(), X, create_graph=True)
+    with pytest.raises(NotImplementedError, match="first derivatives only"):
+        (layer(X).sum() + slope.square().sum()).backward()
+
+
+def test_bad_input():
+    layer = cqnn.torch.QNNLayer(NET)
+    with pytest.raises(ValueError, match=r"X must have shape \(..., 2\); got \(4, 3\)"):
+        layer(torch.rand(4, 3))
+    with pytest.raises(ValueError, match="X must be finite"):
+        layer(torch.full((1, 2), torch.nan))
+    with pytest.raises(TypeError, match=r"X must be a torch\.Tensor"):
+        layer(np.ones((1, 2)))
+    with pytest.raises(ValueError, match="params must have shape"):
+        cqnn.torch.QNNLayer(NET, [1.0])
