@@ -9,15 +9,21 @@ __version__ = "0.1.0"
 _HOMES = {
     "Estimate": "engines.base",
     "FitResult": "training",
+    "IBMEngine": "engines.ibm",
+    "MeasuredQasm": "export",
     "Model": "model",
     "NativeEngine": "engines.native",
     "QNN": "network",
     "QNNRegressor": "regressor",
+    "QsimEngine": "engines.qsim",
     "fit": "training",
     "get_threads": "threads",
     "load": "storage",
+    "qasm_inputs": "export",
     "save": "storage",
     "set_threads": "threads",
+    "to_measured_qasm": "export",
+    "to_qasm": "export",
 }
 _SUBMODULES: tuple[str, ...] = (
     "training",
@@ -31,7 +37,13 @@ __all__ = [*_HOMES, *_SUBMODULES]
 
 if TYPE_CHECKING:
     from .engines.base import Estimate as Estimate
+    from .engines.ibm import IBMEngine as IBMEngine
     from .engines.native import NativeEngine as NativeEngine
+    from .engines.qsim import QsimEngine as QsimEngine
+    from .export import MeasuredQasm as MeasuredQasm
+    from .export import qasm_inputs as qasm_inputs
+    from .export import to_measured_qasm as to_measured_qasm
+    from .export import to_qasm as to_qasm
     from .model import Model as Model
     from .network import QNN as QNN
     from .regressor import QNNRegressor as QNNRegressor

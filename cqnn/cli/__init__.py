@@ -19,6 +19,7 @@ COMMANDS = [
     "demo",
     "fit",
     "predict",
+    "export",
     "reproduce",
     "info",
 ]

@@ -1,0 +1,44 @@
+"""The options that choose an engine, for commands that predict."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..engines import EngineLike
+
+_IBM_ONLY = ("backend", "mitigation", "copies", "budget", "record", "timeout")
+_OPTIONS = {"native": (), "qsim": ("shots", "seed"), "ibm": ("shots", "seed", *_IBM_ONLY)}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("engine").add_argument
+    add("--engine", choices=_OPTIONS, help="default: native, or ibm if there is a --backend")
+    add("--backend", metavar="NAME", help="an IBM device such as ibm_fez, or a fake such as fake_belem")
+    add("--shots", type=int, metavar="N", help="per circuit (default: exact on qsim, 4096 on ibm)")
+    add("--seed", type=int, metavar="N", help="for simulated shots")
+    add("--mitigation", choices=("none", "readout", "zne"), help="zne includes readout (default: readout)")
+    add("--copies", type=int, metavar="N", help="the most copies of the network to run side by side")
+    add("--budget", type=float, metavar="SECONDS", help="the QPU time to allow (default on a device: 60)")
+    add("--record", metavar="FOLDER", help="where jobs are recorded (default on a device: cqnn-jobs)")
+    add("--timeout", type=float, metavar="SECONDS", help="how long to wait for jobs (default: no limit)")
+
+
+def engine_from(args: argparse.Namespace) -> "EngineLike":
+    """The engine that the options stand for. An option that it would ignore is refused."""
+    name = args.engine or ("native" if args.backend is None else "ibm")
+    given = {option: value for option in _OPTIONS["ibm"] if (value := getattr(args, option)) is not None}
+    for option in given:
+        if option not in _OPTIONS[name]:
+            needs = "--backend" if option in _IBM_ONLY else "--engine qsim or --backend"
+            raise ValueError(f"--{option} does not apply to the {name} engine; it goes with {needs}")
+    if name == "native":
+        return name
+    if name == "qsim":
+        from ..engines.qsim import QsimEngine
+
+        return QsimEngine(**given)
+    if "backend" not in given:
+        raise ValueError("--engine ibm needs --backend, such as ibm_fez or fake_belem")
+    from ..engines.ibm import IBMEngine
+
+    return IBMEngine(**given)

@@ -1,0 +1,135 @@
+"""A program as a transpiled template, and the circuits that run copies of it side by side."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from qiskit import ClassicalRegister, QuantumCircuit, qasm3
+from qiskit.circuit import Parameter
+from qiskit.exceptions import QiskitError
+from qiskit.transpiler import Target, generate_preset_pass_manager
+from qiskit_mitigation.zne import GateFoldingPass
+
+from ... import measurement
+from ...program import Pauli, Program
+from ...qasm.gates import Step
+from ...qasm.writer import Angle, numbered, program_steps, turn_steps, write
+from ...validation import Array
+from .placement import Layout, placements
+
+MITIGATIONS = ("none", "readout", "zne")
+_IDLE_ANGLE = "idle"
+
+
+class Template:
+    """One transpiled circuit for all rows and all settings: every angle that varies is a variable of it."""
+
+    def __init__(self, program: Program, target: Target, mitigation: str) -> None:
+        if program.n_qubits > target.num_qubits:
+            raise ValueError(
+                f"backend must have at least the network's {program.n_qubits} qubits; got {target.num_qubits}"
+            )
+        self.target, self.n_readouts = target, len(program.readouts)
+        self.settings = measurement.settings(program)
+        factors = {factor for setting in self.settings for factor in setting.factors}
+        self.measured = sorted({factor.qubit for factor in factors})
+        self._turned = sorted({factor.qubit for factor in factors if factor != Pauli(factor.qubit, "Z")})
+        self._names = numbered("a", program.slots.n_slots + 2 * len(self._turned))
+
+        manager = generate_preset_pass_manager(optimization_level=2, target=target, seed_transpiler=0)
+        try:
+            circuit, layout = _compact(manager.run(qasm3.loads(self._text(program))))
+        except QiskitError as error:
+            raise ValueError(f"backend cannot run this network: {error.message}") from None
+        circuit = _with_parameter(circuit)
+        self.layouts = placements(circuit, layout, target)
+        """The device's qubits for each possible copy, best first."""
+        self.amplified = [circuit]
+        """The circuit, and for extrapolation the same with each two-qubit gate tripled."""
+        if mitigation == "zne" and (folded := GateFoldingPass(3)(circuit)).size() > circuit.size():
+            self.amplified.append(folded)
+        self.calibrations = [] if mitigation == "none" else [_calibration(circuit, bit) for bit in (0, 1)]
+
+    def _text(self, program: Program) -> str:
+        table = program.slots
+        constants = table.affine(np.zeros(program.n_params))[0].tolist()
+        varies = table.has_params | table.has_inputs
+        angles: list[Angle] = [self._names[s] if varies[s] else constants[s] for s in range(table.n_slots)]
+        steps = _light_cone(list(program_steps(program, angles)), self.measured)
+        turns = np.reshape(self._names[table.n_slots :], (-1, 2)).tolist()
+        steps += [step for pair in zip(self._turned, turns, strict=True) for step in turn_steps(*pair)]
+        inputs = {step.angle: "" for step in steps if isinstance(step.angle, str)}
+        return write(3, program.n_qubits, steps, inputs=inputs, measured=self.measured)
+
+    def variables(self, slots: Array) -> Array:
+        """For slots (N, S), the values of the circuit's parameters in each setting, (N, settings, P)."""
+        turns = np.zeros((len(slots), len(self.settings), max(self.measured) + 1, 2))
+        for index, setting in enumerate(self.settings):
+            turns[:, index, setting.qubits] = setting.turns(slots)
+        repeated = np.repeat(slots[:, None], len(self.settings), axis=1)
+        turned = turns[:, :, self._turned].reshape(*turns.shape[:2], -1)
+        values = np.concatenate([repeated, turned, np.zeros((*turns.shape[:2], 1))], axis=-1)
+        column = {name: index for index, name in enumerate([*self._names, _IDLE_ANGLE])}
+        return values[..., [column[parameter.name] for parameter in self.amplified[0].parameters]]
+
+    def packed(self, circuit: QuantumCircuit, copies: Iterable[int]) -> tuple[QuantumCircuit, list[str]]:
+        """Copies of `circuit` on the device, each with its own register, and their parameters' names."""
+        packed, names = QuantumCircuit(self.target.num_qubits), []
+        for copy in copies:
+            packed.add_register(register := ClassicalRegister(circuit.num_clbits, register_name(copy)))
+            own = [Parameter(f"{parameter.name}_{copy}") for parameter in circuit.parameters]
+            packed.compose(circuit.assign_parameters(own), self.layouts[copy], register, inplace=True)
+            names += [parameter.name for parameter in own]
+        _check_runs_on(packed, self.target)
+        return packed, names
+
+
+def register_name(copy: int) -> str:
+    return f"copy{copy}"
+
+
+def _light_cone(steps: Sequence[Step], measured: Iterable[int]) -> list[Step]:
+    """The steps that can affect the measured qubits."""
+    needed, kept = set(measured), []
+    for step in reversed(steps):
+        if not needed.isdisjoint(step.qubits):
+            needed.update(step.qubits)
+            kept.append(step)
+    return kept[::-1]
+
+
+def _compact(wide: QuantumCircuit) -> tuple[QuantumCircuit, Layout]:
+    """A transpiled circuit on only the qubits that it uses, and those qubits' places on the device."""
+    used = sorted({wide.find_bit(qubit).index for item in wide.data for qubit in item.qubits})
+    index_of = {wide.qubits[place]: index for index, place in enumerate(used)}
+    compact = QuantumCircuit(len(used), wide.num_clbits)
+    for item in wide.data:
+        bits = [wide.find_bit(bit).index for bit in item.clbits]
+        compact.append(item.operation, [index_of[qubit] for qubit in item.qubits], bits)
+    return compact, used
+
+
+def _calibration(circuit: QuantumCircuit, bit: int) -> QuantumCircuit:
+    """Prepare `bit` on each qubit that the circuit measures, and measure it the same way."""
+    calibration = circuit.copy_empty_like()
+    for item in circuit.get_instructions("measure"):
+        if bit:
+            calibration.x(item.qubits)
+        calibration.append(item)
+    return _with_parameter(calibration)
+
+
+def _with_parameter(circuit: QuantumCircuit) -> QuantumCircuit:
+    """A circuit runs once per row of values only if it has a parameter. An rz on |0⟩ changes nothing."""
+    if circuit.num_parameters:
+        return circuit
+    start = circuit.copy_empty_like()
+    start.rz(Parameter(_IDLE_ANGLE), 0)
+    return start.compose(circuit)
+
+
+def _check_runs_on(circuit: QuantumCircuit, target: Target) -> None:
+    """qiskit-ibm-runtime submits a circuit without checking it against the device."""
+    for item in circuit.data:
+        qubits = tuple(circuit.find_bit(qubit).index for qubit in item.qubits)
+        if not target.instruction_supported(item.name, qubits, parameters=item.params):
+            raise ValueError(f"backend must support {item.name} on qubits {qubits}, and does not")

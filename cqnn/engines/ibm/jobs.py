@@ -1,0 +1,112 @@
+"""Rows of slot values as jobs within IBM's limits, and what those jobs cost."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.exceptions import QiskitError
+
+from ...validation import Array
+from .circuits import Template
+
+# Per job, from IBM's guides "Job limits" and "Maximum execution time".
+MAX_EXECUTIONS = 10_000_000
+MAX_SECONDS = 3 * 3600
+MAX_INSTRUCTIONS = 26_800_000  # control instructions on one qubit
+MAX_VALUES = 2_000_000  # about 33 MB of the 50 MB that a job's input may take
+
+_SECONDS_PER_JOB = 2.0
+_INSTRUCTIONS_PER_GATE, _INSTRUCTIONS_PER_CIRCUIT = 5, 100  # upper bounds
+
+
+class Pub(NamedTuple):
+    """A circuit, and a row of values for its named parameters each time that it runs."""
+
+    circuit: QuantumCircuit
+    names: list[str]
+    values: Array
+
+    def bound(self, rows: slice = slice(None)) -> tuple[QuantumCircuit, dict[tuple[str, ...], Array]]:
+        """As the Sampler takes it. A bare array would be bound in the alphabetical order of the names."""
+        return self.circuit, {tuple(self.names): self.values[rows]}
+
+
+@dataclass(frozen=True)
+class JobPlan:
+    """What a call would submit. An execution is one shot of one circuit, however many copies it holds."""
+
+    jobs: int = 0
+    executions: int = 0
+    qpu_seconds: float = 0.0
+    """An estimate, from the device's gate times and its delay between shots."""
+    copies: int = 0
+    """How many rows run side by side."""
+
+    @classmethod
+    def of(cls, jobs: Sequence["Job"]) -> "JobPlan":
+        copies = max((job.copies for job in jobs), default=0)
+        return cls(len(jobs), sum(job.executions for job in jobs), sum(job.seconds for job in jobs), copies)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.jobs:,} job{'s' * (self.jobs != 1)}, {self.executions:,} executions, "
+            f"about {self.qpu_seconds:,.0f} s of QPU time, with rows {self.copies} at a time"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Consecutive rows that are submitted together. The k-th of them runs on copy k % copies."""
+
+    template: Template
+    rows: range
+    slots: Array
+    copies: int
+    shots: int
+    executions: int
+    seconds: float
+
+    def pubs(self, copies: Sequence[int]) -> list[Pub]:
+        """The circuits on some of the copies: one per noise level, then the calibrations."""
+        template, runs = self.template, -(-len(self.slots) // self.copies)
+        rows = np.arange(runs * self.copies).reshape(runs, -1)[:, copies] % len(self.slots)
+        values = template.variables(self.slots)[rows].swapaxes(1, 2)
+        bound = [(c, values.reshape(runs * len(template.settings), -1)) for c in template.amplified]
+        bound += [(c, np.zeros((1, len(copies)))) for c in template.calibrations]
+        return [Pub(*template.packed(circuit, copies), table) for circuit, table in bound]
+
+
+def split(
+    template: Template, slots: Array, rows: range, shots: int, max_copies: int | None, delay: float
+) -> Iterator[Job]:
+    """The fewest jobs for some rows. `delay` is the device's pause between shots."""
+    copies = len(template.layouts[:max_copies])
+    # A run is one row on each copy. Columns: executions, seconds, control instructions and values.
+    run = len(template.settings) * sum(_cost(template, c, shots, copies, delay) for c in template.amplified)
+    base = sum((_cost(template, c, shots, copies, delay) for c in template.calibrations), np.zeros(4))
+    base[1] += _SECONDS_PER_JOB
+    limits = np.array([MAX_EXECUTIONS, MAX_SECONDS, MAX_INSTRUCTIONS, MAX_VALUES])
+    max_runs = int(((limits - base)[run > 0] // run[run > 0]).min())
+    if max_runs < 1:
+        raise ValueError(
+            f"shots must let one row fit in a job of {MAX_EXECUTIONS:,} executions and {MAX_SECONDS:,} s; got "
+            f"{shots:,}, which needs {(base + run)[0]:,.0f} executions and {(base + run)[1]:,.0f} s"
+        )
+    for start in range(0, len(rows), max_runs * copies):
+        part = rows[start : start + max_runs * copies]
+        runs = -(-len(part) // copies)
+        executions, seconds, *_ = (base + runs * run).tolist()
+        # As few copies as the same number of runs needs, since the later ones are on worse qubits.
+        used = -(-len(part) // runs)
+        yield Job(template, part, slots[part.start : part.stop], used, shots, int(executions), seconds)
+
+
+def _cost(template: Template, circuit: QuantumCircuit, shots: int, copies: int, delay: float) -> Array:
+    try:
+        duration = template.packed(circuit, [0])[0].estimate_duration(template.target)
+    except QiskitError:  # an ideal simulator has no gate times
+        duration = 0.0
+    instructions = _INSTRUCTIONS_PER_GATE * circuit.depth() + _INSTRUCTIONS_PER_CIRCUIT
+    return np.array([shots, shots * (duration + delay), instructions, copies * circuit.num_parameters])

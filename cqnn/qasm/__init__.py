@@ -1,0 +1,1 @@
+"""A `Program` as OpenQASM text. `cqnn.export` is the users' side of it."""

@@ -1,0 +1,98 @@
+"""A program's gates in terms of the few that every OpenQASM reader knows, exact up to a global phase."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import cirq
+import numpy as np
+from numpy.typing import NDArray
+
+from ..program import Fixed
+from ..synthesis import Matrix, pauli_rotations
+
+NAMED_GATES: dict[str, cirq.Gate] = {
+    "x": cirq.X,
+    "y": cirq.Y,
+    "z": cirq.Z,
+    "h": cirq.H,
+    "s": cirq.S,
+    "sdg": cirq.S**-1,
+    "t": cirq.T,
+    "tdg": cirq.T**-1,
+    "cx": cirq.CX,
+    "cz": cirq.CZ,
+    "ccx": cirq.CCX,
+}
+_MATRICES = {name: cirq.unitary(gate) for name, gate in NAMED_GATES.items()}
+_ROUNDING = 1e-14
+
+# The gates that turn each Pauli into Z, and those that turn it back.
+_TO_Z = {"X": ("h",), "Y": ("sdg", "h"), "Z": ()}
+_FROM_Z = {"X": ("h",), "Y": ("h", "s"), "Z": ()}
+
+
+class Step(NamedTuple):
+    """One of `NAMED_GATES`, or rx, ry or rz with its angle."""
+
+    name: str
+    qubits: tuple[int, ...]
+    angle: Any = None
+
+
+def rotation_steps(qubits: tuple[int, ...], paulis: str, angle: Any) -> list[Step]:
+    """The steps of a rotation. An `angle` that is not a float is passed on to exactly one of them."""
+    if len(qubits) == 1:
+        return [Step(f"r{paulis.lower()}", qubits, angle)]
+    if len(qubits) == 2 and isinstance(angle, float) and abs(np.cos(angle)) < _ROUNDING:
+        # A quarter turn, such as the paper's E2, needs one two-qubit gate instead of two.
+        core = [Step("cz", qubits), *(Step("rz", (qubit,), angle) for qubit in qubits)]
+    else:
+        ladder = [Step("cx", pair) for pair in pairwise(qubits)]
+        core = [*ladder, Step("rz", qubits[-1:], angle), *reversed(ladder)]
+    before, after = (
+        [Step(name, (q,)) for q, letter in zip(qubits, paulis, strict=True) for name in change[letter]]
+        for change in (_TO_Z, _FROM_Z)
+    )
+    return [*before, *core, *after]
+
+
+def fixed_steps(gate: Fixed) -> list[Step]:
+    """The steps of a constant unitary."""
+    steps = _synthesised(np.asarray(gate.matrix, np.complex128).tobytes(), len(gate.qubits))
+    return [step._replace(qubits=tuple(gate.qubits[q] for q in step.qubits)) for step in steps]
+
+
+@lru_cache(maxsize=256)
+def _synthesised(entries: bytes, n_qubits: int) -> tuple[Step, ...]:
+    matrix = np.frombuffer(entries, np.complex128).reshape(2**n_qubits, -1)
+    return tuple(_steps(matrix, tuple(range(n_qubits))))
+
+
+def _steps(matrix: Matrix, qubits: tuple[int, ...]) -> Iterator[Step]:
+    if _same(matrix, np.eye(len(matrix))):
+        return
+    if name := next((name for name, known in _MATRICES.items() if _same(matrix, known)), None):
+        yield Step(name, qubits)
+    elif len(qubits) == 2 and (operations := _fewest_cz(matrix)):
+        for operation in operations:
+            yield from _steps(cirq.unitary(operation), tuple(qubits[q.x] for q in operation.qubits))
+    else:
+        for paulis, angle in pauli_rotations(matrix):
+            acted = tuple(qubit for qubit, letter in zip(qubits, paulis, strict=True) if letter != "I")
+            yield from rotation_steps(acted, paulis.replace("I", ""), float(angle))
+
+
+def _same(a: NDArray[Any], b: NDArray[Any]) -> bool:
+    """Whether two unitaries differ by no more than a phase and rounding."""
+    if a.shape != b.shape:
+        return False
+    return bool(np.abs(a - b * np.vdot(b, a) / len(a)).max() < _ROUNDING * len(a))
+
+
+def _fewest_cz(matrix: Matrix) -> list[Any]:
+    """Cirq's circuit for a two-qubit matrix, or none where it has rounded to a simpler gate nearby."""
+    a, b = cirq.LineQubit.range(2)
+    operations = cirq.two_qubit_matrix_to_cz_operations(a, b, matrix, allow_partial_czs=False, atol=1e-12)
+    return operations if _same(cirq.Circuit(operations).unitary([a, b]), matrix) else []
