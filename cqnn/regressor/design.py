@@ -1,0 +1,84 @@
+"""The user's settings, and the networks that they leave to choose from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .. import validation as check
+from ..network import QNN
+from ..readouts import Observable
+
+LADDER = [(2, 2), (4, 3), (6, 4)]
+_MOST_PARAMS = 400  # of a network whose size is left to the regressor
+
+
+@dataclass(frozen=True)
+class Design:
+    """What `QNNRegressor` was asked for. None leaves a choice open."""
+
+    n_layers: int | None
+    n_qubits: int | None
+    entangle: str | None
+    encoding: str | None
+    readout: Observable | None
+    network: QNN | None
+    restarts: int | None
+    max_iter: int
+    robust: bool
+
+    def __post_init__(self) -> None:
+        for name in ("n_layers", "n_qubits", "restarts"):
+            if getattr(self, name) is not None:
+                check.integer(name, getattr(self, name))
+        check.integer("max_iter", self.max_iter)
+        check.flag("robust", self.robust)
+        if isinstance(self.readout, list | tuple):
+            raise TypeError("readout must be one name or cirq.PauliSum, which each output uses; got a list")
+        if self.network is None:
+            return
+        if not isinstance(self.network, QNN):
+            raise TypeError(f"network must be a cqnn.QNN or None; got {type(self.network).__name__}")
+        for name in ("n_layers", "n_qubits", "entangle", "encoding", "readout"):
+            if getattr(self, name) is not None:
+                raise ValueError(f"{name} must be None when network is given; got {getattr(self, name)!r}")
+
+    @property
+    def allows_waves(self) -> bool:
+        """Whether a sum of waves, with as many qubits as it likes, meets every setting."""
+        waves = {"n_layers": 1, "entangle": "none", "encoding": "x", "readout": "general_sum"}
+        meets = all(getattr(self, name) in (None, value) for name, value in waves.items())
+        return meets and self.network is None and self.n_qubits is None
+
+    def networks(self, n_inputs: int) -> Iterator[QNN]:
+        """The layered networks to try, smallest first."""
+        if self.network is not None:
+            yield self.network
+            return
+        sizes = dict.fromkeys((self.n_layers or layers, self.n_qubits or qubits) for layers, qubits in LADDER)
+        options = {name: value for name in ("entangle", "encoding", "readout") if (value := getattr(self, name)) is not None}
+        for index, (layers, qubits) in enumerate(sizes):
+            if layers * qubits * (n_inputs + 2) <= _MOST_PARAMS or not (index or self.allows_waves):
+                yield QNN(layers, qubits, n_inputs, **options)
+
+    def check_shapes(self, n_inputs: int, output_shape: tuple[int, ...]) -> None:
+        """Refuse data that the user's own network cannot take."""
+        if self.network is None:
+            return
+        if self.network.n_inputs != n_inputs:
+            raise ValueError(f"X must have the network's {self.network.n_inputs} inputs; got {n_inputs}")
+        if self.network.output_shape not in ((), output_shape):
+            raise ValueError(
+                f"y must have a column for each of the network's {self.network.output_shape[0]} readouts; "
+                f"got rows of shape {output_shape}"
+            )
+
+    def check_resumable(self, net: QNN, n_inputs: int, output_shape: tuple[int, ...]) -> None:
+        """Refuse a warm start that would ignore the targets' shape or a change of size."""
+        if net.output_shape != output_shape:
+            raise ValueError(f"y must have rows of shape {net.output_shape} for warm_start; got {output_shape}")
+        sizes = {
+            "n_qubits": net.n_qubits / len(net.program.readouts),
+            "n_layers": net.groups["omega"].sum() / (net.n_qubits * n_inputs),
+        }
+        for name, size in sizes.items():
+            if getattr(self, name) not in (None, size):
+                raise ValueError(f"{name} must stay {size:g} for warm_start; got {getattr(self, name)}")

@@ -1,0 +1,180 @@
+"""The scikit-learn estimator."""
+
+from dataclasses import fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .. import validation as check
+from ..engines import EngineLike, Estimate
+from ..model import Model
+from ..network import QNN
+from ..readouts import Observable
+from ..training.cores import Cores
+from ..training.fitting import generator
+from ..training.gauss_newton import spans
+from ..validation import Array
+from .design import Design
+from .posterior import model_variance
+from .samples import Samples, Units, astray
+from .search import Search
+from .solution import Solution
+from .surfaces import Scaled
+
+FITTED_ARRAYS = ("noise_std_", "prior_mean_", "prior_std_", "posterior_factor_")
+"""With `model_`, all that a fitted regressor needs in order to predict and to go on training."""
+
+
+class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """A quantum neural network for raw, noisy data. It scales, sizes and regularises itself.
+
+    Each setting that is left as None is chosen by the evidence that the data give for it.
+
+    Parameters
+    ----------
+    n_layers, n_qubits, entangle, encoding, readout
+        As in `QNN`, for each output.
+    network
+        A `QNN` of your own, in place of those five. With a list of readouts it fits all outputs at once;
+        otherwise each output gets a copy.
+    restarts
+        The starts for each layered network that is tried.
+    max_iter
+        The most iterations for any one start.
+    robust
+        Whether gross outliers, in the inputs or the targets, are left out of training.
+    warm_start
+        Whether `fit` goes on from the last fit, with its network, scaling and prior.
+    random_state
+        Anything that `numpy.random.default_rng` takes.
+
+    Attributes
+    ----------
+    model_
+        The whole predictor, as a `Model`. Several outputs are a list of readouts.
+    noise_std_
+        The standard deviation of the noise in the targets, () or (m,).
+    prior_mean_, prior_std_
+        The Gaussian prior (D,) on the parameters, then the m output offsets, then the m output scales.
+    posterior_factor_
+        W (D, r). An output with gradient g has the variance |s|² − |s·W|², where s = g × prior_std_.
+    n_iter_
+        The iterations of the chosen start.
+    """
+
+    def __init__(
+        self,
+        n_layers: int | None = None,
+        n_qubits: int | None = None,
+        *,
+        entangle: str | None = None,
+        encoding: str | None = None,
+        readout: Observable | None = None,
+        network: QNN | None = None,
+        restarts: int | None = None,
+        max_iter: int = 300,
+        robust: bool = True,
+        warm_start: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_layers = n_layers
+        self.n_qubits = n_qubits
+        self.entangle = entangle
+        self.encoding = encoding
+        self.readout = readout
+        self.network = network
+        self.restarts = restarts
+        self.max_iter = max_iter
+        self.robust = robust
+        self.warm_start = warm_start
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit X (K, n) to y (K,) or (K, m). A weight of 2 is the same as giving the row twice."""
+        design = Design(**{field.name: getattr(self, field.name) for field in fields(Design)})
+        resume = check.flag("warm_start", self.warm_start) and hasattr(self, "model_")
+        rng = generator("random_state", self.random_state)
+        rows, targets = validate_data(
+            self, X, y, reset=not resume, dtype=np.float64, multi_output=True, y_numeric=True
+        )
+        targets = check.finite_array("y", targets)
+        samples = Samples.distinct(rows, targets.reshape(len(rows), -1), _weights(sample_weight, len(rows)))
+        if design.robust and (far := astray(samples.X)).any():
+            samples = samples.where(~far)
+        with Cores() as cores:
+            search = Search(design, rng, cores)
+            if resume:
+                inputs = Units(self.model_.input_offset, self.model_.input_scale)
+                design.check_resumable(self.model_.net, rows.shape[1], targets.shape[1:])
+                solution = search.resume(self._solution(), replace(samples, X=inputs.of(samples.X)))
+            else:
+                design.check_shapes(rows.shape[1], targets.shape[1:])
+                solution, inputs = search.solve(samples, output_axis=targets.ndim == 2)
+        self._store(solution, inputs)
+        return self
+
+    def predict(self, X: ArrayLike, return_std: bool = False, engine: EngineLike = "native") -> Any:
+        """The predictions, (K,) or (K, m).
+
+        `return_std` adds the standard deviation of a new observation about each: the data's noise and the
+        model's uncertainty together. It always comes from the native engine.
+        """
+        rows = self._rows(X)
+        values = self.model_.predict(rows, engine)
+        if not check.flag("return_std", return_std):
+            return values
+        solution, scaled = self._solution(), self.model_.scaled_inputs(rows)
+        surface, noise = Scaled(solution.net), solution.noise_std
+        std = np.empty((len(rows), len(noise)))
+        with Cores():
+            for part, _ in spans(*std.shape, len(solution.vector)):
+                jacobian = surface.jacobian(solution.vector, scaled[part])[1] / noise[:, None]
+                std[part] = noise * np.sqrt(1 + model_variance(jacobian, solution.prior_std, solution.explained))
+        return values, std.reshape(values.shape)
+
+    def estimate(self, X: ArrayLike, engine: EngineLike = "native") -> Estimate:
+        """The predictions, with the standard errors of an engine that samples."""
+        rows = self._rows(X)
+        return self.model_.estimate(rows, engine)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _rows(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        rows: Array = validate_data(self, X, reset=False, dtype=np.float64, ensure_min_samples=0)
+        return rows
+
+    def _store(self, solution: Solution, inputs: Units) -> None:
+        params, offset, scale = Scaled(solution.net).split(solution.vector)
+        shape = solution.net.output_shape
+        self.model_: Model = Model(
+            solution.net,
+            params,
+            input_offset=inputs.offset,
+            input_scale=inputs.scale,
+            output_offset=offset.reshape(shape),
+            output_scale=scale.reshape(shape),
+        )
+        self.noise_std_ = solution.noise_std.reshape(shape)
+        self.prior_mean_, self.prior_std_ = solution.prior_mean, solution.prior_std
+        self.posterior_factor_, self.n_iter_ = solution.explained, solution.n_iter
+
+    def _solution(self) -> Solution:
+        model = self.model_
+        vector = np.concatenate([model.params, model.output_offset.ravel(), model.output_scale.ravel()])
+        uncertainty = self.prior_mean_, self.prior_std_, self.posterior_factor_, np.ravel(self.noise_std_)
+        return Solution(model.net, vector, *uncertainty, self.n_iter_)
+
+
+def _weights(sample_weight: ArrayLike | None, count: int) -> Array:
+    weight = check.finite_array("sample_weight", 1.0 if sample_weight is None else sample_weight)
+    weight = check.shaped_array("sample_weight", weight, (count,)) if weight.ndim else np.full(count, weight)
+    if weight.min() < 0:
+        raise ValueError(f"sample_weight must not be negative; got {weight.min()}")
+    if not weight.any():
+        raise ValueError("sample_weight must have a positive weight; got all zero")
+    return weight

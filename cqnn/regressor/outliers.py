@@ -1,0 +1,41 @@
+"""Telling gross errors in the targets from noise with long tails."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..validation import Array
+from .evidence import Candidate
+from .samples import Samples, Units
+
+_SUSPECT, _GROSS = 5, 8  # in robust standard deviations of the errors
+_MOST_SHARE = 0.25
+
+
+def errors(candidate: Candidate, units: Units, samples: Samples) -> Array:
+    """The errors (K, m), in the units of samples.y."""
+    return units.offset + units.scale * candidate.surface.predict(candidate.vector, samples.X) - samples.y
+
+
+def trusted(errors: Array, y: Array) -> NDArray[np.bool_]:
+    """The rows to keep. Large errors count as outliers only if most of them lie far beyond the threshold."""
+    sizes, signal = np.abs(errors - np.median(errors, axis=0)), _robust_std(y)
+    if not signal.all():
+        return np.ones(len(y), bool)
+    # An error that is small beside the signal does no harm, however clean the other rows are.
+    scores = (sizes / np.maximum(_robust_std(errors), signal / 10)).max(axis=1)
+    suspect: NDArray[np.bool_] = scores > _SUSPECT
+    if 0 < suspect.mean() <= _MOST_SHARE and (np.median(scores[suspect]) > _GROSS):
+        return ~suspect
+    return np.ones(len(y), bool)
+
+
+def clearly_worse(errors: Array, others: Array) -> bool:
+    """Whether a paired test finds the first errors larger, apart from a constant that outliers may add."""
+    first, second = (((e - e.mean(axis=0)) / np.abs(errors).max(axis=0)) ** 2 for e in (errors, others))
+    excess = (first - second).sum(axis=1)
+    return bool(excess.mean() > 3 * excess.std() / np.sqrt(len(excess)))
+
+
+def _robust_std(columns: Array) -> Array:
+    spread: Array = 1.4826 * np.median(np.abs(columns - np.median(columns, axis=0)), axis=0)
+    return spread

@@ -1,0 +1,88 @@
+"""A trained network with its uncertainty, in the units of the targets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..network import QNN
+from ..training.cores import Cores
+from ..validation import Array
+from .evidence import FIXED, Candidate, Prior
+from .joining import side_by_side
+from .posterior import linearised
+from .samples import Samples, Units
+from .surfaces import Scaled, Waves
+
+_PINNED = 1e-60  # the prior variance of an unknown that must not move
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Vectors are laid out as in `Scaled`. The posterior covariance is S·(I − W·Wᵀ)·S for S = prior_std."""
+
+    net: QNN
+    vector: Array
+    prior_mean: Array
+    prior_std: Array
+    explained: Array
+    """W (D, r)."""
+    noise_std: Array
+    n_iter: int
+
+    @classmethod
+    def of(cls, candidate: Candidate, samples: Samples, units: Units, cores: Cores) -> Self:
+        """Finish a candidate that was trained on `samples`, whose targets are in these units."""
+        surface, prior = candidate.surface, candidate.prior
+        local = linearised(surface, candidate.vector, samples, cores)
+        explained = local.explained(prior.variance / candidate.noise)
+        columns = np.column_stack([candidate.vector, prior.mean, np.sqrt(prior.variance), explained])
+        if isinstance(surface, Scaled):
+            net = surface.net
+        else:
+            net, places = Waves.network(len(columns), samples.X.shape[1])
+            whole = np.zeros((net.n_params + 2, columns.shape[1]))
+            whole[places], whole[-1, :2] = columns, 1
+            columns = whole
+        shift, stretch = _vector_units(net, units)
+        vector, mean, std = stretch * columns[:, :3].T
+        # Outputs that shared one noise in training each get their own part of it.
+        misfit = samples.weight @ (surface.predict(candidate.vector, samples.X) - samples.y) ** 2 + 1e-300
+        noise_std = units.scale * np.sqrt(candidate.noise * (misfit / misfit.mean()))
+        return cls(net, shift + vector, shift + mean, std, columns[:, 3:].copy(), noise_std, candidate.n_iter)
+
+    def resumed(self) -> tuple[Candidate, Units]:
+        """A candidate that goes on from here under the same prior, and the units of its targets."""
+        _, offset, scale = Scaled(self.net).split(self.vector)
+        noise = np.max(self.noise_std / np.maximum(np.abs(scale), self.noise_std))
+        units = Units(offset, self.noise_std / noise)
+        shift, stretch = _vector_units(self.net, units)
+        variance = np.maximum((self.prior_std / stretch) ** 2, _PINNED)
+        prior = Prior((self.prior_mean - shift) / stretch, variance, np.full(len(shift), FIXED), np.zeros(0, int))
+        return Candidate(Scaled(self.net), (self.vector - shift) / stretch, prior, noise**2), units
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """One solution with a list of readouts, from solutions for one output each."""
+        rank = max(part.explained.shape[1] for part in parts)
+
+        def gathered(arrays: list[Array]) -> Array:
+            return np.concatenate([a[cut] for cut in (np.s_[:-2], np.s_[-2:-1], np.s_[-1:]) for a in arrays])
+
+        return cls(
+            QNN.from_program(side_by_side([part.net.program for part in parts])),
+            gathered([part.vector for part in parts]),
+            gathered([part.prior_mean for part in parts]),
+            gathered([part.prior_std for part in parts]),
+            # No output depends on another's rows of W, so they can share its columns.
+            gathered([np.pad(p.explained, ((0, 0), (0, rank - p.explained.shape[1]))) for p in parts]),
+            np.concatenate([part.noise_std for part in parts]),
+            max(part.n_iter for part in parts),
+        )
+
+
+def _vector_units(net: QNN, units: Units) -> tuple[Array, Array]:
+    """What to add to a vector, after what to multiply it by, so that its outputs leave these units."""
+    shift = np.concatenate([np.zeros(net.n_params), units.offset, np.zeros_like(units.offset)])
+    return shift, np.concatenate([np.ones(net.n_params), units.scale, units.scale])
