@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
 import cirq
 import numpy as np
@@ -12,27 +11,12 @@ from numpy.typing import NDArray
 
 from . import readouts
 from .angles import AngleReader
+from .gate_forms import Form, is_written_as_rotation, rotation_forms
 from .program import MAX_GATES, MAX_MATRIX_QUBITS, Fixed, Gate, Program, Rotation
 from .slots import ONE, SlotTable, Terms
 from .validation import flag
 
 Symbols = Sequence[sympy.Symbol | str]
-
-_AXES: dict[type, str] = {cirq.Rx: "X", cirq.Ry: "Y", cirq.Rz: "Z"}
-
-# Each power gate G**t is a product of commuting rotations, by share × πt, about these Pauli strings.
-_POWERS: dict[type, dict[str, float]] = {
-    cirq.XPowGate: {"X": 1},
-    cirq.YPowGate: {"Y": 1},
-    cirq.ZPowGate: {"Z": 1},
-    cirq.XXPowGate: {"XX": 1},
-    cirq.YYPowGate: {"YY": 1},
-    cirq.ZZPowGate: {"ZZ": 1},
-    cirq.CZPowGate: {"ZI": 0.5, "IZ": 0.5, "ZZ": -0.5},
-    cirq.CXPowGate: {"ZI": 0.5, "IX": 0.5, "ZX": -0.5},
-    cirq.ISwapPowGate: {"XX": -0.5, "YY": -0.5},
-    cirq.SwapPowGate: {"XX": 0.5, "YY": 0.5, "ZZ": 0.5},
-}
 
 _DECOMPOSE_ABOVE_QUBITS = 3
 _UNITARITY_TOLERANCE = 1e-7  # a matrix typed with eight digits, or kept in single precision, will do
@@ -112,60 +96,60 @@ class _Lowering:
         if any(qubit.dimension != 2 for qubit in operation.qubits):
             raise ValueError("it must act on qubits, not qudits")
         qubits, gate = tuple(self.index_of[qubit] for qubit in operation.qubits), operation.gate
-        if isinstance(gate, cirq.GlobalPhaseGate):
-            return
-        if gate is not None and (form := _as_rotations(gate)):
-            yield from self._rotations(qubits, *form)
-            return
-        if isinstance(operation, cirq.CircuitOperation) and isinstance(operation.repetitions, int):
-            self._count(abs(operation.repetitions), commit=False)
-        fixed = gate is not None and not cirq.is_parameterized(gate) and cirq.has_unitary(gate)
-        small = fixed and len(qubits) <= _DECOMPOSE_ABOVE_QUBITS
-        parts = None if small else cirq.decompose_once(operation, None)
-        if parts is not None and all(qubit in operation.qubits for part in parts for qubit in part.qubits):
-            for part in parts:
-                yield from self._gates(part.untagged)
-        elif gate is None or not fixed:
-            raise ValueError(f"{gate or operation} is not a rotation or a fixed unitary, nor made of them")
-        elif len(qubits) > MAX_MATRIX_QUBITS:
-            raise ValueError(f"a matrix may act on at most {MAX_MATRIX_QUBITS} qubits; got {len(qubits)}")
-        elif qubits:
-            yield Fixed(qubits, _unitary(gate), gate)
+        if gate is None:
+            yield from self._decomposed(operation)
+        elif qubits:  # a gate on no qubits is a global phase
+            fixed = (
+                not is_written_as_rotation(gate)
+                and not cirq.is_parameterized(gate)
+                and cirq.has_unitary(gate)
+            )
+            if fixed and len(qubits) <= _DECOMPOSE_ABOVE_QUBITS:
+                yield Fixed(qubits, _unitary(gate), gate)
+            elif forms := rotation_forms(gate):
+                yield from (rotation for form in forms for rotation in self._rotations(qubits, form))
+            # Cirq decomposes some matrices only up to a phase, which a control would make visible.
+            elif fixed and (isinstance(gate, cirq.ControlledGate) or _parts(operation) is None):
+                yield Fixed(qubits, _unitary(gate), gate)
+            else:
+                yield from self._decomposed(operation)
 
-    def _rotations(self, qubits: tuple[int, ...], shares: dict[str, float], angle: Any) -> Iterator[Rotation]:
-        terms = self.reader.read(angle)
+    def _decomposed(self, operation: cirq.Operation) -> Iterator[Gate]:
+        if isinstance(operation, cirq.CircuitOperation) and isinstance(operation.repetitions, int):
+            self._count(abs(operation.repetitions))
+        parts = _parts(operation)
+        if parts is None:
+            raise ValueError(
+                f"{operation.gate or operation} is not a rotation or a fixed unitary, nor made of them"
+            )
+        for part in parts:
+            yield from self._gates(part.untagged)
+
+    def _rotations(self, qubits: tuple[int, ...], form: Form) -> Iterator[Rotation]:
+        shares = {paulis: share for paulis, share in form.shares.items() if share and paulis.strip("I")}
+        terms = self.reader.read(form.angle) if shares else {}
+        self._count(max(0, len(shares) - 1))
         for paulis, share in shares.items():
             acted = tuple(qubit for qubit, letter in zip(qubits, paulis, strict=True) if letter != "I")
-            if acted:
-                self.angles.append({key: share * coefficient for key, coefficient in terms.items()})
-                yield Rotation(acted, paulis.replace("I", ""), len(self.angles) - 1)
+            self.angles.append({key: share * coefficient for key, coefficient in terms.items()})
+            yield Rotation(acted, paulis.replace("I", ""), len(self.angles) - 1)
 
-    def _count(self, gates: int, commit: bool = True) -> None:
-        if self._n_gates + gates > MAX_GATES:
+    def _count(self, gates: int) -> None:
+        self._n_gates += gates
+        if self._n_gates > MAX_GATES:
             raise ValueError(f"a circuit may have at most {MAX_GATES:,} gates")
-        self._n_gates += gates if commit else 0
 
 
-def _as_rotations(gate: cirq.Gate) -> tuple[dict[str, float], Any] | None:
-    """The gate's Pauli strings, each with its share of one angle in radians."""
-    if type(gate) in _AXES:
-        # The JSON form has the angle as it was given; `exponent` has been divided by π.
-        return {_AXES[type(gate)]: 1}, gate._json_dict_()["rads"]  # type: ignore[attr-defined]
-    if isinstance(gate, cirq.PauliStringPhasorGate):
-        paulis = "".join("IXYZ"[code] for code in gate.dense_pauli_string.pauli_mask)
-        return {paulis: 1}, _radians(gate.exponent_neg - gate.exponent_pos)
-    if isinstance(gate, cirq.EigenGate) and cirq.is_parameterized(gate):
-        for kind, shares in _POWERS.items():
-            if isinstance(gate, kind):
-                return shares, _radians(gate.exponent)
-    return None
-
-
-def _radians(half_turns: Any) -> Any:
-    return half_turns * (sympy.pi if isinstance(half_turns, sympy.Basic) else np.pi)
+def _parts(operation: cirq.Operation) -> list[cirq.Operation] | None:
+    """The operation's decomposition, if it has one that needs no other qubits."""
+    parts = cirq.decompose_once(operation, None)
+    inside = parts is not None and set(operation.qubits).issuperset(q for part in parts for q in part.qubits)
+    return parts if inside else None
 
 
 def _unitary(gate: cirq.Gate) -> NDArray[np.complex128]:
+    if gate.num_qubits() > MAX_MATRIX_QUBITS:
+        raise ValueError(f"a matrix may act on at most {MAX_MATRIX_QUBITS} qubits; got {gate.num_qubits()}")
     matrix = np.asarray(cirq.unitary(gate), dtype=np.complex128)
     return _nearest_unitary(matrix.tobytes(), len(matrix))
 

@@ -41,7 +41,10 @@ def _converted(name: str, value: Any) -> Array:
         strays = [item for item in array.flat if not isinstance(item, Real | np.bool_)]
     for stray in strays:
         raise TypeError(f"{name} must hold real numbers; got {stray!r}")
-    return np.require(array, np.float64, ["C", "A"])
+    try:
+        return np.require(array, np.float64, ["C", "A"])
+    except OverflowError:
+        raise ValueError(f"{name} must be finite; got an integer too large for float64") from None
 
 
 def shaped_array(name: str, value: Any, shape: tuple[int, ...]) -> Array:

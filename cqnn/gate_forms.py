@@ -1,0 +1,78 @@
+"""Cirq's parametrised gates as products of commuting Pauli rotations."""
+
+from typing import Any, NamedTuple
+
+import cirq
+import numpy as np
+import sympy
+
+
+class Form(NamedTuple):
+    """The product of exp(−i·share·angle·P/2) over Pauli strings P. The all-I string is the global phase."""
+
+    shares: dict[str, float]
+    angle: Any
+
+
+_AXES: dict[type, str] = {cirq.Rx: "X", cirq.Ry: "Y", cirq.Rz: "Z"}
+
+# The shares of πt in G**t.
+_POWERS: dict[type, dict[str, float]] = {
+    cirq.XPowGate: {"I": -1, "X": 1},
+    cirq.YPowGate: {"I": -1, "Y": 1},
+    cirq.ZPowGate: {"I": -1, "Z": 1},
+    cirq.XXPowGate: {"II": -1, "XX": 1},
+    cirq.YYPowGate: {"II": -1, "YY": 1},
+    cirq.ZZPowGate: {"II": -1, "ZZ": 1},
+    cirq.CZPowGate: {"II": -0.5, "ZI": 0.5, "IZ": 0.5, "ZZ": -0.5},
+    cirq.CXPowGate: {"II": -0.5, "ZI": 0.5, "IX": 0.5, "ZX": -0.5},
+    cirq.ISwapPowGate: {"II": 0, "XX": -0.5, "YY": -0.5},
+    cirq.SwapPowGate: {"II": -0.5, "XX": 0.5, "YY": 0.5, "ZZ": 0.5},
+}
+_MAX_CONTROLS = 14  # each one doubles the strings
+
+
+def is_written_as_rotation(gate: cirq.Gate) -> bool:
+    """Whether the gate keeps its angle even when that is a number, instead of becoming a matrix."""
+    return type(gate) in _AXES or isinstance(gate, cirq.PauliStringPhasorGate)
+
+
+def rotation_forms(gate: cirq.Gate) -> list[Form]:
+    """Commuting forms whose product is the gate, or none if it is of another kind."""
+    if type(gate) in _AXES:
+        # The JSON form has the angle as it was given; `exponent` has been divided by π.
+        return [Form({_AXES[type(gate)]: 1}, gate._json_dict_()["rads"])]  # type: ignore[attr-defined]
+    if isinstance(gate, cirq.PauliStringPhasorGate):
+        paulis = "".join("IXYZ"[code] for code in gate.dense_pauli_string.pauli_mask)
+        return [
+            Form({paulis: 1}, _radians(gate.exponent_neg - gate.exponent_pos)),
+            Form({"I" * len(paulis): -1}, _radians(gate.exponent_neg + gate.exponent_pos)),
+        ]
+    if isinstance(gate, cirq.ControlledGate):
+        return _controlled(gate)
+    for kind, shares in _POWERS.items():
+        if isinstance(gate, kind) and isinstance(gate, cirq.EigenGate):
+            phase = "I" * gate.num_qubits()
+            return [Form(shares | {phase: shares[phase] - 2 * gate.global_shift}, _radians(gate.exponent))]
+    return []
+
+
+def _controlled(gate: cirq.ControlledGate) -> list[Form]:
+    """Each control multiplies the generator by its projector, (I ± Z)/2."""
+    if gate.num_controls() > _MAX_CONTROLS:
+        return []
+    patterns = set(gate.control_values.expand())
+    forms = []
+    for pattern in sorted(patterns):
+        for shares, angle in rotation_forms(gate.sub_gate):
+            for value in reversed(pattern):
+                projector = {"I": 0.5, "Z": 0.5 - value}
+                shares = {
+                    c + paulis: w * share for c, w in projector.items() for paulis, share in shares.items()
+                }
+            forms.append(Form(shares, angle))
+    return forms
+
+
+def _radians(half_turns: Any) -> Any:
+    return half_turns * (sympy.pi if isinstance(half_turns, sympy.Basic) else np.pi)
