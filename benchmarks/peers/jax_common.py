@@ -8,8 +8,8 @@ import numpy as np
 
 from .common import Array, LossGrad
 
-# ry[L, Q], rx[L, Q, K] gate angles -> F[K]
-Model = Callable[[jax.Array, jax.Array], jax.Array]
+# trained angles [L, Q], encoded angles [L, Q, K] and a trainable readout's weights -> F[K]
+Model = Callable[..., jax.Array]
 
 
 def split_qubits(one_qubit: Model) -> Model:
@@ -22,20 +22,25 @@ def jit_loss_grad(model: Model, dtype: str, chunk: int = 0) -> LossGrad:
     jax.config.update("jax_enable_x64", dtype == "float64")
 
     @jax.value_and_grad
-    def batch(theta: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
+    def batch(params: tuple[jax.Array, ...], x: jax.Array, y: jax.Array) -> jax.Array:
+        theta, *weights = params
         rx = 2 * (theta[..., :-2] @ x.T + theta[..., -2:-1])
-        return jnp.mean((model(2 * theta[..., -1], rx) - y) ** 2)
+        return jnp.mean((model(2 * theta[..., -1], rx, *weights) - y) ** 2)
 
     @jax.jit
-    def compiled(theta: jax.Array, x: jax.Array, y: jax.Array) -> tuple[jax.Array, jax.Array]:
-        if not chunk:
-            return batch(theta, x, y)
-        pieces = x.reshape(-1, chunk, x.shape[1]), y.reshape(-1, chunk)
-        loss, grad = jax.lax.map(lambda piece: batch(theta, *piece), pieces)
-        return loss.mean(), grad.mean(0)
+    def compiled(
+        theta: jax.Array, x: jax.Array, y: jax.Array, *weights: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        if chunk:
+            pieces = x.reshape(-1, chunk, x.shape[1]), y.reshape(-1, chunk)
+            parts = jax.lax.map(lambda piece: batch((theta, *weights), *piece), pieces)
+            loss, grads = jax.tree.map(lambda part: part.mean(0), parts)
+        else:
+            loss, grads = batch((theta, *weights), x, y)
+        return loss, jnp.concatenate([grad.ravel() for grad in grads]) if weights else grads[0]
 
-    def loss_grad(theta: Array, x: Array, y: Array) -> tuple[float, Array]:
-        loss, grad = compiled(theta, x, y)
+    def loss_grad(theta: Array, x: Array, y: Array, *weights: Array) -> tuple[float, Array]:
+        loss, grad = compiled(theta, x, y, *weights)
         return float(loss), np.asarray(grad)
 
     return loss_grad

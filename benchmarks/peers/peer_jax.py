@@ -1,13 +1,11 @@
-"""Hand-written JAX, in several layouts.
+"""Hand-written JAX, in the layouts that are fastest.
 
-vmap          complex state per sample, fused 2x2 gates, scan over layers, autodiff
 real          batch-last real arithmetic, scan over layers, autodiff
-gemm          Hadamard basis: Rx is a diagonal phase, Ry and E2 merge into real
-              shared blocks applied by matrix products; batch-last, autodiff
-bloch[-scan]  A0 only: one Bloch vector per qubit, unrolled or scanned, autodiff
-bloch-adjoint A0 only: the same with a hand-written reverse pass
+gemmN         a basis in which the encoding is a diagonal phase, and the other gates merge into real
+              blocks on N qubits, applied by matrix products; batch-last, autodiff
+bloch-adjoint A0 only: one Bloch vector per qubit, with a hand-written reverse pass
 
-A suffix /N takes the batch in chunks of N samples.
+A suffix /N takes the batch in chunks of N samples. Only gemm has the y encoding and the other readouts.
 """
 
 from functools import partial, reduce
@@ -17,31 +15,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .common import E2, LossGrad, z_sum_diagonal
+from .common import PAULI_X, PAULI_Y, LossGrad, z_product_diagonal, z_sum_diagonal
 from .jax_common import Model, jit_loss_grad
 
 Vector = tuple[Array, Array, Array]
 
-
-def _vmap(ry: Array, rx: Array) -> Array:
-    qubits = ry.shape[1]
-
-    def apply(gate: Array, psi: Array, q: int) -> Array:
-        return jnp.einsum("ij,ajb->aib", gate, psi.reshape(2**q, len(gate), -1)).ravel()
-
-    def layer(psi: Array, angles: tuple[Array, Array]) -> tuple[Array, None]:
-        (cy, cx), (sy, sx) = jnp.cos(jnp.stack(angles) / 2), jnp.sin(jnp.stack(angles) / 2)
-        a, b = cx * cy - 1j * sx * sy, cx * sy - 1j * sx * cy
-        gates = jnp.array([[a, -b.conj()], [b, a.conj()]]).transpose(2, 0, 1)
-        for q in range(qubits - 1):  # one-qubit gates are fused into the entangler
-            psi = apply(E2 @ jnp.kron(gates[0] if q == 0 else jnp.eye(2), gates[q + 1]), psi, q)
-        return psi, None
-
-    def sample(rx_k: Array) -> Array:
-        psi, _ = lax.scan(layer, jnp.zeros(2**qubits, complex).at[0].set(1), (ry, rx_k))
-        return (psi.real**2 + psi.imag**2) @ z_sum_diagonal(qubits)
-
-    return jax.vmap(sample, 2)(rx)
+HADAMARD = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
 
 
 def _real(ry: Array, rx: Array) -> Array:
@@ -64,48 +43,78 @@ def _real(ry: Array, rx: Array) -> Array:
     return z_sum_diagonal(qubits) @ (psi[0] ** 2 + psi[1] ** 2)
 
 
-def _gemm(ry: Array, rx: Array, width: int) -> Array:
-    _, qubits, k = rx.shape
-    hadamard = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
-    e2 = np.kron(hadamard, hadamard) @ E2.real @ np.kron(hadamard, hadamard)
+def _outer(factors: Array) -> Array:  # [m, 2, K] -> [2**m, K]
+    if len(factors) == 1:
+        return factors[0]
+    half = len(factors) // 2
+    return (_outer(factors[:half])[:, None] * _outer(factors[half:])).reshape(-1, factors.shape[-1])
+
+
+def _applied(matrix: Array, lo: int, psi: Array) -> Array:
+    return jnp.einsum("ij,ajb->aib", matrix, psi.reshape(2**lo, len(matrix), -1)).reshape(psi.shape)
+
+
+def _gemm(trained: Array, encoded: Array, *weights: Array, width: int, encoding: str, readout: str) -> Array:
+    _, qubits, k = encoded.shape
     blocks = [(lo, min(lo + width, qubits)) for lo in range(0, qubits - 1, width - 1)]
+    # For "x" the basis sends X, Y, Z to Z, −Y, X; for "y", to Y, Z, X. Both start in |+…+⟩.
+    turn, z = np.array([[0.0, 1], [-1, 0]]), np.diag([1.0, -1])  # iY, Z
+    e2 = (np.eye(4) + (-np.kron(z, turn) if encoding == "x" else np.kron(turn, z))) / np.sqrt(2)
+    half = (trained / 2 if encoding == "x" else -trained / 2)[..., None, None]
+    gates = jnp.cos(half) * np.eye(2) + jnp.sin(half) * turn
+    last = jnp.broadcast_to(HADAMARD, (1, qubits, 2, 2))
 
-    def rotation(angle: Array) -> Array:  # H Ry H
-        c, s = jnp.cos(angle / 2), jnp.sin(angle / 2)
-        return jnp.stack([c, s, -s, c], -1).reshape(*angle.shape, 2, 2)
-
-    def block(after: Array, lo: int, hi: int) -> Array:
-        """E2 chain on qubits lo..hi-1, then the next one-qubit gate on those it has finished."""
+    def block(before: Array | None, after: Array, lo: int, hi: int) -> Array:
+        """E2 chain on qubits lo..hi-1, between the one-qubit gates of those that it starts and finishes."""
         chain = np.eye(2 ** (hi - lo))
         for q in range(hi - lo - 1):
             chain = np.kron(np.kron(np.eye(2**q), e2), np.eye(2 ** (hi - lo - q - 2))) @ chain
-        return reduce(jnp.kron, [*after[lo : hi - 1], after[hi - 1] if hi == qubits else jnp.eye(2)]) @ chain
-
-    def outer(factors: Array) -> Array:  # [m, 2, K] -> [2**m, K]
-        if len(factors) == 1:
-            return factors[0]
-        half = len(factors) // 2
-        return (outer(factors[:half])[:, None] * outer(factors[half:])).reshape(-1, k)
+        matrix = (
+            reduce(jnp.kron, [*after[lo : hi - 1], after[hi - 1] if hi == qubits else jnp.eye(2)]) @ chain
+        )
+        if before is None:
+            return matrix
+        return matrix @ reduce(jnp.kron, [jnp.eye(2) if lo else before[0], *before[lo + 1 : hi]])
 
     def layer(psi: Array, xs: tuple[Array, Array, list[Array]]) -> tuple[Array, None]:
         high, low, matrices = xs
         phase = (high[:, None] * low).reshape(-1, k)
         re, im = psi[:, 0], psi[:, 1]
         psi = jnp.stack([re * phase.real - im * phase.imag, re * phase.imag + im * phase.real], 1)
-        for (lo, hi), matrix in zip(blocks, matrices):
-            psi = jnp.einsum("ij,ajb->aib", matrix, psi.reshape(2**lo, 2 ** (hi - lo), -1))
-        return psi.reshape(-1, 2, k), None
+        for (lo, _), matrix in zip(blocks, matrices, strict=True):
+            psi = _applied(matrix, lo, psi)
+        return psi, None
 
-    gates = rotation(ry)
-    after = jnp.concatenate([gates[1:], jnp.broadcast_to(hadamard, (1, qubits, 2, 2))])
-    matrices = [jax.vmap(partial(block, lo=lo, hi=hi))(after) for lo, hi in blocks]
-    phase = lax.complex(jnp.cos(rx / 2), -jnp.sin(rx / 2))
+    if encoding == "x":
+        before, after, start = None, jnp.concatenate([gates[1:], last]), gates[0] @ HADAMARD[:, 0]
+    else:
+        idle = jnp.broadcast_to(jnp.eye(2), gates[1:].shape)
+        before, after, start = gates, jnp.concatenate([idle, last]), last[0, :, 0]
+    matrices = [jax.vmap(partial(block, lo=lo, hi=hi))(before, after) for lo, hi in blocks]
+    phase = lax.complex(jnp.cos(encoded / 2), -jnp.sin(encoded / 2))
     factors = jnp.stack([phase, phase.conj()], 2)
-    high, low = jax.vmap(outer)(factors[:, : qubits // 2]), jax.vmap(outer)(factors[:, qubits // 2 :])
-    start = reduce(jnp.kron, list(gates[0] @ hadamard[:, 0]))
-    psi = jnp.zeros((2**qubits, 2, k)).at[:, 0].set(start[:, None])
+    high, low = jax.vmap(_outer)(factors[:, : qubits // 2]), jax.vmap(_outer)(factors[:, qubits // 2 :])
+    psi = jnp.zeros((2**qubits, 2, k)).at[:, 0].set(reduce(jnp.kron, list(start))[:, None])
     psi, _ = lax.scan(layer, psi, (high, low, matrices))
-    return z_sum_diagonal(qubits) @ (psi[:, 0] ** 2 + psi[:, 1] ** 2)
+    if weights:
+        return _trainable_readout(psi, *weights, width, readout)
+    diagonal = z_sum_diagonal(qubits) if readout == "z_sum" else z_product_diagonal(qubits)
+    return diagonal @ (psi[:, 0] ** 2 + psi[:, 1] ** 2)
+
+
+def _trainable_readout(psi: Array, weights: Array, width: int, readout: str) -> Array:
+    """The factors merge into blocks too. For the x encoding, whose last gates restore the usual basis."""
+    state = lax.complex(psi[:, 0], psi[:, 1])
+    factors = jnp.einsum("qp,pij->qij", weights, np.array([np.eye(2), PAULI_X, PAULI_Y, np.diag([1, -1])]))
+    ket = state if readout == "general_product" else 0
+    for lo in range(0, len(factors), width):
+        group = list(factors[lo : lo + width])
+        if readout == "general_product":
+            ket = _applied(reduce(jnp.kron, group), lo, ket)
+        else:
+            total = reduce(lambda a, b: jnp.kron(a, jnp.eye(2)) + jnp.kron(jnp.eye(len(a)), b), group)
+            ket += _applied(total, lo, state)
+    return (state.conj() * ket).real.sum(0)
 
 
 def _bloch_trig(ry: Array, rx: Array) -> tuple[Array, ...]:
@@ -122,13 +131,9 @@ def _north(like: Array) -> Vector:
     return jnp.zeros_like(like), jnp.zeros_like(like), jnp.ones_like(like)
 
 
-def _bloch(ry: Array, rx: Array, unroll: bool) -> Array:
-    return lax.scan(_bloch_layer, _north(rx[0]), _bloch_trig(ry, rx), unroll=unroll)[0][2].sum(0)
-
-
 @jax.custom_vjp
 def _bloch_adjoint(ry: Array, rx: Array) -> Array:
-    return _bloch(ry, rx, False)
+    return _bloch_forward(ry, rx)[0]
 
 
 def _bloch_forward(ry: Array, rx: Array) -> tuple[Array, tuple[Vector, tuple[Array, ...]]]:
@@ -152,20 +157,20 @@ def _bloch_backward(saved: tuple[Vector, tuple[Array, ...]], weight: Array) -> t
 
 _bloch_adjoint.defvjp(_bloch_forward, _bloch_backward)
 
-MODELS: dict[str, Model] = {
-    "vmap": _vmap,
-    "real": _real,
-    **{f"gemm{width}": partial(_gemm, width=width) for width in (4, 5, 6, 7)},
-    "bloch": partial(_bloch, unroll=True),
-    "bloch-scan": partial(_bloch, unroll=False),
-    "bloch-adjoint": _bloch_adjoint,
-}
-
 
 def build(
-    layers: int, qubits: int, inputs: int, entangled: bool, variant: str = "", dtype: str = "float64"
+    layers: int,
+    qubits: int,
+    inputs: int,
+    entangled: bool,
+    variant: str = "",
+    dtype: str = "float64",
+    encoding: str = "x",
+    readout: str = "z_sum",
 ) -> LossGrad:
     variant, _, chunk = (variant or ("gemm5" if entangled else "bloch-adjoint")).partition("/")
-    if variant.startswith("bloch") == entangled:
-        raise ValueError("bloch layouts are for A0, the others for A1")
-    return jit_loss_grad(MODELS[variant], dtype, int(chunk or 0))
+    if variant.startswith("gemm"):
+        model: Model = partial(_gemm, width=int(variant[4:]), encoding=encoding, readout=readout)
+    else:
+        model = {"real": _real, "bloch-adjoint": _bloch_adjoint}[variant]
+    return jit_loss_grad(model, dtype, int(chunk or 0))

@@ -55,7 +55,7 @@ class Span:
         return bool(rest)
 
     def rewrite(self, op: Op) -> Op:
-        """The op for a vector whose index bits are coordinates in this basis. Its flip must be in the span."""
+        """The op for a vector indexed by coordinates in this basis. Its flip must be in the span."""
         phase = sum((op.phase & mask).bit_count() % 2 << bit for bit, mask in enumerate(self.basis))
         return Op(self._reduce(op.flip)[1], phase, op.value)
 
