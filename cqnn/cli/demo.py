@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 N_FOLDS = 5
+OPTIMIZERS = {"adam": "Adam, for the paper's gradient descent", "lm": "Levenberg–Marquardt"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,22 +58,25 @@ def _entanglement(out: Path) -> None:
     from ..studies import Study, best_restarts
 
     plain, entangled = QNN(8, 4, 2, entangle="none"), QNN(8, 4, 2, entangle="all")
-    study = Study([plain, entangled], teachers={"A1(8,4)": entangled}, draws=1)
     print("\nOne A1(8,4) teacher, and students without (A0) and with (A1) entanglement", flush=True)
-    fits = study.run(workers=1)
-    best = best_restarts(fits).set_index("student", drop=False)
-    print(f"  {'student':<9}{'parameters':>11}{'harmonics':>21}{'loss':>10}{'held out':>10}")
-    for row in best.itertuples():
-        sizes = f"{row.n_params:>11}{row.n_harmonics:>21,}"
-        print(f"  {row.student:<9}{sizes}{row.loss:>10.1e}{row.test_loss:>10.1e}")
-    gain = best.loss["A0(8,4)"] / best.loss["A1(8,4)"]
-    print(f"  A0's loss is {gain:,.0f} times A1's. {len(fits)} fits took {fits.seconds.sum():.2f} s.")
+    students = {}
+    for optimizer, title in OPTIMIZERS.items():
+        study = Study([plain, entangled], entangled, draws=1, optimizer=optimizer)
+        fits = study.run(workers=1)
+        print(f"  {title}: {len(fits)} fits in {fits.seconds.sum():.2f} s")
+        for row in best_restarts(fits).itertuples():
+            sizes = f"{row.n_params} parameters {row.n_harmonics:>20,} harmonics"
+            print(
+                f"    {row.student}   {sizes}   loss {row.loss:.1e}   held out {row.test_loss:.1e}",
+                flush=True,
+            )
+            students[optimizer, row.student] = study.model(row)
 
-    students = {row.student: study.model(row) for row in best.itertuples()}
+    by_adam = {name: students["adam", name] for name in study.students}
     plot, circuit = out / "students.png", out / "student.qasm"
-    write_atomically(plot, _picture(study.target("A1(8,4)"), students))
-    write_atomically(circuit, to_qasm(students["A1(8,4)"], x=[0.5, 0.5]))
-    print(f"\nWrote {plot}, and the A1 student at x = (0.5, 0.5) as {circuit}")
+    write_atomically(plot, _picture(study.target("A1(8,4)"), by_adam))
+    write_atomically(circuit, to_qasm(by_adam["A1(8,4)"], x=[0.5, 0.5]))
+    print(f"\nAdam's students are drawn in {plot}; its A1 at x = (0.5, 0.5) is {circuit}")
 
 
 def _picture(target: Any, students: dict[str, Any]) -> bytes:

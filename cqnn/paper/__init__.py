@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
-from tqdm import tqdm
 
 from .. import validation as check
 from ..files import PathLike
 from ..studies.folder import claim
+from ..studies.workers import progress_bar
 from ..threads import get_threads
 from . import approximation, counts, entanglement, maps, report
 from .lab import PAPER, QUICK, Lab
@@ -65,9 +65,9 @@ def reproduce(
     lab = Lab(
         folder / "studies", sizes, seed, {"workers": workers, "scheduler": scheduler, "progress": progress}
     )
-    bar = tqdm(chosen, unit="part", disable=None if progress is None else not progress, leave=False)
-    with matplotlib.style.context(["default", _STYLE]), bar:
-        for name in bar:
+    with matplotlib.style.context(["default", _STYLE]), progress_bar(len(chosen), 0, "part", progress) as bar:
+        for name in chosen:
             bar.set_description(name)
             report.write_section(folder, name, PARTS[name](lab))
+            bar.update()
     return report.write_report(folder, PARTS, quick=quick, seed=seed, sizes=sizes)

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from .. import plots
 from ..model import Model
 from ..network import QNN
-from ..plots.canvas import RED
+from ..plots.canvas import BLUE, RED
 from ..plots.predictions import grid
 from ..studies import Study, best_restarts, summarize
 from .lab import L_MAX, Lab
@@ -50,7 +49,7 @@ def fig4(lab: Lab) -> Section:
             f"The median of its exact loss over {sizes.fig4_draws} teachers is at most {HEADLINE_LOSS:.0e}.",
             by_depth,
             _reaches_headline,
-        ),
+        )._replace(headline=True),
         device_claim,
         *_growth_claims(by_depth, "n_layers", "layers"),
         *_growth_claims(by_width, "n_qubits", "qubits"),
@@ -63,9 +62,9 @@ def fig4(lab: Lab) -> Section:
     ]
     caption = (
         "Targets are scaled to [0, 1]. (a) and (c) show the first teacher and its students trained by Adam. "
-        f"The black points are simulated, not from hardware: FakeBelemV2 with {sizes.shots} shots each. (b), "
-        f"(d) and the table give the median over {sizes.fig4_draws} teachers of the best of "
-        f"{sizes.fig4_restarts} restarts; bars span the teachers."
+        f"The black points are simulated, not from hardware: FakeBelemV2 with {sizes.shots} shots each and "
+        f"readout mitigation. (b), (d) and the table give the median over {sizes.fig4_draws} teachers of the "
+        f"best of {sizes.fig4_restarts} restarts; bars span the teachers."
     )
     summary = pd.concat([by_depth.assign(panel="b"), by_width.assign(panel="d")], ignore_index=True)
     shown = loss_table(summary, "median")
@@ -90,7 +89,7 @@ def _on_device(lab: Lab, study: Study, student: Model) -> tuple[pd.DataFrame, Cl
         {"x": X[:, 0], "target": study.target(*study.teachers)(X), "exact": student.predict(X)}
     )
     try:
-        engine = IBMEngine(FakeBelemV2(), shots=lab.sizes.shots, seed=lab.seed)
+        engine = IBMEngine(FakeBelemV2(), shots=lab.sizes.shots, seed=lab.seed, mitigation="readout")
         points["simulated"], points["stderr"] = student.estimate(X, engine)
     except ModuleNotFoundError as error:
         return points, Claim(statement, test, [str(error)], "not measured")
@@ -108,21 +107,22 @@ def _draw_curves(ax: Axes, study: Study, students: dict[str, Model], points: pd.
     if "simulated" in points:
         style: dict[str, Any] = {"fmt": "o", "color": "black", "markersize": 3, "elinewidth": 0.8}
         ax.errorbar(points.x, points.simulated, points.stderr, label="FakeBelemV2 (simulated)", **style)
-    ax.set(xlabel="$x$", ylabel="$F$")
-    ax.legend(frameon=False)
+    ax.set(xlabel="$x$", ylabel="$F$", ylim=(-0.3, 1.05), yticks=np.linspace(0, 1, 6))
+    ax.legend(frameon=False, loc="lower center", ncols=3, columnspacing=1, handlelength=1.6)
 
 
 def _draw_contours(ax: Axes, study: Study, student: Model) -> None:
-    rows, levels = grid(size=100), np.linspace(0.1, 0.9, 5)
-    styles = {"teacher": "solid", "student A0(2,2)": "dashed"}
-    functions = (study.target(*study.teachers), student.predict)
-    for function, style in zip(functions, styles.values(), strict=True):
-        surface = (column.reshape(100, 100) for column in (*rows.T, function(rows)))
-        lines = ax.contour(*surface, levels=levels, linestyles=style, cmap="viridis", vmin=0, vmax=1)
-        if style == "solid":
-            ax.clabel(lines, fontsize=8)
-    handles = [Line2D([], [], color="black", linestyle=style, label=name) for name, style in styles.items()]
-    ax.legend(handles=handles, framealpha=0.9, edgecolor="none")
+    rows, levels = grid(size=200), np.linspace(0.1, 0.9, 5)
+    x1, x2, wanted, got = (
+        column.reshape(200, 200)
+        for column in (*rows.T, study.target(*study.teachers)(rows), student.predict(rows))
+    )
+    ax.contourf(x1, x2, wanted, levels, cmap="Oranges", vmax=1.6, extend="both")
+    ax.clabel(ax.contour(x1, x2, wanted, levels, colors=RED, linewidths=1), fontsize=8, colors="black")
+    ax.contour(x1, x2, got, levels, colors=BLUE, linewidths=1.2, linestyles="dashed")
+    ax.plot([], [], color=RED, linewidth=1, label="teacher")
+    ax.plot([], [], "--", color=BLUE, linewidth=1.2, label="A0(2,2)")
+    ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
     ax.set(xlabel="$x_1$", ylabel="$x_2$", xlim=(0, 1), ylim=(0, 1))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from .section import OPTIMIZER_NAMES, Section, loss_table, new_figure, trained_c
 
 WIDTHS = (2, 3, 4)
 ENTANGLE = {"A0": "none", "A1": "all"}
-GLOBAL_STUDENTS = {
+GLOBAL_STUDENTS: dict[str, dict[str, Any]] = {
     "A0 z_product": {"entangle": "none", "readout": "z_product"},
     "A0 general_product": {"entangle": "none", "readout": "general_product"},
     "A-last": {"entangle": "last"},
@@ -29,9 +30,9 @@ def fig5(lab: Lab) -> Section:
     claims = [
         judge(
             f"At depth, entanglement improves the loss by one to two orders of magnitude (Q = {q}).",
-            f"The gain at L = {L_MAX} is at least 10.",
+            f"At L = {L_MAX}, the gain (A0's mean loss over A1's) is at least 10.",
             measure=partial(_gain_of_at_least, 10, "A1", q),
-        )
+        )._replace(headline=True)
         for q in WIDTHS
     ] + [
         judge(
@@ -98,7 +99,7 @@ def fig7(lab: Lab) -> Section:
 
 
 def readouts(lab: Lab) -> Section:
-    students = [QNN(depth, 4, 2, **kind) for kind in GLOBAL_STUDENTS.values() for depth in lab.sizes.depths]  # type: ignore[arg-type]
+    students = [QNN(depth, 4, 2, **kind) for kind in GLOBAL_STUDENTS.values() for depth in lab.sizes.depths]
     study, fits = lab.train("readouts", students, QNN(L_MAX, 4, 2))
     summary = pd.concat([_summary(lab, "A1", [4]), summarize(fits)], ignore_index=True)
     claims = [
@@ -157,13 +158,11 @@ def _panels(summary: pd.DataFrame) -> Figure:
 
 
 def _one_legend(figure: Figure) -> Figure:
-    for ax in figure.axes:
-        legend = ax.get_legend()
-        assert legend is not None
-        legend.remove()
-        ax.label_outer()
-    handles, labels = legend.legend_handles, [text.get_text() for text in legend.texts]
+    handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside upper center", ncols=len(labels), frameon=False)
+    for ax in figure.axes:
+        ax.legend().remove()
+        ax.label_outer()
     return figure
 
 
@@ -228,6 +227,6 @@ def _a1_wins(summary: pd.DataFrame) -> Outcome:
 
 def _crossing_moves_left(summary: pd.DataFrame) -> Outcome:
     ahead_from_here = (_gains(summary) > 1)[::-1].cummin()[::-1]
-    depths = ahead_from_here.idxmax().where(ahead_from_here.any(), np.inf)
+    depths = ahead_from_here.idxmax().astype(float).where(ahead_from_here.any(), np.inf)
     words = depths.map(lambda depth: f"L = {depth:.0f}" if np.isfinite(depth) else "never")
     return depths.is_monotonic_decreasing and depths.iloc[-1] < depths.iloc[0], _listed(words, "")

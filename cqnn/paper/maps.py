@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from matplotlib.colors import CenteredNorm
 
 from .. import plots
 from ..model import Model
@@ -21,7 +22,7 @@ RICHNESS_DRAWS = 50
 
 
 def fig3(lab: Lab) -> Section:
-    figure, data = new_figure(9, 4.7), _points()
+    figure, data = new_figure(9, 4.1), _points()
     panels = figure.subplots(2, len(DEPTHS), sharex=True, sharey=True)
     richness = pd.DataFrame(index=pd.Index(DEPTHS, name="L"), columns=list(ENTANGLE), dtype=float)
     for ax, (family, depth) in zip(panels.flat, product(ENTANGLE, DEPTHS), strict=True):
@@ -30,7 +31,6 @@ def fig3(lab: Lab) -> Section:
         richness.loc[depth, family] = np.mean([_typical_frequency(teacher) for teacher in teachers])
         data[name] = teachers[0].predict(POINTS)
         plots.prediction_map(teachers[0], ax=ax).set_title(name)
-        ax.images[0].colorbar.set_label("")
         ax.label_outer()
     measured = [f"{family}: {', '.join(values.map('{:.2f}'.format))}" for family, values in richness.items()]
     depths = ", ".join(map(str, DEPTHS))
@@ -62,23 +62,24 @@ def fig6(lab: Lab) -> Section:
     target, data = study.target(*study.teachers), _points()
     data["teacher"] = target(POINTS)
     colours = {"vmin": data.teacher.min(), "vmax": data.teacher.max()}
-    figure = new_figure(11, 4.3)
+    figure = new_figure(10, 4.1)
     rows = [
         ["teacher", *(f"{key} {name}{part}" for part in ("", " residual") for name in study.students)]
         for key in OPTIMIZER_NAMES
     ]
     panels = figure.subplot_mosaic(rows, sharex=True, sharey=True)
     plots.prediction_map(target, ax=panels["teacher"], **colours).set_title(f"teacher A1({L_MAX},4)")
+    error_scales = {key: CenteredNorm() for key in OPTIMIZER_NAMES}
     for row in best_restarts(fits).itertuples():
         student, name = study.model(row), f"{row.optimizer} {row.student}"
         title = f"{row.student}, {OPTIMIZER_NAMES[row.optimizer]}"
         data[name] = student.predict(POINTS)
         plots.prediction_map(student, ax=panels[name], colorbar=False, **colours).set_title(title)
-        plots.residual_map(student, target, ax=panels[f"{name} residual"]).set_title(f"$f - F$: {title}")
+        ax, scale = panels[f"{name} residual"], error_scales[row.optimizer]
+        plots.residual_map(student, target, colorbar=row.family == "A1", ax=ax, norm=scale).set_title(title)
     for ax in panels.values():
+        ax.set(xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
         ax.label_outer()
-        if ax.images[0].colorbar:
-            ax.images[0].colorbar.set_label("")
     summary = summarize(fits)
     claims = [
         trained_claim(
@@ -96,7 +97,7 @@ def fig6(lab: Lab) -> Section:
     ]
     caption = (
         "The first teacher of Fig. 5 at Q = 4, its deepest students on the same colour scale, and what each "
-        "leaves unexplained, on a scale of its own."
+        "leaves unexplained, on one scale for each optimiser."
     )
     return Section("Fig. 6: students' maps", caption, claims, data, loss_table(summary), figure)
 

@@ -18,6 +18,7 @@ class Claim(NamedTuple):
     test: str
     measured: list[str]
     verdict: str
+    headline: bool = False
 
 
 @dataclass

@@ -50,8 +50,8 @@ def loss_against_depth(
         centre, low, high = curve[f"loss_{statistic}"], curve.loss_min, curve.loss_max
         if statistic == "mean":
             low, high = np.maximum(centre - curve.loss_std, low), centre + curve.loss_std
-        bars = np.abs([centre - low, high - centre])
-        handles.append(ax.errorbar(curve[x], centre, bars, elinewidth=0.8, capsize=2, **style))
+        handles += ax.plot(curve[x], centre, **style)
+        ax.vlines(curve[x], low, high, color=style["color"], linewidth=0.9, alpha=0.7)
         if held_out:
             ax.plot(curve[x], curve[f"test_loss_{statistic}"], ":", color=style["color"], linewidth=1.2)
     if held_out:

@@ -108,7 +108,8 @@ def _image(
     image = ax.imshow(values, **{"origin": "lower", "extent": extent, "aspect": "auto", **style})
     ax.set(xlabel="$x_1$", ylabel="$x_2$", box_aspect=1)
     if label:
-        ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.05, 1)), label=label)
+        bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.05, 1)))
+        bar.ax.set_title(label, loc="left", fontsize="medium")
     return ax
 
 

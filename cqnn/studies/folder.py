@@ -24,21 +24,26 @@ def claim(manifest: Path, settings: Mapping[str, Any], outputs: Iterable[str], *
     `outputs` names what the caller will write beside it. `notes` are stored, but never compared.
     """
     folder = manifest.parent
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
-        if not manifest.exists():
-            if taken := [name for name in outputs if (folder / name).exists()]:
-                raise ValueError(
-                    f"{folder} already holds {taken[0]}, but no {manifest.name} to say which settings made "
-                    "it; choose another folder"
-                )
-            content = {"format": FORMAT, "settings": settings, **notes}
-            write_atomically(manifest, json.dumps(content, indent=1))
+    if not manifest.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):  # Two runs may start at once.
+            _create(manifest, {"format": FORMAT, "settings": settings, **notes}, outputs)
     if changes := list(_changes(read_manifest(manifest)["settings"], settings)):
         raise ValueError(
             f"{folder} holds results made with other settings ({'; '.join(changes[:3])}); "
             "use those settings, or choose another folder"
         )
+
+
+def _create(manifest: Path, content: Mapping[str, Any], outputs: Iterable[str]) -> None:
+    if manifest.exists():
+        return
+    if taken := [name for name in outputs if manifest.with_name(name).exists()]:
+        raise ValueError(
+            f"{manifest.parent} already holds {taken[0]}, but no {manifest.name} to say which settings made "
+            "it; choose another folder"
+        )
+    write_atomically(manifest, json.dumps(content, indent=1))
 
 
 def read_manifest(manifest: Path) -> dict[str, Any]:
@@ -61,8 +66,8 @@ def _changes(stored: Mapping[str, Any], wanted: Mapping[str, Any], prefix: str =
         if isinstance(old, dict) and isinstance(new, dict):
             yield from _changes(old, new, f"{prefix}{name} ")
         elif not _same(old, new):
-            numbers = isinstance(old, int | float) and isinstance(new, int | float)
-            yield f"{prefix}{name} " + (f"was {old}, not {new}" if numbers else "changed")
+            # Nested settings are fingerprints, which would tell a reader nothing.
+            yield f"{prefix}{name} differs" if prefix else f"{name} was {old}, not {new}"
 
 
 def _same(old: Any, new: Any) -> bool:

@@ -1,17 +1,17 @@
 """The paper's teacher–student benchmark, for any students and teachers."""
 
-import pickle
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
 from .. import __version__
 from .. import validation as check
@@ -27,9 +27,10 @@ from .fits import Place, Record, Samples, train
 from .folder import FITS, MANIFEST, FitFiles, claim
 from .names import named
 from .seeds import derive
-from .workers import run_locally, run_on_cluster
+from .workers import progress_bar, run_locally, run_on_cluster
 
-MAX_FITS = 10**7
+MAX_FITS = 10**6
+MAX_SAMPLE_VALUES = 10**9
 
 
 class Study:
@@ -81,6 +82,11 @@ class Study:
             raise ValueError(f"a study may have {MAX_FITS:,} fits; got {self.n_fits:,}")
         self.n_samples = check.integer("n_samples", n_samples)
         self.n_test = self.n_samples if n_test is None else check.integer("n_test", n_test)
+        n_rows = len(self.teachers) * self.draws * (self.n_samples + self.n_test)
+        if (size := n_rows * (self._n_inputs + prod(self._output_shape))) > MAX_SAMPLE_VALUES:
+            raise ValueError(
+                f"draws, n_samples and n_test may ask for {MAX_SAMPLE_VALUES:,} values; got {size:,}"
+            )
         self.bounds = _bounds(bounds, self._n_inputs)
         self.rescale = check.flag("rescale", rescale)
         self.seed = check.integer("seed", seed, minimum=0)
@@ -101,17 +107,14 @@ class Study:
 
     def target(self, teacher: str, draw: int = 0) -> Callable[[Array], Array]:
         """The function from rows (K, n) to targets that students learn in this draw."""
-        source = self.teachers[check.option("teacher", teacher, self.teachers)]
-        if check.integer("draw", draw, minimum=0) >= self.draws:
-            raise ValueError(f"draw must be below draws={self.draws}; got {draw}")
-        unchecked = teaching.drawn(source, self._n_inputs, self.seed, draw)
+        teacher, draw = self._key(teacher, draw)
+        unchecked = teaching.drawn(self.teachers[teacher], self._n_inputs, self.seed, draw)
         function = teaching.checked(teacher, unchecked, self._output_shape)
         return teaching.rescaled(function, self._inputs(draw)[0]) if self.rescale else function
 
     def samples(self, teacher: str, draw: int = 0) -> Samples:
         """This draw's X, y, X_test and y_test."""
-        self.target(teacher, draw)
-        return Samples(*(array.copy() for array in self._samples[teacher, draw]))
+        return Samples(*(array.copy() for array in self._samples[self._key(teacher, draw)]))
 
     def model(self, row: Any) -> Model:
         """The trained student in one row of the results."""
@@ -138,35 +141,36 @@ class Study:
         progress
             Whether to show a progress bar. By default a terminal gets one.
         """
-        if workers is not None and check.integer("workers", workers) and scheduler is not None:
+        workers = None if workers is None else check.integer("workers", workers)
+        if workers and scheduler is not None:
             raise ValueError(f"workers must be left out with a scheduler, which has its own; got {workers}")
-        hidden = None if progress is None else not check.flag("progress", progress)
         facts = {name: tables.facts(net) for name, net in self.students.items()}
         files = None if folder is None else self._open(Path(folder), facts)
         records = {} if files is None else files.read()
-        places = [
-            Place(*place)
-            for place in product(self.teachers, range(self.draws), self.students, range(self.restarts))
-        ]
-        missing = [place for place in places if place not in records]
-        if missing:
-            jobs = map(
-                partial(self._job, {n: pickle.dumps(net) for n, net in self.students.items()}), missing
-            )
+        grid = product(self.teachers, range(self.draws), self.students, range(self.restarts))
+        places = list(map(Place._make, grid))
+        if missing := [place for place in places if place not in records]:
+            jobs = self._jobs(missing)
             results = (
                 run_locally(jobs, len(missing), workers)
                 if scheduler is None
                 else run_on_cluster(jobs, scheduler)
             )
-            done = len(places) - len(missing)
-            bar = tqdm(total=len(places), initial=done, unit="fit", disable=hidden, leave=bool(progress))
-            with closing(results), bar:
+            with (
+                closing(results),
+                progress_bar(len(places), len(places) - len(missing), "fit", progress) as bar,
+            ):
                 for record in results:
                     records[Place.of(record)] = record
                     if files is not None:
                         files.add(record)
                     bar.update()
         return tables.table([records[place] for place in places], facts, self._options["optimizer"])
+
+    def _key(self, teacher: str, draw: int) -> tuple[str, int]:
+        if check.integer("draw", draw, minimum=0) >= self.draws:
+            raise ValueError(f"draw must be below draws={self.draws}; got {draw}")
+        return check.option("teacher", teacher, self.teachers), int(draw)
 
     def _inputs(self, draw: int) -> list[Array]:
         counts = {"inputs": self.n_samples, "test inputs": self.n_test}
@@ -176,10 +180,13 @@ class Study:
         target, (X, X_test) = self.target(teacher, draw), self._inputs(draw)
         return Samples(X, target(X), X_test, target(X_test))
 
-    def _job(self, pickled: Mapping[str, bytes], place: Place) -> Callable[[], Record]:
-        seed = derive(self.seed, "start", place.draw, place.restart)
-        samples = self._samples[place.teacher, place.draw]
-        return partial(train, place, pickled[place.student], samples, seed, self._options)
+    def _jobs(self, places: Iterable[Place]) -> Iterator[Callable[[], Record]]:
+        # Unlike pickle, cloudpickle can send gates and qubits whose classes a script or a notebook defines.
+        students = {name: cloudpickle.dumps(net) for name, net in self.students.items()}
+        for place in places:
+            seed = derive(self.seed, "start", place.draw, place.restart)
+            samples = self._samples[place.teacher, place.draw]
+            yield partial(train, place, students[place.student], samples, seed, self._options)
 
     def _open(self, folder: Path, facts: Mapping[str, Any]) -> FitFiles:
         counts = ("seed", "draws", "restarts", "n_samples", "n_test", "rescale")

@@ -13,9 +13,10 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, parallel_config
+from tqdm import tqdm
 
 from .. import threads
-from ..validation import extra_module
+from ..validation import extra_module, flag
 
 Result = TypeVar("Result")
 Jobs = Iterator[Callable[[], Result]]
@@ -23,6 +24,12 @@ Jobs = Iterator[Callable[[], Result]]
 # Starting workers takes about this long, since each imports Cirq.
 WORKER_START_SECONDS = 3.0
 QUEUED_PER_THREAD = 8
+
+
+def progress_bar(total: int, done: int, unit: str, shown: bool | None) -> tqdm:
+    """A bar that None shows on a terminal only."""
+    hidden = None if shown is None else not flag("progress", shown)
+    return tqdm(total=total, initial=done, unit=unit, disable=hidden, leave=bool(shown))
 
 
 def run_locally(jobs: Jobs[Result], n_jobs: int, workers: int | None) -> Generator[Result]:

@@ -24,7 +24,7 @@ def test_each_family_gets_a_curve_of_its_mean_loss(ax):
     assert plots.loss_against_depth(table, ax=ax) is ax
     assert labels(ax) == ["A0", "A1", "held out"]
     best = table.query("family == 'A1'").groupby(["n_layers", "draw"]).loss.min().unstack().to_numpy()
-    line, _, (bars,) = ax.containers[1]
+    line, bars = next(line for line in ax.lines if line.get_label() == "A1"), ax.collections[1]
     np.testing.assert_allclose(line.get_xydata(), np.c_[[1, 2], best.mean(axis=1)])
     low, high = np.array(bars.get_segments())[:, :, 1].T
     np.testing.assert_allclose(high, best.mean(axis=1) + best.std(axis=1))

@@ -153,6 +153,7 @@ def test_networks_are_named_by_what_sets_them_apart():
         ({"teachers": lambda X: X * np.nan}, ValueError, "teacher 'lambda' must be finite"),
         ({"draws": 0}, ValueError, "draws"),
         ({"restarts": 10**9}, ValueError, "a study may have"),
+        ({"n_samples": 10**12}, ValueError, "n_samples and n_test may ask"),
         ({"bounds": (1, 0)}, ValueError, "bounds"),
         ({"optimizer": "sgd"}, ValueError, "optimizer"),
         ({"learning_rate": 0.1}, ValueError, "learning_rate"),

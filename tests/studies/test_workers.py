@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import cirq
 import pytest
 import threadpoolctl
 
@@ -54,6 +55,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_numbers(tmp_path, undistur
         os.kill(cluster.workers[0].pid, signal.SIGKILL)
         assert len(read(tmp_path)) < len(undisturbed)
         assert_same_numbers(running.result(timeout=300), undisturbed)
+
+
+def test_workers_get_students_with_gates_that_they_cannot_import():
+    class Hadamard(cirq.testing.SingleQubitGate):
+        def _unitary_(self):
+            return cirq.unitary(cirq.H)
+
+    study = small_study(students=cqnn.QNN(1, 2, 1, entangler=lambda qubits: Hadamard()(qubits[0])))
+    assert_same_numbers(study.run(workers=2), study.run(workers=1))
 
 
 def test_local_workers_share_out_the_cores(monkeypatch):
