@@ -74,7 +74,7 @@ def _entanglement(out: Path) -> None:
 
     by_adam = {name: students["adam", name] for name in study.students}
     plot, circuit = out / "students.png", out / "student.qasm"
-    write_atomically(plot, _picture(study.target("A1(8,4)"), by_adam))
+    write_atomically(plot, _picture(study.target(), by_adam))
     write_atomically(circuit, to_qasm(by_adam["A1(8,4)"], x=[0.5, 0.5]))
     print(f"\nAdam's students are drawn in {plot}; its A1 at x = (0.5, 0.5) is {circuit}")
 

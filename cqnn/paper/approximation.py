@@ -38,7 +38,9 @@ def fig4(lab: Lab) -> Section:
     _draw_contours(c, width_study, map_students["A0(2,2)"])
     for ax, summary, x in ((b, by_depth, "n_layers"), (d, by_width, "n_qubits")):
         named = summary.assign(optimizer=summary.optimizer.map(OPTIMIZER_NAMES))
-        plots.loss_against_depth(named, x=x, statistic="median", ax=ax)
+        plots.loss_against_depth(named, x=x, statistic="median", ax=ax).legend(
+            frameon=False, loc="lower left"
+        )
     titles = ("(a) teacher A0(10,10)", "(b) students A0(L,1)", "(c) teacher A0(5,8)", "(d) students A0(2,Q)")
     for ax, title in zip((a, b, c, d), titles, strict=True):
         ax.set_title(title, loc="left")
@@ -85,9 +87,7 @@ def _on_device(lab: Lab, study: Study, student: Model) -> tuple[pd.DataFrame, Cl
     statement = "It reaches that loss on ibmq_belem, which is simulated here by FakeBelemV2."
     test = f"The loss of the simulated points in (a) is at most {HEADLINE_LOSS:.0e}."
     X = np.linspace(0, 1, lab.sizes.device_points)[:, None]
-    points = pd.DataFrame(
-        {"x": X[:, 0], "target": study.target(*study.teachers)(X), "exact": student.predict(X)}
-    )
+    points = pd.DataFrame({"x": X[:, 0], "target": study.target()(X), "exact": student.predict(X)})
     try:
         engine = IBMEngine(FakeBelemV2(), shots=lab.sizes.shots, seed=lab.seed, mitigation="readout")
         points["simulated"], points["stderr"] = student.estimate(X, engine)
@@ -103,7 +103,7 @@ def _draw_curves(ax: Axes, study: Study, students: dict[str, Model], points: pd.
     X = np.linspace(0, 1, 300)[:, None]
     for name, color in zip(SHOWN_STUDENTS, colormaps["Blues"]([0.35, 0.6, 0.9]), strict=True):
         ax.plot(X, students[name].predict(X), color=color, label=name)
-    ax.plot(X, study.target(*study.teachers)(X), "--", color=RED, label="teacher")
+    ax.plot(X, study.target()(X), "--", color=RED, label="teacher")
     if "simulated" in points:
         style: dict[str, Any] = {"fmt": "o", "color": "black", "markersize": 3, "elinewidth": 0.8}
         ax.errorbar(points.x, points.simulated, points.stderr, label="FakeBelemV2 (simulated)", **style)
@@ -114,10 +114,9 @@ def _draw_curves(ax: Axes, study: Study, students: dict[str, Model], points: pd.
 def _draw_contours(ax: Axes, study: Study, student: Model) -> None:
     rows, levels = grid(size=200), np.linspace(0.1, 0.9, 5)
     x1, x2, wanted, got = (
-        column.reshape(200, 200)
-        for column in (*rows.T, study.target(*study.teachers)(rows), student.predict(rows))
+        column.reshape(200, 200) for column in (*rows.T, study.target()(rows), student.predict(rows))
     )
-    ax.contourf(x1, x2, wanted, levels, cmap="Oranges", vmax=1.6, extend="both")
+    ax.contourf(x1, x2, wanted, levels, colors=colormaps["Oranges"](np.linspace(0, 0.5, 6)), extend="both")
     ax.clabel(ax.contour(x1, x2, wanted, levels, colors=RED, linewidths=1), fontsize=8, colors="black")
     ax.contour(x1, x2, got, levels, colors=BLUE, linewidths=1.2, linestyles="dashed")
     ax.plot([], [], color=RED, linewidth=1, label="teacher")
@@ -132,7 +131,7 @@ def _reaches_headline(summary: pd.DataFrame) -> tuple[bool, str]:
 
 
 def _resembles(study: Study, summary: pd.DataFrame) -> tuple[bool, str]:
-    variance = np.median([study.samples(*study.teachers, draw).y.var() for draw in range(study.draws)])
+    variance = np.median([study.samples(draw=draw).y.var() for draw in range(study.draws)])
     share = summary.set_index("student").test_loss_median["A0(2,2)"] / variance
     return share < 0.1, f"{share:.1%} of the variance"
 

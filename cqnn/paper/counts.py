@@ -42,7 +42,15 @@ def table2(lab: Lab) -> Section:
     claims = [_formula_claim(text, data[data.entangle == key]) for key, text in statements.items()]
     shallow = data.query("entangle == 'all' and n_layers == 2").set_index("readout").n_harmonics
     alone, together = (fourier.count(QNN(2, q, 1, "none", readout="x_sum")) for q in (1, 2))
+    share = data[data.n_layers == L_MAX].set_index(["entangle", "readout"]).n_harmonics / 9**L_MAX
+    global_kinds = [("none", "z_product"), ("none", "general_product"), ("last", "z_sum")]
     claims += [
+        claim(
+            "A global readout or a last entangling layer saturates towards the bound χ²; local ones do not.",
+            f"At L = {L_MAX}, each has over a third of the bound, and the unentangled sum has under 1%.",
+            share[global_kinds].min() > 1 / 3 and share["none", "z_sum"] < 0.01,
+            *(f"{', '.join(kind)}: {share[kind]:.2%}" for kind in [*global_kinds, ("none", "z_sum")]),
+        ),
         claim(
             "The sum gives at most 4χ²/9, and the product at most 5χ²/9 (Appendix D).",
             "At L = 2, the counts are at most 36 and 45.",
@@ -53,7 +61,7 @@ def table2(lab: Lab) -> Section:
             "A sum over Q unentangled qubits has Q times one qubit's harmonics (after Eq. 17).",
             "For σx at L = 2, two qubits have twice as many as one.",
             together == 2 * alone,
-            f"{together} against {alone}, as the qubits share the constant term",
+            f"{together} for two qubits, which share the constant term, and {alone} for one",
         ),
     ]
     caption = (

@@ -111,7 +111,10 @@ def readouts(lab: Lab) -> Section:
         )
         for family in GLOBAL_STUDENTS
     ]
-    targets = np.array([study.samples(*study.teachers, draw).y for draw in range(study.draws)])
+    statement = "A larger Γ tends to give a smaller loss."
+    test = f"Among these students at L = {L_MAX}, Γ and the loss have a negative rank correlation."
+    claims.append(trained_claim(statement, test, summary, _gamma_predicts_loss))
+    targets = np.array([study.samples(draw=draw).y for draw in range(study.draws)])
     floor = np.mean(np.maximum(np.abs(targets) - 1, 0) ** 2)
     caption = (
         "Fig. 5 at Q = 4, with unentangled students under global readouts and with students entangled "
@@ -213,6 +216,12 @@ def _a1_saturates(summary: pd.DataFrame) -> Outcome:
     losses = _by_depth(summary, "A1")
     factors = losses.iloc[-2] / losses.iloc[-1]
     return (factors < 1.5).all(), f"factors of {_listed(factors)}"
+
+
+def _gamma_predicts_loss(summary: pd.DataFrame) -> Outcome:
+    deep = summary[summary.n_layers == L_MAX]
+    correlation = deep.gamma.corr(deep.loss_mean, method="spearman")
+    return correlation < 0, f"{correlation:.2f}, over {len(deep)} students"
 
 
 def _gain_is_small(summary: pd.DataFrame) -> Outcome:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..network import QNN
 from ..studies import Study
-from .section import OPTIMIZER_NAMES
 
 L_MAX = 8
 
@@ -25,6 +24,7 @@ class Sizes:
     fig4_draws: int = 10
     fig4_restarts: int = 10
     adam_steps: int = 1000
+    adam_rate: float = 0.02
     lm_steps: int = 200
     device_points: int = 25
     shots: int = 4096
@@ -60,7 +60,11 @@ class Lab:
         """A study, for its samples and networks, and the fits of both optimisers."""
         sizes, tables = self.sizes, []
         options = {"draws": sizes.draws, "restarts": sizes.restarts, "n_samples": sizes.n_samples, **options}
-        for optimizer, steps in zip(OPTIMIZER_NAMES, (sizes.adam_steps, sizes.lm_steps), strict=True):
-            study = Study(students, teacher, optimizer=optimizer, max_iter=steps, seed=self.seed, **options)
+        optimizers: dict[str, dict[str, Any]] = {
+            "adam": {"max_iter": sizes.adam_steps, "learning_rate": sizes.adam_rate},
+            "lm": {"max_iter": sizes.lm_steps},
+        }
+        for optimizer, tuning in optimizers.items():
+            study = Study(students, teacher, optimizer=optimizer, seed=self.seed, **tuning, **options)
             tables.append(study.run(self.folder / f"{name}-{optimizer}", **self.run_options))
         return study, pd.concat(tables, ignore_index=True)

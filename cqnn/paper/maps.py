@@ -1,6 +1,7 @@
 """Prediction maps: the teachers of Fig. 3, and the students of Fig. 6."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -59,11 +60,11 @@ def fig3(lab: Lab) -> Section:
 def fig6(lab: Lab) -> Section:
     students = [QNN(L_MAX, 4, 2, entangle) for entangle in ENTANGLE.values()]
     study, fits = lab.train("maps", students, students[-1], draws=1)
-    target, data = study.target(*study.teachers), _points()
+    target, data = study.target(), _points()
     data["teacher"] = target(POINTS)
     colours = {"vmin": data.teacher.min(), "vmax": data.teacher.max()}
     figure = new_figure(10, 4.1)
-    rows = [
+    rows: list[Any] = [
         ["teacher", *(f"{key} {name}{part}" for part in ("", " residual") for name in study.students)]
         for key in OPTIMIZER_NAMES
     ]

@@ -18,5 +18,5 @@ def derive(seed: int, *purpose: str | int) -> int:
 
 def params_by_name(net: QNN, seed: int) -> Array:
     """Parameters uniform in [−π/2, π/2]. Each depends on the seed and its own name alone."""
-    fractions = np.array([derive(seed, name) for name in net.param_names], float) / 256**_SEED_BYTES
-    return np.pi * (fractions - 0.5)
+    fractions = (derive(seed, name) / 256**_SEED_BYTES for name in net.param_names)
+    return np.array([np.pi * (fraction - 0.5) for fraction in fractions])

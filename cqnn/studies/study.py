@@ -19,7 +19,7 @@ from ..files import PathLike
 from ..model import Model
 from ..network import QNN
 from ..storage import fingerprint
-from ..training import fit
+from ..training.fitting import OPTIMIZERS, fit
 from ..validation import Array
 from . import tables
 from . import teachers as teaching
@@ -91,29 +91,29 @@ class Study:
         self.rescale = check.flag("rescale", rescale)
         self.seed = check.integer("seed", seed, minimum=0)
         self._options: dict[str, Any] = {
-            "optimizer": optimizer,
+            "optimizer": check.option("optimizer", optimizer, OPTIMIZERS),
             "max_iter": None if max_iter is None else check.integer("max_iter", max_iter, minimum=0),
             "learning_rate": None if learning_rate is None else check.number("learning_rate", learning_rate),
         }
         self._samples = {key: self._sample(*key) for key in product(self.teachers, range(self.draws))}
         # What `fit` refuses is refused now, before a folder is tied to these settings.
-        X, y, *_ = next(iter(self._samples.values()))
+        X, y, *_ = self.samples()
         for net in self.students.values():
-            fit(net, X, y, **self._options | {"max_iter": 0}, restarts=1, progress=False)
+            fit(net, X, y, optimizer, restarts=1, max_iter=0, learning_rate=learning_rate, progress=False)
 
     @property
     def n_fits(self) -> int:
         return len(self.teachers) * self.draws * len(self.students) * self.restarts
 
-    def target(self, teacher: str, draw: int = 0) -> Callable[[Array], Array]:
-        """The function from rows (K, n) to targets that students learn in this draw."""
+    def target(self, teacher: str | None = None, draw: int = 0) -> Callable[[Array], Array]:
+        """The function from rows (K, n) to targets in one draw of a teacher, by default the first."""
         teacher, draw = self._key(teacher, draw)
         unchecked = teaching.drawn(self.teachers[teacher], self._n_inputs, self.seed, draw)
         function = teaching.checked(teacher, unchecked, self._output_shape)
         return teaching.rescaled(function, self._inputs(draw)[0]) if self.rescale else function
 
-    def samples(self, teacher: str, draw: int = 0) -> Samples:
-        """This draw's X, y, X_test and y_test."""
+    def samples(self, teacher: str | None = None, draw: int = 0) -> Samples:
+        """That draw's X, y, X_test and y_test."""
         return Samples(*(array.copy() for array in self._samples[self._key(teacher, draw)]))
 
     def model(self, row: Any) -> Model:
@@ -167,10 +167,11 @@ class Study:
                     bar.update()
         return tables.table([records[place] for place in places], facts, self._options["optimizer"])
 
-    def _key(self, teacher: str, draw: int) -> tuple[str, int]:
+    def _key(self, teacher: str | None, draw: int) -> tuple[str, int]:
         if check.integer("draw", draw, minimum=0) >= self.draws:
             raise ValueError(f"draw must be below draws={self.draws}; got {draw}")
-        return check.option("teacher", teacher, self.teachers), int(draw)
+        name = next(iter(self.teachers)) if teacher is None else teacher
+        return check.option("teacher", name, self.teachers), int(draw)
 
     def _inputs(self, draw: int) -> list[Array]:
         counts = {"inputs": self.n_samples, "test inputs": self.n_test}

@@ -35,7 +35,7 @@ def drawn(source: Any, n_inputs: int, seed: int, draw: int) -> Teacher:
 
 def inputs(bounds: Array, count: int, seed: int) -> Array:
     """Rows that are uniform within `bounds`, which is (low, high) for each input."""
-    return np.random.default_rng(seed).uniform(*bounds.T, (count, len(bounds)))
+    return np.random.default_rng(seed).uniform(bounds[:, 0], bounds[:, 1], (count, len(bounds)))
 
 
 def checked(name: str, teacher: Teacher, output_shape: tuple[int, ...]) -> Callable[[Array], Array]:

@@ -8,6 +8,7 @@ from matplotlib.image import imread
 
 from cqnn.cli import main
 from cqnn.paper import PARTS, report
+from cqnn.paper.lab import QUICK
 from cqnn.paper.section import Section, claim
 
 
@@ -39,7 +40,14 @@ def test_counts_are_exact_and_the_papers_slips_are_named(out):
     assert (counts["A1(8,4)"], counts["A1(3,2)"], counts["A0(8,3)"]) == ("89258264858084", "363", "13122")
     verdicts = {name: [entry["verdict"] for entry in claims(out, name)] for name in PARTS}
     assert verdicts["table1"] == ["holds", "holds only as a bound"]
-    assert verdicts["table2"] == ["holds", "holds only as a bound", "holds", "does not hold", "does not hold"]
+    assert verdicts["table2"] == [
+        "holds",
+        "holds only as a bound",
+        "holds",
+        "holds",
+        "does not hold",
+        "does not hold",
+    ]
     assert [entry["measured"][0][:8] for entry in claims(out, "fig1")] == ["12 peaks", "45 peaks"]
 
 
@@ -83,8 +91,7 @@ def test_text_stays_text_in_the_report(tmp_path):
     table = pd.DataFrame({"<script>": ["<script>"]})
     section = Section("<script>", "<script>", [claim("<script>", "a < b", True, "<script>")], table, table)
     report.write_section(tmp_path, "part", section)
-    sizes = {"adam_steps": 1, "lm_steps": 1}
     assert (
         "<script>"
-        not in report.write_report(tmp_path, ["part"], quick=False, seed=0, sizes=sizes).read_text()
+        not in report.write_report(tmp_path, ["part"], quick=False, seed=0, sizes=QUICK).read_text()
     )
