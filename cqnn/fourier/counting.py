@@ -14,9 +14,9 @@ from .frequencies import Frequencies
 from .limits import Budget, TooLargeError, brief, check_series
 from .transfer import dual
 from .walk import Walk, walk_of
-from .weights import exact_weights, generic_weights
+from .weights import exact_weights, generic_params, weights_at
 
-BUDGET = Budget(n_bytes=2e9, n_products=3e10)
+BUDGET = Budget(n_bytes=2.5e9, n_products=3e10)
 
 
 def count(net: Any) -> int:
@@ -30,19 +30,20 @@ def count(net: Any) -> int:
         return count_within(walk, Frequencies.generic(walk.program.slots, walk.encodings), BUDGET)
     except _fourier.OverBudget as resource:
         raise TooLargeError(
-            f"counting this network's harmonics (up to 3^{len(walk.encodings)} = {brief(3 ** len(walk.encodings))}, "
-            f"on {walk.program.n_qubits} qubits) takes too much {resource}; use fourier.bound, or fewer qubits or layers"
+            f"counting the harmonics of {walk.program.n_qubits} qubits and {len(walk.encodings)} encoding "
+            f"gates (up to {brief(3 ** len(walk.encodings))}) takes too much {resource}; use fourier.bound, "
+            "or fewer qubits or layers"
         ) from None
 
 
 def count_within(walk: Walk, frequencies: Frequencies, budget: Budget) -> int:
     """Carry coefficients as far as the last step that might cancel something, and sets of strings after it."""
     checks, n_rotations = _unproven_stages(walk, frequencies)
-    own = {slot for index, slot in enumerate(walk.encodings) if index not in frequencies.shared}
-    weights = exact_weights(walk, n_rotations, irrelevant=own)
+    weights = exact_weights(walk, frequencies, n_rotations)
     arguments = (frequencies.shifts, checks, budget, threads.limit)
     if weights is None:
-        return int.from_bytes(walk.native.count_rounded(generic_weights(walk), *arguments), "little")
+        (rounded,) = weights_at(walk, walk.affine(generic_params(walk.program)[None])[0])
+        return int.from_bytes(walk.native.count_rounded(rounded, *arguments), "little")
     return int.from_bytes(walk.native.count_exact(weights, *arguments), "little")
 
 
@@ -55,7 +56,7 @@ def _unproven_stages(walk: Walk, frequencies: Frequencies) -> tuple[list[list[in
     ) -> tuple[symmetry.Group, bool]:
         return symmetry.after(group, walk.operations[operation].effect, free=free, splits=splits, own=own)
 
-    free = [slot is not None and bool(walk.free[slot]) for slot, _ in walk.angles] + [False]
+    free = [slot is not None and bool(walk.free[slot]) for _, slot in walk.angles] + [False]
     group: symmetry.Group = ()
     ends, unproven = [], 0
     for operation, _, rotation, encoding in walk.steps:

@@ -30,21 +30,25 @@ class Frequencies:
     others are *shared*, and have rational coordinates along directions that are unrelated to each other.
     """
 
-    n_encodings: int
+    shifts: Sequence[Shift]
     shared: Mapping[int, Coordinates]
 
     @classmethod
     def generic(cls, table: SlotTable, slots: Sequence[int]) -> Self:
         """For parameters that have no relations."""
-        return cls._of([{key: c for key, c in table.terms[slot].items() if key[1] != ONE} for slot in slots])
+        return cls._from_vectors(
+            [{key: c for key, c in table.terms[slot].items() if key[1] != ONE} for slot in slots]
+        )
 
     @classmethod
     def at(cls, slopes: Array) -> Self:
         """For these values, (n_encodings, n_inputs)."""
-        return cls._of([{column: c for column, c in enumerate(row) if c} for row in slopes.tolist()])
+        return cls._from_vectors(
+            [{column: c for column, c in enumerate(row) if c} for row in slopes.tolist()]
+        )
 
     @classmethod
-    def _of(cls, vectors: Sequence[Mapping[Any, float]]) -> Self:
+    def _from_vectors(cls, vectors: Sequence[Mapping[Any, float]]) -> Self:
         users = Counter(column for vector in vectors for column in vector)
         shared: dict[int, Coordinates] = {
             gate: {} for gate, vector in enumerate(vectors) if not any(users[c] == 1 for c in vector)
@@ -61,18 +65,23 @@ class Frequencies:
                     shared[gate] |= {(column, unit): sign * m for unit, m in exact[abs(value)].items()}
             if done in (1, len(columns)):  # the first column often settles it, and saves reading the others
                 _drop_own(shared)
-        return cls(len(vectors), shared)
+        return cls(_shifts(len(vectors), shared), shared)
 
-    @property
-    def shifts(self) -> list[Shift]:
-        draw = random.Random(0)
-        keys: dict[Hashable, int] = defaultdict(lambda: draw.randrange(1, PRIME))
-        return [
-            Shift(sum(keys[axis] * residue(m) for axis, m in self.shared[gate].items()) % PRIME, False)
-            if gate in self.shared
-            else Shift(keys[gate], True)
-            for gate in range(self.n_encodings)
-        ]
+    def of(self, encodings: Sequence[int]) -> Self:
+        """The same for some of the encodings, in this order."""
+        shared = {index: self.shared[gate] for index, gate in enumerate(encodings) if gate in self.shared}
+        return type(self)([self.shifts[gate] for gate in encodings], shared)
+
+
+def _shifts(n_encodings: int, shared: Mapping[int, Coordinates]) -> list[Shift]:
+    draw = random.Random(0)
+    keys: dict[Hashable, int] = defaultdict(lambda: draw.randrange(1, PRIME))
+    return [
+        Shift(sum(keys[axis] * residue(m) for axis, m in shared[gate].items()) % PRIME, own=False)
+        if gate in shared
+        else Shift(keys[gate], own=True)
+        for gate in range(n_encodings)
+    ]
 
 
 def residue(fraction: Fraction) -> int:

@@ -1,6 +1,6 @@
 """The proof that a step cannot cancel anything.
 
-Adding π to a free angle flips the sign of every string that anticommutes with its axis, whatever the harmonic.
+Adding π to a free angle flips the sign of every string that anticommutes with its axis, in every harmonic.
 Call a Pauli string S a *symmetry* if some such change of the parameters met so far multiplies the coefficient
 of each string P by ±1, according to whether P commutes with S. Two coefficients that a symmetry treats
 differently are linearly independent functions, so no later gate can make them cancel.
@@ -34,13 +34,6 @@ class Permute:
 
 
 @dataclass(frozen=True)
-class Mix:
-    """Any other matrix, on these positions."""
-
-    positions: tuple[int, ...]
-
-
-@dataclass(frozen=True)
 class Enter:
     """A qubit that joins with these letters at fixed weights, and perhaps others at free ones."""
 
@@ -55,7 +48,7 @@ class Leave:
     position: int
 
 
-Effect = Turn | Permute | Mix | Enter | Leave
+Effect = Turn | Permute | Enter | Leave
 
 
 def after(group: Group, effect: Effect, *, free: bool, splits: bool, own: bool) -> tuple[Group, bool]:
@@ -73,10 +66,6 @@ def after(group: Group, effect: Effect, *, free: bool, splits: bool, own: bool) 
             return _span([*kept, axis] if free or own else kept), safe
         case Permute(mask, images):
             return _span(string & ~mask | images[string & mask] for string in group), True
-        case Mix(positions):
-            for string in (encode(letter, [position]) for position in positions for letter in "XZ"):
-                group = _commuting(group, string)
-            return _span(group), False
         case Enter(position, letters):
             new = [s for s in (1, 2, 3) if len({anticommute(s, letter) for letter in letters}) <= 1]
             return _span([*group, *(letter << 2 * position for letter in new)]), False

@@ -1,16 +1,14 @@
 """How gates act on Pauli strings in the Heisenberg picture, P → U†PU.
 
-A string is an integer with two bits a qubit, the first qubit lowest. With I, X, Z, Y = 0, 1, 2, 3, the product
-of two strings is their exclusive or, up to a phase.
+A string is an integer with two bits a qubit, the first qubit lowest. With I, X, Z, Y = 0, 1, 2, 3, the
+product of two strings is their exclusive or, up to a phase.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, reduce
-from itertools import combinations
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import NDArray
 
 from ..validation import Array
@@ -28,16 +26,12 @@ _LOW_BITS = int("01" * 32, 2)
 
 
 @dataclass(frozen=True, eq=False)
-class Transfer:
-    """A fixed gate as a sparse real matrix on the strings of its qubits."""
+class Clifford:
+    """A gate that takes each string in `source` to the one in `to`, times a sign."""
 
     to: Indices
     source: Indices
-    values: Array
-
-    @property
-    def is_clifford(self) -> bool:
-        return bool((np.abs(self.values) == 1).all())
+    signs: Array
 
 
 def encode(letters: str, positions: Iterable[int]) -> int:
@@ -73,48 +67,23 @@ def rotation_entries(paulis: str) -> Indices:
 
 
 @cache
-def quarter_turns(paulis: str, count: int) -> Transfer:
+def quarter_turns(paulis: str, count: int) -> Clifford:
     """A rotation by count·π/2, which is a Clifford gate."""
     cos, sin = ((1, 0), (0, 1), (-1, 0), (0, -1))[count]
     to, source, weight = rotation_entries(paulis).T
     values = np.array([1.0, cos, sin, -sin])[weight]
-    return Transfer(to[values != 0], source[values != 0], values[values != 0])
-
-
-@cache
-def pauli_matrices(n_qubits: int) -> Complex:
-    """Every string's matrix, (4^n, 2^n, 2^n)."""
-    letters = np.arange(4**n_qubits)[:, None] >> 2 * np.arange(n_qubits) & 3
-    return np.array([reduce(np.kron, _MATRICES[row]) for row in letters])
+    return Clifford(to[values != 0], source[values != 0], values[values != 0])
 
 
 @lru_cache(maxsize=256)
-def fixed_gate(matrix_bytes: bytes, n_qubits: int) -> Transfer | list[tuple[str, float]]:
-    """A unitary as a `Transfer`, or as commuting rotations (letters, angle) if those are more exact."""
+def clifford(matrix_bytes: bytes, n_qubits: int) -> Clifford | None:
+    """The unitary with these entries, if it is a Clifford gate."""
     size = 2**n_qubits
     unitary = np.frombuffer(matrix_bytes, np.complex128).reshape(size, size)
-    table = _components(unitary.conj().T @ pauli_matrices(n_qubits) @ unitary, n_qubits)
-    dyadic = np.round(table * 1024) / 1024
-    table = np.where(np.abs(table - dyadic) < NEGLIGIBLE, dyadic, table)
-    if (table != dyadic).any() and (rotations := _commuting_rotations(unitary, n_qubits)):
-        return rotations
-    source, to = np.nonzero(table)
-    return Transfer(to, source, table[source, to])
-
-
-def _components(operators: Complex, n_qubits: int) -> Array:
-    """Hermitian operators (..., 2^n, 2^n) as sums of strings, (..., 4^n)."""
-    basis = pauli_matrices(n_qubits).reshape(4**n_qubits, -1)
-    components: Array = (operators.reshape(*operators.shape[:-2], -1) @ basis.conj().T).real / 2**n_qubits
-    return components
-
-
-def _commuting_rotations(unitary: Complex, n_qubits: int) -> list[tuple[str, float]]:
-    triangle, vectors = scipy.linalg.schur(unitary, output="complex")
-    # The arbitrary phase keeps equal eigenvalues off the logarithm's cut.
-    phases = np.angle(np.diag(triangle) * np.exp(0.1234j))
-    angles = -2 * _components(vectors * phases @ vectors.conj().T, n_qubits)
-    strings = [string for string in range(1, len(angles)) if abs(angles[string]) > NEGLIGIBLE]
-    if any(anticommute(*pair) for pair in combinations(strings, 2)):
-        return []
-    return [("".join(LETTERS[s >> 2 * k & 3] for k in range(n_qubits)), float(angles[s])) for s in strings]
+    letters = np.arange(size * size)[:, None] >> 2 * np.arange(n_qubits) & 3
+    strings = np.array([reduce(np.kron, _MATRICES[row]) for row in letters])
+    table = np.tensordot(unitary.conj().T @ strings @ unitary, strings.conj(), ((1, 2), (1, 2))).real / size
+    if np.abs(table - np.rint(table)).max() > NEGLIGIBLE:
+        return None
+    source, to = np.nonzero(np.rint(table))
+    return Clifford(to, source, np.rint(table[source, to]))

@@ -16,11 +16,13 @@ from numpy.typing import NDArray
 from .. import _fourier
 from ..program import Fixed, Program, Rotation
 from ..slots import ONE
+from ..synthesis import pauli_rotations
+from ..validation import Array
 from . import symmetry, transfer
 from .bonds import Link, Weight, links
 from .limits import TooLargeError, check_series
-from .order import cones
-from .transfer import NEGLIGIBLE, Indices, Transfer
+from .order import last_uses, schedule
+from .transfer import NEGLIGIBLE, Clifford, Indices
 
 MAX_OPERATOR_SIZE = 4**11
 MAX_MATRIX_QUBITS = 5
@@ -47,19 +49,13 @@ class Step(NamedTuple):
     encoding: int = -1
 
 
-class Angle(NamedTuple):
-    """A slot's value without its inputs, or a constant where the slot is None."""
-
-    slot: int | None
-    constant: float = 0.0
-
-
 @dataclass(eq=False)
 class Walk:
     program: Program
     operations: list[Operation] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    angles: list[Angle] = field(default_factory=list)
+    angles: list[Weight] = field(default_factory=list)
+    """Each rotation's angle, without its inputs."""
     constants: list[Weight] = field(default_factory=list)
     encodings: list[int] = field(default_factory=list)
     """The slot of each encoding that can affect a readout, in the order of the steps."""
@@ -72,9 +68,30 @@ class Walk:
         return np.bincount(table.slot[private[table.param] & (table.feature == ONE)], None, table.n_slots) > 0
 
     @cached_property
+    def splits(self) -> NDArray[np.bool_]:
+        """Whether each rotation is an encoding."""
+        return np.array([step.encoding >= 0 for step in self.steps if step.rotation >= 0], bool)
+
+    @property
+    def first_constant(self) -> int:
+        return ROTATION_WEIGHTS * len(self.angles)
+
+    def terms(self, weight: Weight) -> dict[int, float]:
+        """An angle without its inputs, or a constant, as {parameter or ONE: coefficient}."""
+        if weight.slot is None:
+            return {ONE: weight.constant}
+        terms = self.program.slots.terms[weight.slot]
+        return {param: weight.constant * c for (param, feature), c in terms.items() if feature == ONE}
+
+    def affine(self, params: Array) -> tuple[Array, Array]:
+        """For params (R, P), every slot's offset (R, S), and the encodings' frequencies (R, G, n)."""
+        offsets, slopes = self.program.slots.affine(params)
+        return offsets, slopes[:, self.encodings, : self.program.n_inputs]
+
+    @cached_property
     def native(self) -> _fourier.Walk:
         operation, first_weight, rotation, encoding = np.array(self.steps).T
-        first_weight = first_weight + (rotation < 0) * ROTATION_WEIGHTS * len(self.angles)
+        first_weight = first_weight + (rotation < 0) * self.first_constant
         return _fourier.Walk(
             [op[:5] for op in self.operations], np.column_stack([operation, first_weight, encoding])
         )
@@ -84,23 +101,23 @@ class Walk:
 def walk_of(program: Program) -> Walk:
     """The program's walk. Refuses one with no finite series, or with too many qubits in hand at once."""
     check_series(program)
-    order = list(cones(program))
-    needed = (
-        qubit
-        for cone in order
-        for qubits in (*(g.qubits for g in cone.gates), [cone.qubit])
-        for qubit in qubits
-    )
-    builder = _Builder(program, list(dict.fromkeys(needed)))
-    for gates, qubit in order:
-        for gate in gates:
-            builder.hold(gate.qubits)
-            if isinstance(gate, Rotation):
-                builder.rotation(gate)
-            else:
-                builder.fixed(gate)
+    read = {factor.qubit for readout in program.readouts for term in readout for factor in term.factors}
+    gates = schedule(program, read)
+    last_use = last_uses(gates)
+    idle = sorted(read - last_use.keys())
+    builder = _Builder(program, [*idle, *last_use])
+    for qubit in idle:
         builder.hold((qubit,))
         builder.release(qubit)
+    for index, gate in enumerate(gates):
+        builder.hold(gate.qubits)
+        if isinstance(gate, Rotation):
+            builder.rotation(gate)
+        else:
+            builder.fixed(gate)
+        for qubit in gate.qubits:
+            if last_use[qubit] == index:
+                builder.release(qubit)
     return builder.walk
 
 
@@ -123,7 +140,7 @@ class _Builder:
     def rotation(self, gate: Rotation) -> None:
         table = self.walk.program.slots
         if table.has_params[gate.slot] or table.has_inputs[gate.slot]:
-            self._turn(gate.paulis, gate.qubits, Angle(gate.slot), bool(table.has_inputs[gate.slot]))
+            self._turn(gate.paulis, gate.qubits, Weight(1.0, gate.slot), bool(table.has_inputs[gate.slot]))
         else:
             self._constant_turn(gate.paulis, gate.qubits, sum(table.terms[gate.slot].values()))
 
@@ -133,11 +150,10 @@ class _Builder:
                 f"Fourier analysis takes matrices on up to {MAX_MATRIX_QUBITS} qubits; got one on "
                 f"{len(gate.qubits)}. Write it as smaller gates, or use fourier.peaks"
             )
-        form = transfer.fixed_gate(gate.matrix.tobytes(), len(gate.qubits))
-        if isinstance(form, Transfer):
-            self._transfer(form, gate.qubits)
+        if clifford := transfer.clifford(gate.matrix.tobytes(), len(gate.qubits)):
+            self._clifford(clifford, gate.qubits)
             return
-        for paulis, angle in form:
+        for paulis, angle in reversed(pauli_rotations(gate.matrix)):
             self._constant_turn(paulis, gate.qubits, angle)
 
     def release(self, qubit: int) -> None:
@@ -168,9 +184,9 @@ class _Builder:
         grown = strings * 4**new_qubits
         if n_bonds * grown > MAX_OPERATOR_SIZE:
             raise TooLargeError(
-                f"this circuit entangles at least {position + 1} of its {self.walk.program.n_qubits} qubits at "
-                f"once, so an operator has {n_bonds * grown:,} Pauli terms or more; Fourier analysis takes "
-                f"{MAX_OPERATOR_SIZE:,}. Use fourier.bound, fourier.count_peaks or fourier.peaks"
+                f"this circuit entangles {position + 1} or more of its {self.walk.program.n_qubits} qubits "
+                f"at once, so an operator has at least {n_bonds * grown:,} Pauli terms; Fourier analysis "
+                f"takes {MAX_OPERATOR_SIZE:,}. Use fourier.bound, fourier.count_peaks or fourier.peaks"
             )
         self._n_bonds = n_bonds
         entries = [
@@ -178,7 +194,7 @@ class _Builder:
             for k, (to, source, letter, _) in enumerate(bond_links)
         ]
         fixed = {letter for *_, letter, (_, slot) in bond_links if slot is None or not self.walk.free[slot]}
-        effect = symmetry.Enter(position, frozenset(fixed)) if new_qubits else symmetry.Mix(())
+        effect = symmetry.Enter(position, frozenset(fixed)) if new_qubits else symmetry.Permute(0, {0: 0})
         table = np.array(entries, int).reshape(-1, 3)
         operation = Operation(n_bonds * grown, size, strings - 1, strings - 1, table, effect)
         self.walk.steps.append(
@@ -188,11 +204,11 @@ class _Builder:
     def _constant_turn(self, paulis: str, qubits: tuple[int, ...], angle: float) -> None:
         quarters = round(angle / (math.pi / 2))
         if abs(angle - quarters * math.pi / 2) > NEGLIGIBLE:
-            self._turn(paulis, qubits, Angle(None, angle), encoding=False)
+            self._turn(paulis, qubits, Weight(angle), encoding=False)
         elif quarters % 4:
-            self._transfer(transfer.quarter_turns(paulis, quarters % 4), qubits)
+            self._clifford(transfer.quarter_turns(paulis, quarters % 4), qubits)
 
-    def _turn(self, paulis: str, qubits: tuple[int, ...], angle: Angle, encoding: bool) -> None:
+    def _turn(self, paulis: str, qubits: tuple[int, ...], angle: Weight, encoding: bool) -> None:
         def describe(positions: tuple[int, ...]) -> tuple[Indices, symmetry.Effect]:
             return transfer.rotation_entries(paulis), symmetry.Turn(transfer.encode(paulis, positions))
 
@@ -210,18 +226,16 @@ class _Builder:
         if encoding and angle.slot is not None:
             walk.encodings.append(angle.slot)
 
-    def _transfer(self, matrix: Transfer, qubits: tuple[int, ...]) -> None:
+    def _clifford(self, matrix: Clifford, qubits: tuple[int, ...]) -> None:
         def describe(positions: tuple[int, ...]) -> tuple[Indices, symmetry.Effect]:
-            entries = np.column_stack([matrix.to, matrix.source, np.arange(len(matrix.values))])
-            if not matrix.is_clifford:
-                return entries, symmetry.Mix(positions)
+            entries = np.column_stack([matrix.to, matrix.source, np.arange(len(matrix.signs))])
             source, to = (
                 transfer.place(strings, positions).tolist() for strings in (matrix.source, matrix.to)
             )
             return entries, symmetry.Permute(max(source), dict(zip(source, to, strict=True)))
 
         if matrix not in self._first_weights:
-            self._first_weights[matrix] = self._weights(list(map(Weight, matrix.values.tolist())))
+            self._first_weights[matrix] = self._weights(list(map(Weight, matrix.signs.tolist())))
         self.walk.steps.append(Step(self._gate(matrix, qubits, describe), self._first_weights[matrix]))
 
     def _gate(

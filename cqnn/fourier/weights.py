@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._fourier import PRIME
+from ..program import Program
 from ..slots import ONE
 from ..validation import Array
-from .frequencies import residue
+from .bonds import Weight
+from .frequencies import Frequencies, residue
 from .relations import simple_fraction
 from .transfer import NEGLIGIBLE, Complex
-from .walk import Angle, Walk
+from .walk import ROTATION_WEIGHTS, Walk
 
 _GENERATOR = 17  # of the field's multiplicative group
 _HALF_TURN = 2**11 * 3**3 * 5**3 * 7 * 11 * 13  # the angles π·k/_HALF_TURN have exact exponentials
@@ -29,40 +31,59 @@ def _branches(i: complex) -> list[list[complex]]:
 
 def weights_at(walk: Walk, offsets: Array) -> Complex:
     """The weights (R, W), for the slots' values without their inputs (R, S)."""
-    padded = np.column_stack([offsets, np.ones(len(offsets))])
-    slots = [ONE if slot is None else slot for slot, _ in walk.angles]
-    angles = padded[:, slots] * [constant if slot is None else 1 for slot, constant in walk.angles]
-    cos, sin = (np.where(np.abs(part) > NEGLIGIBLE, part, 0) for part in (np.cos(angles), np.sin(angles)))
+    cos, sin = _cos_sin(walk, offsets)
     phases = np.stack([np.ones_like(cos), cos + 1j * sin, cos - 1j * sin], axis=-1)
     rotations = phases[..., None] * (np.array(_branches(1j)) / 2)
-    whole = ~_splits(walk)
-    rotations[:, whole, 0] = rotations[:, whole].sum(axis=-2)
-    constants = padded[:, [ONE if slot is None else slot for _, slot in walk.constants]]
-    constants *= [constant for constant, _ in walk.constants]
-    return np.concatenate([rotations.reshape(len(offsets), 12 * len(slots)), constants], axis=1)
+    rotations[:, ~walk.splits, 0] = rotations[:, ~walk.splits].sum(axis=-2)
+    flat = rotations.reshape(len(offsets), walk.first_constant)
+    return np.concatenate([flat, _values(walk.constants, offsets)], axis=1)
 
 
-def generic_weights(walk: Walk) -> Complex:
-    """The weights (W,) at parameters that have no relations."""
-    table = walk.program.slots
-    reach = np.zeros(walk.program.n_params + 1)
+def keep_branches(walk: Walk, weights: Complex, branches: Mapping[int, int]) -> Complex:
+    """The weights with some encodings held to one branch each: 0, 1 or 2 for a = 0, 2 or −2."""
+    kept = np.ones((len(walk.angles), 3, 4))
+    kept[np.flatnonzero(walk.splits)[list(branches)]] = np.eye(3)[list(branches.values()), :, None]
+    return weights * np.append(kept, np.ones(len(walk.constants)))
+
+
+def has_special_angle(walk: Walk, offsets: Array) -> bool:
+    """Whether a rotation that is no encoding turns by a multiple of π/2."""
+    cos, sin = _cos_sin(walk, offsets)
+    return not (cos * sin)[:, ~walk.splits].all()
+
+
+def _values(weights: Sequence[Weight], offsets: Array) -> Array:
+    padded = np.column_stack([offsets, np.ones(len(offsets))])
+    values: Array = padded[:, [ONE if slot is None else slot for _, slot in weights]]
+    return values * [constant for constant, _ in weights]
+
+
+def _cos_sin(walk: Walk, offsets: Array) -> list[Array]:
+    angles = _values(walk.angles, offsets)
+    return [np.where(np.abs(part) > NEGLIGIBLE, part, 0) for part in (np.cos(angles), np.sin(angles))]
+
+
+def generic_params(program: Program) -> Array:
+    """Parameters that have no relations, and that turn their gates by angles of order 1."""
+    table = program.slots
+    reach = np.zeros(program.n_params + 1)
     np.maximum.at(reach, table.param, np.abs(table.coefficient) * (table.feature == ONE))
-    params = np.random.default_rng(0).uniform(-np.pi, np.pi, len(reach)) / np.where(reach, reach, 1)
-    weights: Complex = weights_at(walk, table.affine(params[None, :ONE])[0])[0]
-    return weights
+    return np.random.default_rng(0).uniform(-np.pi, np.pi, program.n_params) / np.where(reach, reach, 1)[:ONE]
 
 
-def exact_weights(walk: Walk, n_rotations: int, irrelevant: set[int]) -> NDArray[np.uint64] | None:
-    """The same modulo PRIME, or None if a constant is not a simple fraction, or such a fraction of π.
+def exact_weights(walk: Walk, frequencies: Frequencies, n_rotations: int) -> NDArray[np.uint64] | None:
+    """Generic weights modulo PRIME, or None if a constant is no simple fraction, or such a fraction of π.
 
-    Only the first `n_rotations` are filled in, and the angles of the `irrelevant` slots are left out.
+    Only the first `n_rotations` rotations are filled in.
     """
     draw = random.Random(0)
+    # An own encoding's phase is one factor on a whole harmonic, so it may as well be free.
+    own = {slot for slot, shift in zip(walk.encodings, frequencies.shifts, strict=True) if shift.own}
     angles = walk.angles[:n_rotations]
     bound = {
-        index: _terms(walk, angle)
+        index: walk.terms(angle)
         for index, angle in enumerate(angles)
-        if angle.slot is None or not (walk.free[angle.slot] or angle.slot in irrelevant)
+        if angle.slot is None or not (walk.free[angle.slot] or angle.slot in own)
     }
     exponentials = _exponentials(bound, draw)
     constants = _constants(walk, draw)
@@ -74,21 +95,10 @@ def exact_weights(walk: Walk, n_rotations: int, irrelevant: set[int]) -> NDArray
     # A factor on a whole step changes no zero, and the factor 2z saves every inverse.
     phases = np.column_stack([z, z * z % PRIME, np.ones_like(z)])
     rotations = phases[..., None] * np.array(_branches(_I), object)
-    whole = ~_splits(walk)[:n_rotations]
+    whole = ~walk.splits[:n_rotations]
     rotations[whole, 0] = rotations[whole].sum(axis=-2)
-    unused = [0] * 12 * (len(walk.angles) - n_rotations)
+    unused = [0] * ROTATION_WEIGHTS * (len(walk.angles) - n_rotations)
     return np.array([*(rotations % PRIME).ravel(), *unused, *constants], np.uint64)
-
-
-def _splits(walk: Walk) -> NDArray[np.bool_]:
-    return np.array([step.encoding >= 0 for step in walk.steps if step.rotation >= 0], bool)
-
-
-def _terms(walk: Walk, angle: Angle) -> dict[int, float]:
-    """An angle without its inputs, as {parameter or ONE: coefficient}."""
-    if angle.slot is None:
-        return {ONE: angle.constant}
-    return {p: c for (p, feature), c in walk.program.slots.terms[angle.slot].items() if feature == ONE}
 
 
 def _exponentials(angles: Mapping[int, Mapping[int, float]], draw: random.Random) -> dict[int, int] | None:
@@ -100,7 +110,7 @@ def _exponentials(angles: Mapping[int, Mapping[int, float]], draw: random.Random
     exponentials = dict.fromkeys(angles, 1)
     for param, entries in uses.items():
         coefficients = [coefficient for _, coefficient in entries]
-        exponents = _turns(coefficients) if param == ONE else _proportions(coefficients)
+        exponents = _turns(coefficients) if param == ONE else proportions(coefficients)
         if exponents is None:
             return None
         base = (
@@ -124,7 +134,7 @@ def _turns(angles: Sequence[float]) -> list[int] | None:
     return turns
 
 
-def _proportions(values: Sequence[float]) -> list[int] | None:
+def proportions(values: Sequence[float]) -> list[int] | None:
     """Integers in the same proportions as the values."""
     ratios = [ratio for value in values if (ratio := simple_fraction(value / values[0]))]
     common = math.lcm(*(ratio.denominator for ratio in ratios))
@@ -133,10 +143,11 @@ def _proportions(values: Sequence[float]) -> list[int] | None:
 
 def _constants(walk: Walk, draw: random.Random) -> list[int] | None:
     residues = []
-    for constant, slot in walk.constants:
-        free = slot is not None and walk.free[slot]
-        value = constant if slot is None or free else constant * sum(walk.program.slots.terms[slot].values())
-        if (fraction := simple_fraction(value)) is None:
+    for weight in walk.constants:
+        if weight.slot is not None and walk.free[weight.slot]:
+            residues.append(draw.randrange(1, PRIME))
+        elif (fraction := simple_fraction(float(sum(walk.terms(weight).values())))) is not None:
+            residues.append(residue(fraction))
+        else:
             return None
-        residues.append(draw.randrange(1, PRIME) if free else residue(fraction))
     return residues

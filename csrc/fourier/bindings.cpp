@@ -2,6 +2,7 @@
 #include "../python.h"
 #include "coefficients.h"
 #include "count.h"
+#include "rank.h"
 
 namespace cqnn::fourier {
 namespace {
@@ -80,22 +81,20 @@ py::tuple list_series(const Walk& walk, const Array<Complex>& weights, const Key
                         joined(lists, &Terms::coefficients, total, walk.n_readouts()));
 }
 
-Array<Complex> follow_branches(const Walk& walk, const Array<Complex>& weights, const Array<int8_t>& branches,
-                               int threads) {
-  const py::ssize_t n_sets = weights.shape(0), n_harmonics = branches.shape(0), m = walk.n_readouts();
-  Array<Complex> result({n_sets, n_harmonics, m});
-  Complex* out = result.mutable_data();
-  without_gil(threads, [&](Team& team) {
-    team.for_each(n_sets * n_harmonics, [&](int64_t task) {
-      follow(walk, weights.data() + task / n_harmonics * weights.shape(1),
-             branches.data() + task % n_harmonics * branches.shape(1), out + task * m, team);
-    });
-  });
-  return result;
-}
-
 std::vector<double> total_power(const Walk& walk, const Array<Complex>& weights, Limits limits) {
   return without_gil(1, [&](Team& team) { return power(walk, weights.data(), budget_of(limits), team); });
+}
+
+size_t exact_rank(const Walk& walk, const Array<uint64_t>& weights, size_t first_constant,
+                  const Array<uint64_t>& phases,
+                  const std::vector<std::tuple<uint32_t, uint32_t, uint64_t>>& uses, Limits limits,
+                  int threads) {
+  std::vector<Dependence> dependences;
+  for (const auto& [param, weight, factor] : uses) dependences.push_back({param, weight, factor});
+  return without_gil(threads, [&](Team& team) {
+    return jacobian_rank(walk, {weights.data(), size_t(weights.size())}, first_constant, phases.data(),
+                         phases.shape(1), dependences, phases.shape(0), budget_of(limits), team);
+  });
 }
 
 Array<double> evaluate_series(const Array<double>& frequencies, const Array<Complex>& coefficients,
@@ -120,8 +119,8 @@ PYBIND11_MODULE(_fourier, m) {
       .def("count_exact", count_harmonics<Exact>)
       .def("count_rounded", count_harmonics<Rounded<long double>>)  // its exponents outlast deep circuits
       .def("list_series", list_series)
-      .def("follow", follow_branches)
-      .def("power", total_power);
+      .def("power", total_power)
+      .def("rank", exact_rank);
   m.def("evaluate", evaluate_series);
 }
 

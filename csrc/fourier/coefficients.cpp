@@ -88,18 +88,6 @@ Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shi
   return terms;
 }
 
-void follow(const Walk& walk, const Complex* weights, const int8_t* branches, Complex* result, Team& team) {
-  auto series = Series<Number>::unit(1);
-  for (auto steps : walk.stages()) {
-    const Stage<Number> stage(walk, steps, weights);
-    const int branch = stage.encoding() < 0 ? 0 : branches[stage.encoding()];
-    series = series.through(stage, series.successors({0, true}, branch, branch + 1), team);
-  }
-  for (size_t readout = 0; readout < walk.n_readouts(); ++readout) {
-    result[readout] = series.rows.empty() ? 0 : series.rows[0].values[readout].value();
-  }
-}
-
 // Carries the sum of v v* over the harmonics. It is real, because they come in conjugate pairs: a branch
 // with the matrix A + iB and its conjugate together add 2 (A G A' + B G B').
 std::vector<double> power(const Walk& walk, const Complex* weights, Budget budget, Team& team) {

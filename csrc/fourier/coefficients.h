@@ -1,4 +1,4 @@
-// The coefficients at given parameter values: all of them, a single one, or the sum of their squares.
+// The coefficients at given parameter values: all of them, or the sum of their squares.
 #pragma once
 
 #include "series.h"
@@ -17,9 +17,6 @@ struct Terms {
 // `slopes` holds n frequencies for each encoding. Of each conjugate pair, one term is returned.
 Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shift>& shifts,
                  const double* slopes, size_t n, Budget budget, Team& team);
-
-// Writes the m coefficients of the harmonic that takes branches[e] at encoding e.
-void follow(const Walk& walk, const Complex* weights, const int8_t* branches, Complex* result, Team& team);
 
 // The sum of |coefficient|^2 over every choice of branches, for each readout.
 std::vector<double> power(const Walk& walk, const Complex* weights, Budget budget, Team& team);

@@ -1,0 +1,58 @@
+"""The ways of passing a model, and the change from a network's units to its user's."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import validation as check
+from ..model import Model, as_model
+from ..network import QNN
+from ..validation import Array
+from .transfer import Complex
+
+
+def last_argument(name: str, source: Any, params: Any, value: Any) -> tuple[Any, Any]:
+    """`params` and the argument after it, from f(net, params, value) or f(model, value)."""
+    if value is None and not isinstance(source, QNN):
+        params, value = None, params
+    if value is None:
+        raise TypeError(f"{name} must be given, after a network and its params or after a model; got None")
+    return params, value
+
+
+def model_and_sets(source: Any, params: ArrayLike | None) -> tuple[Model, Array]:
+    """A model for the network and the units, and parameters (P,) or (R, P)."""
+    if isinstance(source, QNN) and params is not None:
+        return Model(source, np.zeros(source.n_params)), check.parameter_sets(params, source.n_params)
+    model = as_model(source, params)
+    return model, model.params
+
+
+def input_names(source: Any, model: Model) -> tuple[str, ...]:
+    return tuple(map(str, getattr(source, "feature_names_in_", model.net.input_names)))
+
+
+def in_user_units(model: Model, frequencies: Array, coefficients: Complex) -> tuple[Array, Complex]:
+    """Terms (..., n) and (..., m) of the network's series as terms of the model's, without its offset."""
+    frequencies = frequencies / model.input_scale
+    if model.input_offset.any():
+        coefficients = coefficients * np.exp(-1j * (frequencies @ model.input_offset))[..., None]
+    return frequencies, coefficients * model.output_scale
+
+
+def shaped(model: Model, values: Any) -> Any:
+    """Drop the last axis, for the readouts, unless the network has a list of them."""
+    return values if model.net.output_shape else values[..., 0][()]
+
+
+def pattern_signs(pattern: ArrayLike, n_encodings: int) -> Array:
+    """The paper's (a_1, a_2, …), each −2, 0 or 2, as flat signs."""
+    entries = check.finite_array("pattern", pattern).ravel()
+    if len(entries) != n_encodings:
+        raise ValueError(
+            f"pattern must have {n_encodings} entries, one per encoding gate; got {len(entries)}"
+        )
+    for stray in entries[~np.isin(entries, (-2, 0, 2))][:1]:
+        raise ValueError(f"pattern must hold only -2, 0 and 2; got {stray:g}")
+    return entries / 2

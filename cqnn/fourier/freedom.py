@@ -1,0 +1,146 @@
+"""Tunability (Section 3.3): in how many independent directions the parameters can move the coefficients."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import threads
+from .._fourier import PRIME, OverBudget
+from ..model import as_model, as_network
+from ..network import QNN
+from ..slots import ONE, SlotTable
+from ..validation import Array
+from .counting import BUDGET, count, n_circuit_params
+from .frequencies import Frequencies
+from .limits import TooLargeError, brief
+from .walk import ROTATION_WEIGHTS, Walk, walk_of
+from .weights import exact_weights, generic_params, proportions
+
+MAX_PARAMS = 2500
+_ROUNDING, _CERTAIN = 1e-13, 1e-10  # singular values, relative to the largest
+
+_Uses = Mapping[int, list[tuple[int, float]]]
+"""For each parameter that moves a coefficient, the weights that it enters, and its factor in each."""
+
+
+@dataclass(frozen=True, repr=False)
+class Tunability:
+    """`directions` counts real dimensions, as N_h does: a conjugate pair of coefficients is two numbers."""
+
+    directions: int
+    n_harmonics: int
+    n_params: int
+
+    def __repr__(self) -> str:
+        return (
+            f"Tunability(directions={self.directions}, n_harmonics={brief(self.n_harmonics)}, "
+            f"n_params={self.n_params})"
+        )
+
+
+def tunability(source: Any, params: ArrayLike | None = None) -> Tunability:
+    """The rank of the coefficients' Jacobian in the parameters, beside N_h and N_p.
+
+    It is taken at `params` or a model's own, or else at generic ones. ω moves frequencies, not coefficients,
+    so it adds nothing. A readout's weights do add directions, though N_p leaves them out.
+    """
+    net = as_network(source)
+    walk = walk_of(net.program)
+    uses = _uses(walk)
+    if len(uses) > MAX_PARAMS:
+        raise TooLargeError(f"tunability takes {MAX_PARAMS:,} parameters besides ω; got {len(uses):,}")
+    n_harmonics = count(net)
+    frequencies = Frequencies.generic(net.program.slots, walk.encodings)
+    if params is not None or not isinstance(source, QNN):
+        rank = _numerical_rank(walk, frequencies, uses, as_model(source, params).params)
+    elif (exact := _exact_rank(walk, frequencies, uses)) is None:
+        rank = _numerical_rank(walk, frequencies, uses, generic_params(net.program))
+    else:
+        rank = exact
+    return Tunability(rank, n_harmonics, n_circuit_params(net.program))
+
+
+def _uses(walk: Walk) -> _Uses:
+    places = [*range(0, walk.first_constant, ROTATION_WEIGHTS)]
+    places += range(walk.first_constant, walk.first_constant + len(walk.constants))
+    uses = defaultdict(list)
+    for place, weight in zip(places, walk.angles + walk.constants, strict=True):
+        for param, coefficient in walk.terms(weight).items():
+            if param != ONE:
+                uses[param].append((place, coefficient))
+    return uses
+
+
+def _torus(frequencies: Frequencies) -> tuple[list[dict[int, int]], int]:
+    """Each encoding's phase in whole multiples of independent phases, and the number of those.
+
+    A series is zero only if its coefficients are, so the output on this torus has their Jacobian's rank.
+    """
+    periods: dict[Hashable, int] = {}
+    for coordinates in frequencies.shared.values():
+        for axis, multiple in coordinates.items():
+            periods[axis] = math.lcm(periods.get(axis, 1), multiple.denominator)
+    axes: dict[Hashable, int] = {}
+    multiples = [
+        {
+            axes.setdefault(axis, len(axes)): int(multiple * periods.get(axis, 1))
+            for axis, multiple in frequencies.shared.get(index, {index: Fraction(1)}).items()
+        }
+        for index in range(len(frequencies.shifts))
+    ]
+    return multiples, len(axes)
+
+
+def _exact_rank(walk: Walk, frequencies: Frequencies, uses: _Uses) -> int | None:
+    """The rank in the prime field, or None where the constants do not fit in it or it would take too long."""
+    weights = exact_weights(walk, frequencies, len(walk.angles))
+    dependences = []
+    for column, entries in enumerate(uses.values()):
+        places, coefficients = zip(*entries, strict=True)
+        if (factors := proportions(coefficients)) is None:
+            return None
+        dependences += [
+            (column, place, factor % PRIME) for place, factor in zip(places, factors, strict=True)
+        ]
+    if weights is None:
+        return None
+    multiples, n_axes = _torus(frequencies)
+    points = np.random.default_rng(0).integers(1, PRIME, (n_axes, len(uses)), np.uint64)
+    phases = np.empty((len(uses), len(multiples)), np.uint64)
+    for index, multiple in enumerate(multiples):
+        powers = (
+            [pow(base, times, PRIME) for base in points[axis].tolist()] for axis, times in multiple.items()
+        )
+        phases[:, index] = [math.prod(factors) % PRIME for factors in zip(*powers, strict=True)]
+    try:
+        return walk.native.rank(weights, walk.first_constant, phases, dependences, BUDGET, threads.limit)
+    except OverBudget:
+        return None
+
+
+def _numerical_rank(walk: Walk, frequencies: Frequencies, uses: _Uses, params: Array) -> int:
+    multiples, n_axes = _torus(frequencies)
+    slots = [{key: c for key, c in terms.items() if key[1] == ONE} for terms in walk.program.slots.terms]
+    for slot, multiple in zip(walk.encodings, multiples, strict=True):
+        slots[slot] |= {(ONE, axis): float(times) for axis, times in multiple.items()}
+    names = tuple(f"phase{axis}" for axis in range(n_axes))
+    program = replace(walk.program, slots=SlotTable.from_terms(slots, n_axes), input_names=names)
+    points = np.random.default_rng(0).uniform(-np.pi, np.pi, (2 * len(uses) + 32, n_axes))
+    jacobian = QNN.from_program(program).jacobian(params, points)[..., list(uses)]
+    sizes = np.linalg.svd(jacobian.reshape(len(points) * len(program.readouts), len(uses)), compute_uv=False)
+    # Where nothing moves, even the largest is rounding, so the readouts set the scale.
+    scales = [abs(term.coefficient) for readout in program.readouts for term in readout]
+    sizes /= max(sizes.max(initial=0), max(scales, default=1))
+    least, most = (int((sizes > limit).sum()) for limit in (_CERTAIN, _ROUNDING))
+    if least != most:
+        raise ValueError(
+            f"the coefficients move in at least {least} directions, and others fade into rounding; the rank "
+            "is exact for a network without params whose fixed angles are simple fractions of π"
+        )
+    return least

@@ -1,0 +1,89 @@
+"""What can be had from a spectrum that is too large to list: any one term, and the power of them all."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._fourier import PRIME, OverBudget
+from ..model import as_model
+from ..validation import Array
+from .arguments import in_user_units, last_argument, model_and_sets, pattern_signs, shaped
+from .frequencies import Frequencies
+from .listing import BUDGET, list_terms, spectrum
+from .transfer import Complex
+from .walk import Walk, walk_of
+from .weights import keep_branches, weights_at
+
+_WEIGHTS_AT_ONCE = 2_000_000
+
+
+class Harmonic(NamedTuple):
+    """The term coefficient · exp(i · frequency · x)."""
+
+    frequency: Array
+    coefficient: Any
+
+
+def harmonic(source: Any, params: ArrayLike | None = None, pattern: ArrayLike | None = None) -> Harmonic:
+    """The term with Ω = Σ pattern[g] · ω_g (Eq. 35), for a network of any depth.
+
+    `pattern` has −2, 0 or 2 for each encoding gate in time order, flat or as (L, Q). Where fixed or shared
+    frequencies make other patterns give the same Ω, their terms are added. `params` (R, n_params) adds a first
+    axis to both results, and a list of readouts adds a last axis to the coefficient.
+    """
+    params, pattern = last_argument("pattern", source, params, pattern)
+    model, given = model_and_sets(source, params)
+    walk, sets = walk_of(model.net.program), np.atleast_2d(given)
+    table = walk.program.slots
+    slots = np.flatnonzero(table.has_inputs).tolist()
+    signs = pattern_signs(pattern, len(slots))
+    # Gates that no readout sees have a say too, since their frequencies may equal those of others.
+    frequencies = Frequencies.generic(table, slots)
+    key = sum(int(sign) * shift.key for sign, shift in zip(signs, frequencies.shifts, strict=True)) % PRIME
+    place = np.searchsorted(slots, walk.encodings).tolist()
+
+    n_chunks = 1 + len(sets) * table.n_slots * (12 + table.n_inputs) // _WEIGHTS_AT_ONCE
+    omega, values = [], []
+    for chunk in np.array_split(sets, n_chunks):
+        offsets, slopes = table.affine(chunk)
+        omega.append(signs @ slopes[:, slots, : table.n_inputs])
+        values.append(_coefficients(walk, frequencies.of(place), offsets, signs[place], key))
+    frequency, value = in_user_units(model, np.concatenate(omega), np.concatenate(values))
+    value += model.output_offset * (key == 0)
+    batch = given.shape[:-1]
+    return Harmonic(
+        frequency.reshape(*batch, table.n_inputs), shaped(model, value.reshape(*batch, value.shape[1]))
+    )
+
+
+def _coefficients(walk: Walk, frequencies: Frequencies, offsets: Array, signs: Array, key: int) -> Complex:
+    """The coefficients (R, m) of the frequency with this key, which has these signs at own encodings."""
+    mirrored = key > PRIME // 2  # only the other half is listed
+    branches = {
+        index: int(-sign if mirrored else sign) % 3
+        for index, (sign, shift) in enumerate(zip(signs, frequencies.shifts, strict=True))
+        if shift.own
+    }
+    weights = keep_branches(walk, weights_at(walk, offsets), branches)
+    terms = list_terms(walk, frequencies, weights, np.zeros((len(signs), 0)))
+    found = terms.keys == (PRIME - key if mirrored else key)
+    values = np.zeros((len(offsets), len(walk.program.readouts)), complex)
+    values[terms.sets[found]] = terms.coefficients[found]
+    return values.conj() if mirrored else values
+
+
+def power(source: Any, params: ArrayLike | None = None) -> Any:
+    """Σ |c|² over the whole spectrum, which is the output's mean square over all inputs, for each readout."""
+    model = as_model(source, params)
+    walk = walk_of(model.net.program)
+    offsets, (slopes,) = walk.affine(model.params[None])
+    frequencies = Frequencies.at(slopes)
+    if not frequencies.shared:
+        with suppress(OverBudget):
+            total = np.array(walk.native.power(weights_at(walk, offsets)[0], BUDGET))
+            mean = _coefficients(walk, frequencies, offsets, np.zeros(len(slopes)), 0)[0].real
+            scale, offset = model.output_scale, model.output_offset
+            return shaped(model, scale**2 * total + 2 * scale * offset * mean + offset**2)
+    return spectrum(model).power

@@ -1,0 +1,152 @@
+"""Every coefficient, or those at chosen frequencies, from the superoperator recursion."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.spatial
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _fourier, threads
+from .. import validation as check
+from ..model import as_model
+from ..validation import Array
+from .arguments import in_user_units, input_names, last_argument, model_and_sets, shaped
+from .counting import count_within
+from .frequencies import Frequencies
+from .limits import Budget, TooLargeError, brief
+from .series import Spectrum, leading_signs
+from .transfer import Complex, Indices
+from .walk import Walk, walk_of
+from .weights import has_special_angle, weights_at
+
+MAX_TERMS = 20_000_000
+BUDGET = Budget(n_bytes=3e9, n_products=3e10)
+_SIZING_BUDGET = Budget(n_bytes=3e8, n_products=1e9)
+_NUMBERS_AT_ONCE = 2_000_000
+_MATCH = 1e-9  # of the highest possible frequency
+
+
+class Terms(NamedTuple):
+    """One of each conjugate pair of non-zero terms, for some parameter sets."""
+
+    sets: Indices
+    keys: NDArray[np.uint64]
+    frequencies: Array
+    coefficients: Complex
+
+
+def spectrum(source: Any, params: ArrayLike | None = None) -> Spectrum:
+    """Every non-zero term of the output's Fourier series, with equal frequencies merged, in ascending order.
+
+    `source` is a `QNN` with its `params`, or a `Model` or fitted regressor, whose units the result is in.
+    """
+    model = as_model(source, params)
+    walk = walk_of(model.net.program)
+    offsets, slopes = walk.affine(model.params[None])
+    terms = list_terms(walk, _listable(walk, offsets, slopes[0]), weights_at(walk, offsets), slopes[0])
+    frequencies, values = in_user_units(model, terms.frequencies, terms.coefficients)
+    constant = values[terms.keys == 0].real.sum(axis=0, keepdims=True) + model.output_offset
+    kept = (terms.keys != 0) & values.any(axis=1)
+    frequencies, values = _ascending(frequencies[kept], values[kept])
+    middle = slice(int(constant.any()))
+    return Spectrum(
+        np.concatenate([0.0 - frequencies[::-1], np.zeros((1, model.net.n_inputs))[middle], frequencies]),
+        shaped(model, np.concatenate([values[::-1].conj(), constant[middle], values])),
+        input_names(source, model),
+    )
+
+
+def _ascending(frequencies: Array, values: Complex) -> tuple[Array, Complex]:
+    """The positive one of each pair, sorted."""
+    if not len(frequencies):
+        return frequencies, values
+    signs = leading_signs(frequencies)[:, None]
+    frequencies = frequencies * signs + 0.0
+    values.imag *= signs
+    order = np.argsort(frequencies[:, 0])
+    if frequencies.shape[1] > 1 and not np.diff(frequencies[order, 0]).all():
+        order = np.lexsort(frequencies.T[::-1])
+    return frequencies[order], values[order]
+
+
+def coefficients(
+    source: Any, params: ArrayLike | None = None, frequencies: ArrayLike | None = None
+) -> Complex:
+    """The coefficients at `frequencies` (F, n), which are 0 where the spectrum has no such term.
+
+    The result is (F,), or (R, F) for `params` (R, n_params). A list of readouts adds a last axis.
+    """
+    params, frequencies = last_argument("frequencies", source, params, frequencies)
+    model, given = model_and_sets(source, params)
+    walk, sets = walk_of(model.net.program), np.atleast_2d(given)
+    wanted = check.input_rows(frequencies, model.net.n_inputs, "frequencies") * model.input_scale
+    result = np.zeros((len(sets), len(wanted), len(walk.program.readouts)), complex)
+    _, group_of = np.unique(sets[:, walk.program.groups["omega"]], axis=0, return_inverse=True)
+    for members in np.split(np.argsort(group_of), np.cumsum(np.bincount(group_of)))[:-1]:
+        for part, values in _aligned(walk, sets[members], wanted):
+            result[members[part]] = values
+    result = in_user_units(model, wanted, result)[1]
+    result[:, ~wanted.any(axis=1)] += model.output_offset
+    aligned: Complex = shaped(model, result.reshape(*given.shape[:-1], *result.shape[1:]))
+    return aligned
+
+
+def _aligned(walk: Walk, sets: Array, wanted: Array) -> Iterator[tuple[slice, Complex]]:
+    """The coefficients for sets that have the same frequencies, as many sets at a time as fit in memory."""
+    offsets, (slopes,) = walk.affine(sets[:1])
+    frequencies = _listable(walk, offsets, slopes)
+    reach = np.abs(slopes).sum(axis=0)
+    reach[reach == 0] = 1
+    part = slice(0, 1)
+    while len(chunk := sets[part]):
+        weights = weights_at(walk, walk.affine(chunk)[0])
+        terms = list_terms(walk, frequencies, weights, slopes)
+        _, first, line = np.unique(terms.keys, return_index=True, return_inverse=True)
+        # The extra column of zeros is where the tree points when it finds nothing.
+        table = np.zeros((len(chunk), len(first) + 1, terms.coefficients.shape[1]), complex)
+        table[terms.sets, line] = terms.coefficients
+        tree = scipy.spatial.KDTree(np.column_stack([terms.frequencies[first] / reach, np.zeros(len(first))]))
+        points = np.column_stack([wanted / reach, np.zeros(len(wanted))])
+        (near, direct), (far, mirrored) = (
+            tree.query(p, distance_upper_bound=_MATCH) for p in (points, -points)
+        )
+        yield part, np.where((near <= far)[:, None], table[:, direct], table[:, mirrored].conj())
+        part = slice(part.stop, part.stop + 1 + _NUMBERS_AT_ONCE // (table[0].size + weights.shape[1]))
+
+
+def list_terms(walk: Walk, frequencies: Frequencies, weights: Complex, slopes: Array) -> Terms:
+    try:
+        sizes, keys, *terms = walk.native.list_series(
+            weights, frequencies.shifts, slopes, BUDGET, threads.limit
+        )
+    except _fourier.OverBudget as resource:
+        raise _refusal(walk, _size(walk, frequencies), f"takes too much {resource} to list") from None
+    return Terms(np.repeat(np.arange(len(sizes)), sizes), keys[:, 0], *terms)
+
+
+def _listable(walk: Walk, offsets: Array, slopes: Array) -> Frequencies:
+    """Count first where that is quick, so that a hopeless request does not fill the memory."""
+    frequencies = Frequencies.at(slopes)
+    n_own = len(slopes) - len(frequencies.shared)
+    # An angle such as 0 can leave far fewer terms than generic parameters would.
+    if 3**n_own > MAX_TERMS and not has_special_angle(walk, offsets):
+        size = _size(walk, frequencies)
+        if size is None or size > MAX_TERMS:
+            raise _refusal(walk, size, f"is past the {MAX_TERMS:,} that can be listed")
+    return frequencies
+
+
+def _size(walk: Walk, frequencies: Frequencies) -> int | None:
+    try:
+        return count_within(walk, frequencies, _SIZING_BUDGET)
+    except _fourier.OverBudget:
+        return None
+
+
+def _refusal(walk: Walk, size: int | None, reason: str) -> TooLargeError:
+    terms = f"up to {brief(3 ** len(walk.encodings))}" if size is None else brief(size)
+    return TooLargeError(
+        f"a spectrum of {terms} harmonics {reason}; use fourier.harmonic for one coefficient, fourier.count "
+        "for their number, or fourier.peaks for the main frequencies"
+    )

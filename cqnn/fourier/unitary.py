@@ -1,0 +1,159 @@
+"""The unitary's own Fourier series (Eqs. 10–12), and the superoperators made from it (Eqs. 33, 42–45)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import cirq
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import validation as check
+from ..model import Model, as_model
+from ..program import Fixed, Gate, Program, Rotation
+from ..validation import Array
+from .arguments import pattern_signs
+from .limits import TooLargeError, brief, check_series
+from .transfer import Complex, Indices
+
+MAX_ENTRIES = 2**25
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class UnitaryExpansion:
+    """U(x) = Σ_j matrices[j] · exp(i · frequencies[j] · x), up to a global phase. Call it for one input row.
+
+    Term j has the frequency Σ_g signs[j, g] · ω_g, over the encoding gates in time order. Terms are in the
+    order of Eq. 23, and equal frequencies are not merged. The first qubit is the most significant bit.
+    """
+
+    frequencies: Array
+    matrices: Complex
+    signs: Indices
+
+    def __len__(self) -> int:
+        return len(self.matrices)
+
+    def __call__(self, x: ArrayLike) -> Complex:
+        row = check.input_row(x, self.frequencies.shape[1])
+        return np.tensordot(np.exp(1j * (self.frequencies @ row)), self.matrices, 1)
+
+    def __repr__(self) -> str:
+        return "<UnitaryExpansion: {:,} matrices of {} × {}>".format(*self.matrices.shape)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Superoperator:
+    """O → Σ_k left[k]† · O · right[k]. Call it on a matrix."""
+
+    left: Complex
+    right: Complex
+
+    def __call__(self, operator: ArrayLike) -> Complex:
+        matrix = np.asarray(operator)
+        for part in (matrix.real, matrix.imag):
+            check.shaped_array("operator", part, self.left.shape[1:])
+        return self._images(matrix)
+
+    @cached_property
+    def matrix(self) -> Complex:
+        """Column j is the image of Pauli string j, in the same basis: I, X, Y, Z with the last qubit fastest."""
+        size = self.left.shape[1]
+        _check_entries("this superoperator's matrix", size**4)
+        basis = np.array([*cirq.kron_bases(cirq.PAULI_BASIS, repeat=size.bit_length() - 1).values()])
+        matrix: Complex = np.tensordot(basis.conj(), self._images(basis), ((1, 2), (1, 2))) / size
+        return matrix
+
+    def _images(self, operators: Complex) -> Complex:
+        pairs = zip(self.left, self.right, strict=True)
+        return sum(
+            (left.conj().T @ operators @ right for left, right in pairs), np.zeros(operators.shape, complex)
+        )
+
+    def __repr__(self) -> str:
+        return "<Superoperator on {} × {} matrices>".format(*self.left.shape[1:])
+
+
+def unitary_expansion(
+    source: Any, params: ArrayLike | None = None, *, layer: int | None = None
+) -> UnitaryExpansion:
+    """The 2^(LQ) terms of the circuit's unitary, or those of one layer, counted from 0 (Eqs. 12 and 24)."""
+    model = as_model(source, params)
+    program = model.net.program
+    check_series(replace(program, absolute=False))
+    if layer is None:
+        return _expansion(model, program.gates)
+    layers = _layers(program)
+    if check.integer("layer", layer, minimum=0) >= len(layers):
+        raise ValueError(f"layer must be below {len(layers)}, the number of layers; got {layer}")
+    return _expansion(model, layers[layer])
+
+
+def superoperator(
+    source: Any, params: ArrayLike | None = None, *, layer: int, pattern: ArrayLike
+) -> Superoperator:
+    """H_l^a: the part of O → u†Ou, for one layer u, that gains the frequency Σ pattern[q] · ω_q.
+
+    `pattern` has −2, 0 or 2 for each of the layer's encoding gates.
+    """
+    terms = unitary_expansion(source, params, layer=check.integer("layer", layer, minimum=0))
+    signs = pattern_signs(pattern, terms.signs.shape[1])
+    left, right = ((terms.signs * side * signs >= 0).all(axis=1) for side in (-1, 1))
+    return Superoperator(terms.matrices[left], terms.matrices[right])
+
+
+def _layers(program: Program) -> list[list[Gate]]:
+    """A layer for each moment with encodings. Each starts as long before that moment as the first does."""
+    moments = program.moments
+    marks = [index for index, gates in enumerate(moments) if any(_encodes(program, gate) for gate in gates)]
+    starts = [max(mark - marks[0], before + 1) for before, mark in pairwise(marks)]
+    return [
+        [gate for gates in moments[a:b] for gate in gates] for a, b in pairwise([0, *starts, len(moments)])
+    ]
+
+
+def _encodes(program: Program, gate: Gate) -> bool:
+    return isinstance(gate, Rotation) and bool(program.slots.has_inputs[gate.slot])
+
+
+def _expansion(model: Model, gates: Sequence[Gate]) -> UnitaryExpansion:
+    program = model.net.program
+    slots = [gate.slot for gate in gates if isinstance(gate, Rotation) and _encodes(program, gate)]
+    n_qubits, n_terms = program.n_qubits, 2 ** len(slots)
+    _check_entries(f"an expansion in {brief(n_terms)} matrices on {n_qubits} qubits", n_terms * 4**n_qubits)
+    offsets, slopes = program.slots.affine(model.params)
+    slopes = slopes[:, : program.n_inputs] / model.input_scale
+    offsets = offsets - slopes @ model.input_offset
+
+    terms = np.eye(2**n_qubits, dtype=complex).reshape(1, *[2] * n_qubits, -1)
+    for gate in gates:
+        if isinstance(gate, Fixed):
+            terms = _apply(gate.matrix, gate.qubits, terms)
+            continue
+        flipped = terms
+        for letter, qubit in zip(gate.paulis, gate.qubits, strict=True):
+            flipped = _apply(cirq.PAULI_BASIS[letter], (qubit,), flipped)
+        phase = np.exp(0.5j * offsets[gate.slot])
+        plus, minus = (terms - flipped) * (phase / 2), (terms + flipped) / (phase * 2)
+        split = _encodes(program, gate)
+        terms = np.stack([plus, minus], axis=1).reshape(-1, *terms.shape[1:]) if split else plus + minus
+    signs = 1 - 2 * (np.arange(n_terms)[:, None] >> np.arange(len(slots))[::-1] & 1)
+    return UnitaryExpansion(signs @ slopes[slots] / 2, terms.reshape(n_terms, 2**n_qubits, -1), signs)
+
+
+def _apply(matrix: Complex, qubits: Sequence[int], terms: Complex) -> Complex:
+    axes = [qubit + 1 for qubit in qubits]
+    product = np.tensordot(
+        matrix.reshape([2] * 2 * len(axes)), terms, (range(len(axes), 2 * len(axes)), axes)
+    )
+    return np.moveaxis(product, range(len(axes)), axes)
+
+
+def _check_entries(what: str, n_entries: int) -> None:
+    if n_entries > MAX_ENTRIES:
+        raise TooLargeError(
+            f"{what} has {brief(n_entries)} entries, past the {MAX_ENTRIES:,} that can be listed; take one "
+            "layer= or fewer qubits, or use fourier.spectrum or fourier.harmonic for the output"
+        )
