@@ -29,15 +29,14 @@ def function(net: Any, engine: EngineLike = "native") -> Callable[[Any, Any], ja
 
     @jax.custom_vjp
     def predict(params: jax.Array, X: jax.Array) -> Any:
-        outputs = jax.ShapeDtypeStruct((len(X), *output_shape), X.dtype)
-        return _on_host(partial(_predict, adapter), [outputs], params, X)[0]
+        return _on_host(partial(_predict, adapter), [(len(X), *output_shape)], params, X)[0]
 
     def forward(params: jax.Array, X: jax.Array) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
         return predict(params, X), (params, X)
 
     def backward(arguments: tuple[jax.Array, jax.Array], cotangent: jax.Array) -> tuple[jax.Array, ...]:
-        gradients = [jax.ShapeDtypeStruct(argument.shape, argument.dtype) for argument in arguments]
-        call = jax.custom_jvp(partial(_on_host, partial(_vjp, adapter), gradients))
+        shapes = [argument.shape for argument in arguments]
+        call = jax.custom_jvp(partial(_on_host, partial(_vjp, adapter), shapes))
         call.defjvp(_refuse)
         return tuple(call(*arguments, cotangent))
 
@@ -64,13 +63,16 @@ def _refuse(*_: Any) -> NoReturn:
     raise NotImplementedError(NO_SECOND_DERIVATIVE)
 
 
-def _on_host(compute: Callable[..., tuple[Array, ...]], results: list[Any], *arguments: jax.Array) -> Any:
+def _on_host(compute: Callable[..., tuple[Array, ...]], shapes: list[Any], *arguments: jax.Array) -> Any:
     """Call NumPy from compiled code. Each `vmap` adds a first axis, of length 1 where not mapped."""
     from jax.experimental.buffer_callback import buffer_callback
 
+    dtype = arguments[0].dtype
+    results = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]  # type: ignore[no-untyped-call]
+
     def on_arrays(*arrays: Any) -> list[Array]:
         computed = compute(*(np.asarray(array).astype(float, copy=False) for array in arrays))
-        return [values.astype(results[0].dtype, copy=False) for values in computed]
+        return [values.astype(dtype, copy=False) for values in computed]
 
     def on_buffers(_: Any, outputs: list[Any], *buffers: Any) -> None:
         for output, values in zip(outputs, on_arrays(*buffers), strict=True):

@@ -1,5 +1,6 @@
 """A network as a PyTorch module. It computes in double precision on the CPU, whatever the tensors are."""
 
+from collections.abc import Callable
 from math import pi, prod
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -50,12 +51,6 @@ class QNNLayer(torch.nn.Module):
         return repr(self.net)
 
 
-@torch.compiler.disable  # type: ignore[untyped-decorator]
-def _predict(params: torch.Tensor, X: torch.Tensor, adapter: Adapter) -> torch.Tensor:
-    outputs: torch.Tensor = _Predict.apply(params, X, adapter)  # type: ignore[no-untyped-call]
-    return outputs
-
-
 class _Predict(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, params: torch.Tensor, X: torch.Tensor, adapter: Adapter) -> torch.Tensor:
@@ -70,6 +65,9 @@ class _Predict(torch.autograd.Function):
         # `once_differentiable` would let a loss on the gradient pass, with a second derivative of 0.
         pull_back = _FirstOrderOnly.apply if torch.is_grad_enabled() else _vjp
         return *pull_back(params, X, cotangent, ctx.adapter), None
+
+
+_predict: Callable[..., torch.Tensor] = torch.compiler.disable(_Predict.apply)  # type: ignore[no-untyped-call]
 
 
 class _FirstOrderOnly(torch.autograd.Function):

@@ -3,7 +3,6 @@
 import argparse
 import io
 import shlex
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,14 +52,10 @@ def run(args: argparse.Namespace) -> None:
     regressor = QNNRegressor(args.layers, args.qubits, random_state=args.seed)
     if args.holdout:
         print(_held_out_report(regressor, X, y, columns, args), flush=True)
-    start = time.perf_counter()
-    regressor.fit(X, y.squeeze("columns"))
-    seconds = time.perf_counter() - start
-    save_with_columns(regressor, args.out, None, columns)
+    save_with_columns(regressor.fit(X, y.squeeze("columns")), args.out, None, columns)
     net = regressor.model_.net
     print(
-        f"Saved {args.out}: fitted to all rows in {seconds:.1f} s; qubits: {net.n_qubits}, "
-        f"parameters: {net.n_params}."
+        f"Saved a fit to the whole table as {args.out} (qubits: {net.n_qubits}, parameters: {net.n_params})."
     )
     if args.plot:
         _plot(regressor, X, y, columns, args.plot)

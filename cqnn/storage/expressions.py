@@ -1,10 +1,13 @@
 """Non-linear features as trees of listed operations. No text from a file ever reaches sympy."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import cycle
 from typing import Any
 
 import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
+from sympy.logic.boolalg import Boolean
 
 from ..slots import input_symbol
 from .schema import require
@@ -21,6 +24,12 @@ _FUNCTIONS = """
 """
 _OPERATIONS: dict[str, Callable[..., Any]] = {name: getattr(sympy, name) for name in _FUNCTIONS.split()}
 _OPERATIONS["ExprCondPair"] = lambda value, condition, evaluate: ExprCondPair(value, condition)
+_OPERATIONS["Not"] = lambda condition, evaluate: sympy.Not(condition, evaluate=evaluate)
+_ARGUMENT_KINDS: dict[str, list[type]] = {
+    **{name: [Boolean] for name in ("And", "Or", "Not", "Xor", "ITE")},
+    "Piecewise": [ExprCondPair],
+    "ExprCondPair": [sympy.Expr, Boolean],
+}
 _CONSTANTS = {
     type(constant).__name__: constant
     for constant in (
@@ -67,10 +76,11 @@ def _built(tree: Any, n_inputs: int, depth: int) -> sympy.Basic:
             return _CONSTANTS[name]
         case [str(name), *branches] if name in _OPERATIONS and branches:
             arguments = [_built(branch, n_inputs, depth - 1) for branch in branches]
-            try:
-                return _OPERATIONS[name](*arguments, evaluate=False)
-            except (TypeError, ValueError, AttributeError):
-                raise ValueError(f"{name} cannot take the arguments {branches!r:.80}") from None
+            kinds = _ARGUMENT_KINDS.get(name, [sympy.Expr])
+            with suppress(TypeError, ValueError, AttributeError):
+                if all(map(isinstance, arguments, cycle(kinds))):
+                    return _OPERATIONS[name](*arguments, evaluate=False)
+            raise ValueError(f"{name} cannot take the arguments {branches!r:.80}")
     raise ValueError(f"an expression must be a number or a listed operation; got {tree!r:.80}")
 
 

@@ -12,22 +12,11 @@ from . import schema
 from .schema import require
 
 _POWER = ("exponent", "global_shift")
+_POWER_GATES = ("X", "Y", "Z", "H", "XX", "YY", "ZZ", "CX", "CZ", "CCX", "CCZ", "Swap", "ISwap")
 _GATES: dict[str, tuple[Callable[..., cirq.Gate], tuple[str, ...]]] = {
-    "X": (cirq.XPowGate, _POWER),
-    "Y": (cirq.YPowGate, _POWER),
-    "Z": (cirq.ZPowGate, _POWER),
-    "H": (cirq.HPowGate, _POWER),
-    "XX": (cirq.XXPowGate, _POWER),
-    "YY": (cirq.YYPowGate, _POWER),
-    "ZZ": (cirq.ZZPowGate, _POWER),
-    "CX": (cirq.CXPowGate, _POWER),
-    "CZ": (cirq.CZPowGate, _POWER),
-    "CCX": (cirq.CCXPowGate, _POWER),
-    "CCZ": (cirq.CCZPowGate, _POWER),
-    "SWAP": (cirq.SwapPowGate, _POWER),
-    "ISWAP": (cirq.ISwapPowGate, _POWER),
+    **{name: (getattr(cirq, f"{name}PowGate"), _POWER) for name in _POWER_GATES},
     "I": (lambda: cirq.I, ()),
-    "CSWAP": (cirq.CSwapGate, ()),
+    "CSwap": (cirq.CSwapGate, ()),
     "FSim": (cirq.FSimGate, ("theta", "phi")),
     "PhasedX": (cirq.PhasedXPowGate, ("phase_exponent", *_POWER)),
     "PhasedXZ": (cirq.PhasedXZGate, ("x_exponent", "z_exponent", "axis_phase_exponent")),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
@@ -24,6 +25,8 @@ MAX_COLUMNS = 16_384
 _SEPARATORS = ";\t,|"  # with one column, the first keeps a decimal comma whole
 _CELLS_AT_ONCE = 20_000
 
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # what it would log is an error here
+
 
 def read_table(path: str, wanted: Collection[str], options: ReadOptions | None = None) -> Table:
     """Read the table that has the `wanted` columns. The path "-" is standard input."""
@@ -34,17 +37,20 @@ def read_table(path: str, wanted: Collection[str], options: ReadOptions | None =
         raise ValueError(f"a table's file may hold {MAX_FILE_BYTES >> 30} GiB; {path} is larger")
     try:
         return _READERS.get(suffix, _delimited)(content, wanted, options or ReadOptions())
-    except (ValueError, OSError, pyarrow.ArrowException, CalamineError) as error:
+    except (ValueError, OSError, KeyError, pyarrow.ArrowException, CalamineError) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
 
 
 def _delimited(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
     encodings = [options.encoding] if options.encoding else []
-    text = UnicodeDammit(content, encodings, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    decoded = UnicodeDammit(content, encodings, user_encodings=["utf-8", "cp1252"])
+    text = decoded.unicode_markup
     if not text or text.isspace() or "\0" in text:
         raise ValueError("it holds no text; expected CSV, TSV, or a name that ends in .xlsx or .parquet")
+    if decoded.contains_replacement_characters:
+        raise ValueError("it is neither Unicode nor Windows-1252; name its encoding with --encoding")
     utf8 = text.encode()
-    del text
+    del decoded, text
 
     def rows(separator: str, strict: bool) -> Iterator[list[str]]:
         lines = io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline="")
@@ -110,7 +116,11 @@ def _from_rows(rows: Iterator[list[str]], layout: Layout, options: ReadOptions) 
     names = [" ".join(name.split()) for name in next(islice(rows, layout.header, None), [])]
     if len(names) > MAX_COLUMNS:
         raise ValueError(f"a table may have {MAX_COLUMNS:,} columns; got {len(names):,}")
-    filled = ((number, row) for number, row in enumerate(rows, layout.header + 2) if "".join(row).strip())
+
+    def is_blank(row: list[str]) -> bool:  # in a lone column, "" is a missing value
+        return not "".join(row).strip() and not len(row) == len(names) == 1
+
+    filled = ((number, row) for number, row in enumerate(rows, layout.header + 2) if not is_blank(row))
     blocks, numbers = [], []
     while block := dict(islice(filled, _CELLS_AT_ONCE // (len(names) + 1))):
         blocks.append(_block(block, names))

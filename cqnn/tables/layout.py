@@ -17,8 +17,8 @@ class Layout(NamedTuple):
 
 
 def name_key(name: Any) -> str:
-    """What is left of a column's name without its letter case, spaces and underscores."""
-    return re.sub(r"[\s_\u200b\ufeff]", "", unicodedata.normalize("NFKC", str(name)).casefold())
+    """What is left of a column's name without its letter case, spaces, underscores and comment sign."""
+    return re.sub(r"^#\s|[\s_\u200b\ufeff]", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def number_pattern(decimal: str) -> str:

@@ -144,6 +144,7 @@ NINE = ["Rational", 9, 1]
         ["sympify", "print('ran')"],
         ["Input", 7],
         ["sin", 1.0, 2.0],
+        ["Add", 1.0, ["BooleanTrue"]],
         ["Pow", NINE, ["Pow", NINE, ["Pow", NINE, NINE]]],
         ["exp", ["Mul", ["Rational", 10**12, 1], ["log", NINE]]],
         ["gamma", ["Rational", 10**12, 1]],

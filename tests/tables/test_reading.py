@@ -46,6 +46,7 @@ def column(table, name):
         EUROPEAN.replace("1250", "1.250"),
         EUROPEAN.replace("1250", "1\u202f250"),
         EUROPEAN.replace("\n", "\r\n").encode("cp1252"),
+        "# " + CLEAN,
         "sep=;\n" + EUROPEAN,
         "Flats, houses, and sheds; 2024\nprice\n\n" + CLEAN,
         "Flats, houses, and sheds;\nSource;the town, 2024\n;\n" + EUROPEAN,
@@ -82,6 +83,7 @@ def test_number_forms(read, content, options, expected):
     ("content", "message"),
     [
         ("Title\n\nx,price\n1,2\n\n3,\n", "column 'price', row 6: the cell is empty"),
+        ('price\n1\n\n""\n', "column 'price', row 4: the cell is empty"),
         ("x,price\n1,2\n3\n", "column 'price', row 3: the cell is empty"),
         ("x,price\n1,2\n3,n/a\n", "column 'price', row 3: 'n/a' is not a finite number"),
         ("x,price\n1,1e999\n", "row 2: '1e999' is not a finite"),
