@@ -17,7 +17,7 @@ from .files import PathLike, write_atomically
 from .measurement import Product, Tally
 from .model import Model, as_model
 from .qasm.template import Template
-from .qasm.writer import program_steps, turn_steps, write
+from .qasm.writer import program_steps, turn_steps, wires, write
 from .validation import Array
 
 Counts = Mapping[str, int]
@@ -26,7 +26,7 @@ Counts = Mapping[str, int]
 def to_qasm(
     source: Any, params: ArrayLike | None = None, x: ArrayLike | None = None, version: int = 2
 ) -> str:
-    """The circuit, without measurements, as OpenQASM 2 or 3. Qubit i of the network is q[i].
+    """The circuit, without measurements, as OpenQASM 2 or 3. LineQubit(i) is q[i].
 
     Parameters
     ----------
@@ -36,16 +36,16 @@ def to_qasm(
         One input row, in the user's own units. None, with version 3, leaves the inputs open as
         `input float[64]` variables, whose values `qasm_inputs` gives.
     """
-    model = as_model(source, params)
+    model = _model(source, params, x)
     program = model.net.program
     if _checked_version(version) == 3 and x is None:
         return _template(model).text()
-    return write(version, program.n_qubits, program_steps(program, _slots(model, x).tolist()))
+    return write(version, wires(program), program_steps(program, _slots(model, x).tolist()))
 
 
 def qasm_inputs(source: Any, params: ArrayLike | None = None, X: ArrayLike | None = None) -> dict[str, Array]:
     """The values (K,) of each variable of `to_qasm`'s template, by name, for the rows of X."""
-    model = as_model(source, params)
+    model = _model(source, params, X)
     return _template(model).values(check.input_rows(X, model.net.n_inputs))
 
 
@@ -53,14 +53,14 @@ def to_measured_qasm(
     source: Any, params: ArrayLike | None = None, x: ArrayLike | None = None, version: int = 2
 ) -> "MeasuredQasm":
     """For one input row, a measured circuit per group of jointly measurable terms of the readouts."""
-    model, version = as_model(source, params), _checked_version(version)
+    model, version = _model(source, params, x), _checked_version(version)
     program, slots = model.net.program, _slots(model, x)
     body = list(program_steps(program, slots.tolist()))
     circuits, readings = [], []
     for setting in measurement.settings(program):
         turns = zip(setting.qubits, setting.turns(slots).tolist(), strict=True)
         steps = body + [step for qubit, turn in turns for step in turn_steps(qubit, turn)]
-        circuits.append(write(version, program.n_qubits, steps, measured=setting.qubits))
+        circuits.append(write(version, wires(program), steps, measured=setting.qubits))
         levels = [(zero, one) for zero, one in setting.levels(slots).tolist()]
         readings.append(Reading(levels, list(setting.products)))
     return MeasuredQasm(
@@ -93,6 +93,15 @@ class MeasuredQasm:
     absolute: bool
     output_offset: float | list[float]
     output_scale: float | list[float]
+
+    def __post_init__(self) -> None:
+        m = len(self.constants)
+        if len(self.readings) != len(self.circuits) or not all(
+            0 <= product.readout < m and all(0 <= bit < len(reading.levels) for bit in product.bits)
+            for reading in self.readings
+            for product in reading.products
+        ):
+            raise ValueError("readings must match the circuits, their bits and the readouts")
 
     def estimate(self, counts: Counts | Sequence[Counts]) -> Estimate:
         """The output, a number or (m,), with its standard error.
@@ -146,6 +155,15 @@ def _checked_version(version: Any) -> int:
     if version not in (2, 3):
         raise ValueError(f"version must be 2 or 3; got {version!r}")
     return int(version)
+
+
+def _model(source: Any, params: ArrayLike | None, rows: Any) -> Model:
+    """A regressor that knows its columns refuses labelled rows in another order, as its `predict` does."""
+    expected = list(getattr(source, "feature_names_in_", ()))
+    labels = list(rows.keys()) if hasattr(rows, "keys") else []
+    if expected and all(isinstance(label, str) for label in labels) and labels not in ([], expected):
+        raise ValueError(f"the inputs must be the columns {expected}, in that order; got {labels}")
+    return as_model(source, params)
 
 
 def _template(model: Model) -> Template:

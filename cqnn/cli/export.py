@@ -2,6 +2,8 @@
 
 import argparse
 
+from .table_options import check_output
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -21,6 +23,8 @@ def run(args: argparse.Namespace) -> None:
     from ..files import write_atomically
     from ..storage import load
 
+    if args.out is not None:
+        check_output("--out", args.out, args.model)
     model, version = load(args.model), args.version or (3 if args.x is None else 2)
     if args.measured:
         text = to_measured_qasm(model, x=args.x, version=version).to_json()

@@ -127,7 +127,7 @@ def _before_measuring(circuit: cirq.Circuit) -> cirq.Circuit:
 
 
 def _prepared(program: Program) -> Iterator[tuple[Any, list[int], Any]]:
-    """(kind, qubits, slot) for each power gate whose angle varies, and (None, qubits, matrix) for the rest."""
+    """(kind, qubits, slot) for each power gate with a slot's angle, and (None, qubits, matrix) otherwise."""
     varies = program.slots.has_params | program.slots.has_inputs
     constants, _ = program.slots.affine(np.zeros(program.n_params))
     for gate in program.gates:

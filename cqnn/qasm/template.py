@@ -5,8 +5,8 @@ import sympy
 
 from ..program import Program
 from ..slots import input_symbol
-from ..validation import Array
-from .writer import Angle, literal, numbered, program_steps, write
+from ..validation import Array, finite_array
+from .writer import Angle, literal, numbered, program_steps, wires, write
 
 # Qiskit takes any number within 2e-15 of 0 or 1 for exactly that, when it parses and when it binds.
 _LOST = 1e-14
@@ -44,12 +44,13 @@ class Template:
         offset = np.pad(np.where(self.prescaled, 0, self.offset), (0, extra))
         scale = np.pad(np.where(self.prescaled, 1, self.scale), (0, extra), constant_values=1)
         slopes = self.slopes / scale
+        finite_array("the angles from params", np.column_stack([self.intercepts, slopes]))
         # With a slope of ±1, Qiskit would add the offset to the intercept first and lose its digits.
         slopes[(np.abs(np.abs(slopes) - 1) < _ALMOST_ONE - 1) & (offset != 0)] *= _ALMOST_ONE**2
         variables = [_shifted(name, shift) for name, shift in zip(self.names, offset, strict=True)]
         angles = [_angle(*slot, variables) for slot in zip(self.intercepts, slopes, strict=True)]
         steps = program_steps(self.program, angles)
-        text = write(3, self.program.n_qubits, steps, inputs=self._remarks())
+        text = write(3, wires(self.program), steps, inputs=self._remarks())
         # Qiskit forgets a variable that nothing uses, and then refuses a value for it.
         return text + "".join(f"gphase(0.0*{self.names[i]});\n" for i in np.flatnonzero(~slopes.any(axis=0)))
 

@@ -2,11 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ..program import Fixed, Program
+import cirq
+
+from ..program import MAX_QUBITS, Fixed, Program
 from .gates import Step, fixed_steps, rotation_steps
 
 Angle = float | str
 """A number, or an expression of the input variables."""
+
+
+def wires(program: Program) -> Sequence[int]:
+    """Each qubit's index in the register: i for LineQubit(i), and for other kinds their place in order."""
+    line = [q.x for q in program.qubits if isinstance(q, cirq.LineQubit) and 0 <= q.x < MAX_QUBITS]
+    return line if len(line) == program.n_qubits else range(program.n_qubits)
 
 
 def program_steps(program: Program, angles: Sequence[Angle]) -> Iterator[Step]:
@@ -25,16 +33,17 @@ def turn_steps(qubit: int, turn: Sequence[Angle]) -> list[Step]:
 
 def write(
     version: int,
-    n_qubits: int,
+    wire_of: Sequence[int],
     steps: Iterable[Step],
     *,
     inputs: Mapping[str, str] | None = None,
     measured: Sequence[int] = (),
 ) -> str:
-    """A whole file. Qubit `measured[i]` is read into bit c[i].
+    """A whole file. Qubit k is q[wire_of[k]], and qubit `measured[i]` is read into bit c[i].
 
     `inputs`, which only version 3 has, maps each variable to a remark on it.
     """
+    n_qubits = wire_of[-1] + 1
     if version == 2:
         lines = ["OPENQASM 2.0;", 'include "qelib1.inc";', f"qreg q[{n_qubits}];"]
         register, measure = "creg c[{}];", "measure q[{qubit}] -> c[{bit}];"
@@ -45,10 +54,10 @@ def write(
     if measured:
         lines.append(register.format(len(measured)))
     for name, qubits, angle in steps:
-        operands = ", ".join([f"q[{qubit}]" for qubit in qubits])
+        operands = ", ".join([f"q[{wire_of[qubit]}]" for qubit in qubits])
         argument = "" if angle is None else f"({angle if isinstance(angle, str) else literal(angle)})"
         lines.append(f"{name}{argument} {operands};")
-    lines += [measure.format(qubit=qubit, bit=bit) for bit, qubit in enumerate(measured)]
+    lines += [measure.format(qubit=wire_of[qubit], bit=bit) for bit, qubit in enumerate(measured)]
     return "\n".join(lines) + "\n"
 
 

@@ -47,7 +47,11 @@ class Template:
         """The circuit, and for extrapolation the same with each two-qubit gate tripled."""
         if mitigation == "zne" and (folded := GateFoldingPass(3)(circuit)).size() > circuit.size():
             self.amplified.append(folded)
-        self.calibrations = [] if mitigation == "none" else [_calibration(circuit, bit) for bit in (0, 1)]
+        self.calibrations = []
+        """For readout mitigation, circuits that prepare all zeros and all ones."""
+        if mitigation != "none":
+            flip, _ = _compact(manager.run(qasm3.loads(write(3, [0], [Step("x", (0,))]))))
+            self.calibrations = [_calibration(circuit, start) for start in (QuantumCircuit(1), flip)]
 
     def _text(self, program: Program) -> str:
         table = program.slots
@@ -58,16 +62,17 @@ class Template:
         turns = np.reshape(self._names[table.n_slots :], (-1, 2)).tolist()
         steps += [step for pair in zip(self._turned, turns, strict=True) for step in turn_steps(*pair)]
         inputs = {step.angle: "" for step in steps if isinstance(step.angle, str)}
-        return write(3, program.n_qubits, steps, inputs=inputs, measured=self.measured)
+        return write(3, range(program.n_qubits), steps, inputs=inputs, measured=self.measured)
 
     def variables(self, slots: Array) -> Array:
-        """For slots (N, S), the values of the circuit's parameters in each setting, (N, settings, P)."""
-        turns = np.zeros((len(slots), len(self.settings), max(self.measured) + 1, 2))
+        """For slots (..., S), the values of the circuit's parameters in each setting, (..., settings, P)."""
+        shape = (*slots.shape[:-1], len(self.settings))
+        turns = np.zeros((*shape, max(self.measured) + 1, 2))
         for index, setting in enumerate(self.settings):
-            turns[:, index, setting.qubits] = setting.turns(slots)
-        repeated = np.repeat(slots[:, None], len(self.settings), axis=1)
-        turned = turns[:, :, self._turned].reshape(*turns.shape[:2], -1)
-        values = np.concatenate([repeated, turned, np.zeros((*turns.shape[:2], 1))], axis=-1)
+            turns[..., index, setting.qubits, :] = setting.turns(slots)
+        angles = np.broadcast_to(slots[..., None, :], (*shape, slots.shape[-1]))
+        turned = turns[..., self._turned, :].reshape(*shape, -1)
+        values = np.concatenate([angles, turned, np.zeros((*shape, 1))], axis=-1)
         column = {name: index for index, name in enumerate([*self._names, _IDLE_ANGLE])}
         return values[..., [column[parameter.name] for parameter in self.amplified[0].parameters]]
 
@@ -108,12 +113,11 @@ def _compact(wide: QuantumCircuit) -> tuple[QuantumCircuit, Layout]:
     return compact, used
 
 
-def _calibration(circuit: QuantumCircuit, bit: int) -> QuantumCircuit:
-    """Prepare `bit` on each qubit that the circuit measures, and measure it the same way."""
+def _calibration(circuit: QuantumCircuit, preparation: QuantumCircuit) -> QuantumCircuit:
+    """Prepare each qubit that the circuit measures, and measure it the same way."""
     calibration = circuit.copy_empty_like()
     for item in circuit.get_instructions("measure"):
-        if bit:
-            calibration.x(item.qubits)
+        calibration.compose(preparation, item.qubits, inplace=True)
         calibration.append(item)
     return _with_parameter(calibration)
 

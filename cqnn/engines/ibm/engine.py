@@ -130,7 +130,7 @@ class IBMEngine(ForwardEngine):
         return Estimate(measurement.constants(program) + moments[:, 0], np.sqrt(moments[:, 1]))
 
     def _prepared(self, program: Program, slots: Array) -> _Call | None:
-        """The recorded jobs that still count and the jobs for the rest, or None if nothing needs measuring."""
+        """The recorded jobs that still count, and jobs for the rest. None if nothing needs measuring."""
         if not any(term.factors for readout in program.readouts for term in readout):
             return None
         templates = self._templates.setdefault(program, {})

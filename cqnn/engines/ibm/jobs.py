@@ -72,7 +72,7 @@ class Job:
         """The circuits on some of the copies: one per noise level, then the calibrations."""
         template, runs = self.template, -(-len(self.slots) // self.copies)
         rows = np.arange(runs * self.copies).reshape(runs, -1)[:, copies] % len(self.slots)
-        values = template.variables(self.slots)[rows].swapaxes(1, 2)
+        values = template.variables(self.slots[rows]).swapaxes(1, 2)
         bound = [(c, values.reshape(runs * len(template.settings), -1)) for c in template.amplified]
         bound += [(c, np.zeros((1, len(copies)))) for c in template.calibrations]
         return [Pub(*template.packed(circuit, copies), table) for circuit, table in bound]
@@ -91,8 +91,8 @@ def split(
     max_runs = int(((limits - base)[run > 0] // run[run > 0]).min())
     if max_runs < 1:
         raise ValueError(
-            f"shots must let one row fit in a job of {MAX_EXECUTIONS:,} executions and {MAX_SECONDS:,} s; got "
-            f"{shots:,}, which needs {(base + run)[0]:,.0f} executions and {(base + run)[1]:,.0f} s"
+            f"shots must let one row fit in a job of {MAX_EXECUTIONS:,} executions and {MAX_SECONDS:,} s; "
+            f"got {shots:,}, which needs {(base + run)[0]:,.0f} executions and {(base + run)[1]:,.0f} s"
         )
     for start in range(0, len(rows), max_runs * copies):
         part = rows[start : start + max_runs * copies]

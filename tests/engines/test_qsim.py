@@ -1,0 +1,145 @@
+import copy
+import pickle
+import sys
+
+import cirq
+import numpy as np
+import pytest
+import sympy
+
+import cqnn
+from cqnn.readouts import NAMES
+from tests.oracles import paper_output, random_case
+
+qsimcirq = pytest.importorskip("qsimcirq")
+
+A, B, C = cirq.LineQubit.range(3)
+
+
+@pytest.mark.parametrize("readout", NAMES)
+@pytest.mark.parametrize(("entangle", "encoding"), [("all", "x"), ("last", "y"), ("none", "x")])
+def test_the_papers_networks(entangle, encoding, readout):
+    net = cqnn.QNN(2, 3, 2, entangle, encoding, readout)
+    params, x = net.random_params(0), [0.3, -0.8]
+    expected = paper_output(params, x, 2, 3, entangle, encoding, readout)
+    assert net.predict(params, [x], engine="qsim") == pytest.approx([expected], abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_circuits_match_qsims_public_simulator_and_cirq(seed):
+    case = random_case(seed, n_qubits=1 + seed % 5)
+    net, X = case.network(), np.random.default_rng(seed).normal(size=(2, 2))
+    params = net.random_params(seed)
+    values = net.predict(params, X, engine="qsim")
+    np.testing.assert_allclose(values, case.outputs(params, X), atol=1e-4)
+    public = qsimcirq.QSimSimulator(seed=0).simulate_expectation_values(
+        net.circuit(params, X[0]), case.observable
+    )
+    assert values[0] == pytest.approx(public[0].real, abs=1e-4)
+
+
+def test_wide_gates_wide_readouts_and_large_angles():
+    qubits, x = cirq.LineQubit.range(9), sympy.Symbol("x")
+    phases = np.exp(1j * np.random.default_rng(0).normal(size=2**7))
+    circuit = cirq.Circuit(
+        [cirq.ry(0.1 * x * (1 + q.x))(q) for q in qubits[:8]],
+        cirq.MatrixGate(np.diag(phases)).on(*qubits[6::-1]),
+        cirq.PauliStringPhasorGate(cirq.DensePauliString("XYZXYZXY"), exponent_neg=x / 7).on(*qubits[:8]),
+        cirq.I(qubits[8]),
+    )
+    net = cqnn.QNN.from_cirq(circuit, ["general_product", "general_sum", "x_sum", cirq.PauliSum()], [x])
+    params, X = net.random_params(0, low=0.2, high=0.7), [0.4, 1e9]
+    np.testing.assert_allclose(net.predict(params, X, "qsim"), net.predict(params, X), atol=1e-4)
+
+
+def test_derivatives_and_shapes():
+    net = cqnn.QNN(2, 2, 2, readout=["general_product", "y_sum"], entangler="xy", absolute=True)
+    params, X = net.random_params(0, size=2), [[0.1, 0.7], [0.5, -0.2]]
+    for method in (net.predict, net.jacobian, net.input_gradient):
+        np.testing.assert_allclose(method(params, X, "qsim"), method(params, X), atol=1e-4, strict=True)
+    assert not net.estimate(params, X, "qsim").stderr.any()
+    assert net.predict(params, np.empty((0, 2)), "qsim").shape == (2, 0, 2)
+
+
+@pytest.mark.parametrize(
+    "readout", ["z_sum", "general_product", 3 + cirq.X(A) * cirq.Z(B) - 2 * cirq.Y(B) + cirq.Z(C)], ids=str
+)
+def test_95_percent_of_points_with_shots_are_within_two_standard_errors(readout):
+    net = cqnn.QNN(2, 3, 1, readout=readout)
+    params, X = net.random_params(1), np.linspace(0, 3, 1000)
+    values, stderr = net.estimate(params, X, cqnn.QsimEngine(shots=500, seed=0))
+    assert 0.93 < np.mean(np.abs(values - net.predict(params, X)) < 2 * stderr) < 0.975
+
+
+def test_correlated_terms_cancel_in_the_standard_error():
+    bell = cqnn.QNN.from_cirq(cirq.Circuit(cirq.H(A), cirq.CX(A, B)), [cirq.Z(A) - cirq.Z(B), "z_sum"])
+    stderr = bell.estimate([], np.empty((1, 0)), cqnn.QsimEngine(shots=10**10, seed=0)).stderr
+    np.testing.assert_allclose(stderr, [[0, 2e-5]], rtol=1e-3)
+
+
+class Lopsided(cirq.NoiseModel):
+    """A two-qubit channel that tells its qubits apart, and that is not a mixture of unitaries."""
+
+    def noisy_operation(self, operation):
+        kraus = [np.kron(k, cirq.unitary(cirq.ry(0.4))) for k in cirq.kraus(cirq.amplitude_damp(0.4))]
+        wide = len(operation.qubits) == 2 and not cirq.is_measurement(operation)
+        return [operation, cirq.KrausChannel(kraus).on(*operation.qubits[::-1])] if wide else operation
+
+
+@pytest.mark.parametrize("shots", [None, 250, 5000])
+@pytest.mark.parametrize("noise", [cirq.depolarize(0.03), cirq.amplitude_damp(0.1), Lopsided()], ids=repr)
+def test_noise_matches_a_density_matrix_within_the_standard_errors(noise, shots):
+    net = cqnn.QNN(2, 2, 1, readout=[cirq.X(A) + 2 * cirq.Z(B), "general_product"])
+    params, X = net.random_params(3), [0.4]
+    simulator = cirq.DensityMatrixSimulator(noise=noise, dtype=np.complex128)
+    expected = np.real(simulator.simulate_expectation_values(net.circuit(params, X), net.observable(params)))
+    values, stderr = net.estimate(params, X * 30, cqnn.QsimEngine(shots, 0, noise, trajectories=60))
+    z = (values - expected) / stderr
+    assert np.abs(z.mean(axis=0)).max() < 0.7
+    assert 0.7 < z.std() < 1.35
+    assert np.abs(expected - net.predict(params, X)[0]).max() > 2 * stderr.mean() / np.sqrt(30)
+
+
+def test_noise_ahead_of_a_measurement_is_readout_error():
+    class Misread(cirq.NoiseModel):
+        def noisy_operation(self, op):
+            return [cirq.bit_flip(0.25).on_each(op.qubits), op] if cirq.is_measurement(op) else op
+
+    net = cqnn.QNN.from_cirq(cirq.Circuit(cirq.H(A)), "x_sum")
+    engine = cqnn.QsimEngine(shots=2000, seed=0, noise=Misread())
+    assert net.predict([], np.empty((1, 0)), engine) == pytest.approx([0.5], abs=0.1)
+
+
+def test_seeds_repeat_and_leave_numpys_generator_alone():
+    net, before = cqnn.QNN(1, 2), np.random.get_state()[1].copy()
+    engine = cqnn.QsimEngine(shots=50, seed=7, noise=cirq.depolarize(0.1))
+    twins = [pickle.loads(pickle.dumps(engine)), copy.deepcopy(engine), engine, engine]
+    first, *same, later = (net.predict(np.ones(6), [0.1, 0.2, 0.3], twin).tolist() for twin in twins)
+    assert same == [first, first]
+    assert later != first
+    np.testing.assert_array_equal(np.random.get_state()[1], before)
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [
+        ({"shots": 0}, ValueError),
+        ({"seed": "a"}, TypeError),
+        ({"noise": 0.1}, TypeError),
+        ({"trajectories": 1}, ValueError),
+    ],
+)
+def test_bad_arguments_are_named(options, error):
+    with pytest.raises(error, match=f"{next(iter(options))} must be"):
+        cqnn.QsimEngine(**options)
+
+
+def test_a_state_past_memory_is_refused_with_its_size():
+    with pytest.raises(MemoryError, match=r"50 qubits needs [\d,.]+ GiB"):
+        cqnn.QNN(1, 50).predict(np.zeros(150), [0.0], "qsim")
+
+
+def test_a_platform_without_qsimcirq_is_told_what_to_use(monkeypatch):
+    monkeypatch.setitem(sys.modules, "qsimcirq", None)
+    with pytest.raises(ModuleNotFoundError, match=r"wheels only for.*engine='native'"):
+        cqnn.QsimEngine()
