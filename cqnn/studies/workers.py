@@ -83,15 +83,15 @@ def run_on_cluster(jobs: Jobs[Result], scheduler: Any) -> Generator[Result]:
         running = dask.as_completed(loop=client.loop)
 
         def top_up() -> None:
-            room = QUEUED_PER_THREAD * max(sum(client.nthreads().values()), 1) - running.count()
-            running.update(
-                [client.submit(_on_one_thread, job, pure=False) for job in islice(jobs, max(room, 0))]
-            )
+            """Jobs go out in bulk, as each message to the scheduler costs milliseconds."""
+            room = QUEUED_PER_THREAD * max(sum(client.nthreads().values()), 1)
+            if running.count() <= room // 2:
+                running.update(client.map(_on_one_thread, list(islice(jobs, room)), pure=False))
 
         top_up()
-        for batch in running.batches():
+        for ended in running.batches():
             top_up()
-            yield from (future.result() for future in batch)
+            yield from client.gather(ended)
 
 
 def _on_one_thread(job: Callable[[], Result]) -> Result:
