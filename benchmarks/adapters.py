@@ -1,9 +1,7 @@
 """A forward and backward pass through the PyTorch and JAX adapters, beside the tuned JAX peer."""
 
-import timeit
 from collections.abc import Callable
 from functools import partial
-from statistics import median
 
 import jax
 import numpy as np
@@ -15,11 +13,12 @@ from cqnn.torch import QNNLayer
 
 from .peers import peer_jax
 from .peers.common import WORKLOADS, Array, Workload
+from .timing import milliseconds, table
 
 Step = Callable[[], tuple[float, Array]]
 
 PEER_VARIANTS = {"tiny": "bloch-adjoint", "paper": "gemm4", "mid": "gemm5/40"}
-ROUNDS, SECONDS_A_ROUND = 25, 0.03
+CONTENDERS = ("Tuned JAX", "`cqnn.torch`", "`cqnn.jax`", "`net.loss_and_grad`")
 
 
 def torch_step(net: cqnn.QNN, params: Array, X: Array, y: Array) -> Step:
@@ -45,45 +44,27 @@ def jax_step(net: cqnn.QNN, params: Array, X: Array, y: Array) -> Step:
     return step
 
 
-def steps(workload: Workload, variant: str) -> dict[str, Step]:
+def steps(workload: Workload, variant: str) -> list[Step]:
     theta, X, y = workload.data()
     net = cqnn.QNN(workload.layers, workload.qubits, workload.inputs, "all" if workload.entangled else "none")
     arguments = theta.ravel(), X, y
-    return {
-        "Tuned JAX": partial(peer_jax.build(*workload[:4], variant), theta, X, y),
-        "`cqnn.torch`": torch_step(net, *arguments),
-        "`cqnn.jax`": jax_step(net, *arguments),
-        "`net.loss_and_grad`": partial(net.loss_and_grad, *arguments),
-    }
-
-
-def milliseconds(contenders: dict[str, Step]) -> dict[str, float]:
-    """Each one's median over rounds in which they take turns, so that a busy spell slows them all."""
-    calls = {
-        name: 1 + int(SECONDS_A_ROUND / timeit.timeit(step, number=1)) for name, step in contenders.items()
-    }
-    rounds = [
-        {name: timeit.timeit(step, number=calls[name]) / calls[name] for name, step in contenders.items()}
-        for _ in range(ROUNDS)
+    return [
+        partial(peer_jax.build(*workload[:4], variant), theta, X, y),
+        torch_step(net, *arguments),
+        jax_step(net, *arguments),
+        partial(net.loss_and_grad, *arguments),
     ]
-    return {name: 1e3 * median(times[name] for times in rounds) for name in contenders}
 
 
-def main() -> None:
-    for index, (name, variant) in enumerate(PEER_VARIANTS.items()):
-        workload = WORKLOADS[name]
-        contenders = steps(workload, variant)
-        (loss, gradient), *others = (step() for step in contenders.values())
-        for other in others:
-            np.testing.assert_allclose(np.append(*other), np.append(loss, gradient), rtol=1e-9, atol=1e-12)
-        if not index:
-            print(
-                "| Network, samples |", " | ".join(contenders), "|\n" + "|---" * (len(contenders) + 1) + "|"
-            )
-        peer, *ours = milliseconds(contenders).values()
-        label = f"A{workload.entangled:d}({workload.layers},{workload.qubits}), {workload.samples}"
-        print(f"| {label} | {peer:.3g} ms |", *(f"{time:.3g} ms ({peer / time:.1f}×) |" for time in ours))
+def row(name: str) -> list[str]:
+    workload = WORKLOADS[name]
+    contenders = steps(workload, PEER_VARIANTS[name])
+    expected, *others = (np.append(*step()) for step in contenders)
+    np.testing.assert_allclose(others, [expected] * len(others), rtol=1e-9, atol=1e-12)
+    peer, *ours = milliseconds(dict(zip(CONTENDERS, contenders, strict=True)), rounds=15).values()
+    label = f"A{workload.entangled:d}({workload.layers},{workload.qubits}), {workload.samples:,}"
+    return [label, f"{peer:.3g} ms", *(f"{time:.3g} ms ({peer / time:.1f}×)" for time in ours)]
 
 
 if __name__ == "__main__":
-    main()
+    table("Loss and gradient", ["Network, samples", *CONTENDERS], map(row, PEER_VARIANTS))

@@ -1,38 +1,30 @@
 """Reading and writing large tables and model files."""
 
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.csv
 
-import cqnn
+from cqnn import QNN, load, save
 from cqnn.tables import Table, csv_blocks, read_table
+from cqnn.validation import Array
+
+from .timing import seconds, table
 
 ROWS, SPREADSHEET_ROWS, COLUMNS = 1_000_000, 20_000, 11
 
 
-def timed(action: Callable[[], Any]) -> tuple[Any, str]:
-    start = time.perf_counter()
-    return action(), f"{time.perf_counter() - start:.2g} s"
+def read(path: Path) -> tuple[Table, Array]:
+    data = read_table(str(path), ["x0"])
+    return data, np.column_stack([data.numbers(position) for position in range(COLUMNS)])
 
 
-def read(path: Path) -> tuple[Table, Any]:
-    table = read_table(str(path), ["x0"])
-    return table, np.column_stack([table.numbers(position) for position in range(COLUMNS)])
-
-
-def write(table: Table, predictions: Any) -> bytes:
-    return b"".join(csv_blocks(table, {"prediction": predictions}))
-
-
-def tables(folder: Path) -> None:
+def tables(folder: Path) -> Iterator[list[object]]:
     values = np.random.default_rng(0).normal(size=(ROWS, COLUMNS)).round(8)
     frame = pd.DataFrame(values).add_prefix("x")
     pyarrow.csv.write_csv(pyarrow.table(frame), folder / "plain.csv")
@@ -40,30 +32,37 @@ def tables(folder: Path) -> None:
     (folder / "decimal-commas.csv").write_bytes(commas)
     frame.to_parquet(folder / "table.parquet")
     frame[:SPREADSHEET_ROWS].to_excel(folder / "table.xlsx", index=False)
-    print(f"| Table of {COLUMNS} columns | Rows | MB | Read | Write as CSV |\n|---|---|---|---|---|")
     for path in sorted(folder.iterdir()):
-        (table, numbers), reading = timed(partial(read, path))
+        data, numbers = read(path)
         np.testing.assert_array_equal(numbers, values[: SPREADSHEET_ROWS if path.suffix == ".xlsx" else ROWS])
-        _, writing = timed(partial(write, table, numbers.sum(1)))
-        print(f"| {path.name} | {len(numbers):,} | {path.stat().st_size / 1e6:.0f} | {reading} | {writing} |")
+        write = partial(b"".join, csv_blocks(data, {"prediction": numbers.sum(1)}))
+        yield [
+            path.name,
+            f"{len(numbers):,}",
+            path.stat().st_size / 1e6,
+            seconds(partial(read, path)),
+            seconds(write),
+        ]
 
 
-def models(path: Path) -> None:
-    print("\n| Network | Parameters | kB | Save | Load |\n|---|---|---|---|---|")
-    save, load = cqnn.save, cqnn.load
-    for net in (cqnn.QNN(8, 4, 2), cqnn.QNN(20, 8, 100), cqnn.QNN(100, 200, 2, "none")):
+def models(path: Path) -> Iterator[list[object]]:
+    for net in (QNN(8, 4, 2), QNN(20, 8, 100), QNN(100, 200, 2, "none")):
         params, X = net.random_params(seed=0), np.ones((2, net.n_inputs))
-        _, saving = timed(partial(save, net, path, params))
-        model, loading = timed(partial(load, path))
-        np.testing.assert_array_equal(model.predict(X), net.predict(params, X))
-        print(f"| `{net}` | {net.n_params:,} | {path.stat().st_size / 1e3:,.0f} | {saving} | {loading} |")
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        tables(Path(folder))
-        models(Path(folder) / "model.json")
+        save(net, path, params)
+        np.testing.assert_array_equal(load(path).predict(X), net.predict(params, X))
+        times = (1e3 * seconds(call) for call in (partial(save, net, path, params), partial(load, path)))
+        yield [net.architecture.label, f"{net.n_params:,}", path.stat().st_size / 1e3, *times]
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as name:
+        table(
+            f"Tables of {COLUMNS} columns",
+            ["File", "Rows", "MB", "Read (s)", "Write as CSV (s)"],
+            tables(Path(name)),
+        )
+        table(
+            "Model files",
+            ["Network", "Parameters", "kB", "Save (ms)", "Load (ms)"],
+            models(Path(name) / "model.json"),
+        )
