@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet
+CXX_SOURCES := $(wildcard csrc/*.h csrc/*/*.h csrc/*/*.cpp)
+BENCHMARKS ?= gradients ansatzes interfaces training regression fourier qsim hardware adapters files
+
+.PHONY: demo test lint bench frameworks
+
+demo: .venv/.cqnn
+	$(BIN)/cqnn demo
+
+test: .venv/.test
+	$(BIN)/pytest -n auto
+
+lint: .venv/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
+
+bench: .venv/.bench frameworks
+	-$(INSTALL) --group optional-peers
+	mkdir -p build/benchmarks
+	for name in $(BENCHMARKS); do \
+		$(BIN)/python -m benchmarks.$$name > build/benchmarks/$$name.md && cat build/benchmarks/$$name.md || exit; \
+	done
+
+# With these installed, `make test` runs the adapters' tests too.
+frameworks: .venv/.frameworks
+
+.venv/.cqnn: pyproject.toml setup.py $(CXX_SOURCES)
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(INSTALL) --upgrade "pip>=25.1"
+	$(INSTALL) --editable ".[ibm,cluster]"
+	touch $@
+
+.venv/.test .venv/.lint .venv/.bench .venv/.frameworks: .venv/.%: .venv/.cqnn
+	$(INSTALL) --group $*
+	touch $@
