@@ -19,6 +19,8 @@ COMMANDS = [
     "demo",
     "fit",
     "predict",
+    "count",
+    "spectrum",
     "export",
     "reproduce",
     "info",

@@ -37,7 +37,7 @@ def count(net: Any) -> int:
 
 
 def count_within(walk: Walk, frequencies: Frequencies, budget: Budget) -> int:
-    """Carry coefficients as far as the last step that might cancel something, and sets of strings after it."""
+    """Carry coefficients up to the last step that might cancel something, and sets of strings after it."""
     checks, n_rotations = _unproven_stages(walk, frequencies)
     weights = exact_weights(walk, frequencies, n_rotations)
     arguments = (frequencies.shifts, checks, budget, threads.limit)

@@ -30,8 +30,8 @@ def harmonic(source: Any, params: ArrayLike | None = None, pattern: ArrayLike | 
     """The term with Ω = Σ pattern[g] · ω_g (Eq. 35), for a network of any depth.
 
     `pattern` has −2, 0 or 2 for each encoding gate in time order, flat or as (L, Q). Where fixed or shared
-    frequencies make other patterns give the same Ω, their terms are added. `params` (R, n_params) adds a first
-    axis to both results, and a list of readouts adds a last axis to the coefficient.
+    frequencies make other patterns give the same Ω, their terms are added. `params` (R, n_params) adds a
+    first axis to both results, and a list of readouts adds a last axis to the coefficient.
     """
     params, pattern = last_argument("pattern", source, params, pattern)
     model, given = model_and_sets(source, params)
@@ -60,7 +60,8 @@ def harmonic(source: Any, params: ArrayLike | None = None, pattern: ArrayLike | 
 
 def _coefficients(walk: Walk, frequencies: Frequencies, offsets: Array, signs: Array, key: int) -> Complex:
     """The coefficients (R, m) of the frequency with this key, which has these signs at own encodings."""
-    mirrored = key > PRIME // 2  # only the other half is listed
+    own_signs = (sign for sign, shift in zip(signs, frequencies.shifts, strict=True) if sign and shift.own)
+    mirrored = next(own_signs, PRIME // 2 - key) < 0  # if so, only its conjugate is listed
     branches = {
         index: int(-sign if mirrored else sign) % 3
         for index, (sign, shift) in enumerate(zip(signs, frequencies.shifts, strict=True))

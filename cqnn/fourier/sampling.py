@@ -1,4 +1,4 @@
-"""The paper's numerical method (Fig. 1): sample the output along a line, transform it, and count the peaks."""
+"""The paper's numerical method (Fig. 1): sample the output on a line, transform it, and count the peaks."""
 
 import math
 import warnings
@@ -54,8 +54,8 @@ class SampledSpectrum:
 
     def __repr__(self) -> str:
         return (
-            f"<SampledSpectrum: {self.n_peaks} peaks above {self.floor:.1e}, from {self.n_samples:,} samples, "
-            f"resolution {self.resolution:.1e}>"
+            f"<SampledSpectrum: {self.n_peaks} peaks above {self.floor:.1e}, "
+            f"from {self.n_samples:,} samples, resolution {self.resolution:.1e}>"
         )
 
 
@@ -98,8 +98,9 @@ def sample_spectrum(
     )
     if n_samples > max_samples:
         raise TooLargeError(
-            f"the closest of {len(lines):,} lines are {gap:.1e} apart, so parting them takes {brief(n_samples)} "
-            f"samples, past max_samples={max_samples:,}; use fourier.count or fourier.spectrum"
+            f"the closest of {len(lines):,} lines are {gap:.1e} apart, so parting them takes "
+            f"{brief(n_samples)} samples, past max_samples={max_samples:,}; use fourier.count or "
+            "fourier.spectrum"
         )
     times = (np.arange(n_samples) - n_samples // 2) * step
     values, stderr = model.estimate(model.input_offset + times[:, None] * direction, engine)
@@ -134,15 +135,15 @@ def _lines(model: Model, slopes: Array, max_samples: int) -> tuple[Array, Array]
             lines = lines[np.unique(np.round(lines * model.input_scale, 11), axis=0, return_index=True)[1]]
             if 50 * len(lines) > max_samples:
                 raise TooLargeError(
-                    f"{len(slopes)} encoding gates can make {brief(3 ** len(slopes))} lines, too many to part with "
-                    f"max_samples={max_samples:,}; use fourier.count or fourier.peaks"
+                    f"{len(slopes)} encoding gates can make {brief(3 ** len(slopes))} lines, too many to "
+                    f"part with max_samples={max_samples:,}; use fourier.count or fourier.peaks"
                 ) from None
         return lines, np.zeros(0)
     return exact.frequencies, exact.amplitudes
 
 
 def _best_direction(lines: Array, slopes: Array, scale: Array) -> tuple[Array, float, float]:
-    """A direction that spreads the lines well, their least gap along it, and the highest possible frequency."""
+    """A direction that spreads the lines well, and their least gap and highest possible place along it."""
 
     def spread(direction: Array) -> tuple[Array, float, float]:
         band = float(np.abs(slopes @ direction).sum()) or 1.0

@@ -1,5 +1,6 @@
 """A finite Fourier series, as users get it."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -28,8 +29,26 @@ def frequency_columns(frequencies: Array, input_names: tuple[str, ...]) -> dict[
     return {f"frequency_{name}": column for name, column in zip(input_names, frequencies.T, strict=True)}
 
 
+class Tabular(ABC):
+    """Prints as one line and a short table, in a terminal and in a notebook."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> str: ...
+
+    @abstractmethod
+    def _preview(self) -> pd.DataFrame: ...
+
+    def __repr__(self) -> str:
+        table = self._preview()
+        return f"{self.summary}\n{table.to_string(index=False)}" if len(table) else self.summary
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self.summary}</p>{self._preview().to_html(index=False)}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Spectrum:
+class Spectrum(Tabular):
     """The real function Σ_j coefficients[j] · exp(i · frequencies[j] · x). Call it to evaluate it.
 
     Attributes
@@ -94,11 +113,13 @@ class Spectrum:
             columns |= {name + suffix: column for name, column in parts.items()}
         return pd.DataFrame(columns)
 
-    def __repr__(self) -> str:
-        return f"{self._title}\n{self._head.to_string(index=False)}" if len(self) else self._title
+    @property
+    def summary(self) -> str:
+        error = f", within {np.max(self.error_bound):.3g} of the output" if np.any(self.error_bound) else ""
+        return f"Spectrum of {len(self):,} terms{error}"
 
-    def _repr_html_(self) -> str:
-        return f"<p>{self._title}</p>{self._head.to_html(index=False)}"
+    def _preview(self) -> pd.DataFrame:
+        return self.largest(_ROWS_SHOWN).to_frame()
 
     @property
     def _columns(self) -> Complex:
@@ -108,12 +129,3 @@ class Spectrum:
     def _one_sided(self) -> tuple[Array, Complex]:
         signs = leading_signs(self.frequencies)
         return self.frequencies[signs >= 0], self._columns[signs >= 0] * (1 + signs[signs >= 0, None])
-
-    @property
-    def _title(self) -> str:
-        error = f", within {np.max(self.error_bound):.3g} of the output" if np.any(self.error_bound) else ""
-        return f"Spectrum of {len(self):,} terms{error}" + "; the largest:" * (len(self) > _ROWS_SHOWN)
-
-    @property
-    def _head(self) -> pd.DataFrame:
-        return self.largest(_ROWS_SHOWN).to_frame()

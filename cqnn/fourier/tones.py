@@ -19,7 +19,7 @@ from .. import validation as check
 from ..model import as_model
 from ..validation import Array
 from .arguments import input_names, last_argument
-from .series import frequency_columns, leading_signs
+from .series import Tabular, frequency_columns, leading_signs
 
 # Below, each input is scaled to [−1/2, 1/2], so the resolution is 2π.
 _CLOSEST = 1.5 * math.pi  # closer tones could cancel each other, at any amplitude
@@ -29,7 +29,7 @@ _MAX_CELLS = 2**20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Peaks:
+class Peaks(Tabular):
     """The prediction as offset + Σ_j amplitudes[j] · cos(frequencies[j] · x + phases[j]), strongest first.
 
     Attributes
@@ -58,14 +58,10 @@ class Peaks:
         columns = frequency_columns(self.frequencies, self.input_names)
         return pd.DataFrame({**columns, "amplitude": self.amplitudes, "phase": self.phases})
 
-    def __repr__(self) -> str:
-        return f"{self._title}\n{self.to_frame().to_string(index=False)}" if len(self) else self._title
-
-    def _repr_html_(self) -> str:
-        return f"<p>{self._title}</p>{self.to_frame().to_html(index=False)}"
+    _preview = to_frame
 
     @property
-    def _title(self) -> str:
+    def summary(self) -> str:
         resolution = ", ".join(f"{width:.3g}" for width in self.resolution)
         return f"Peaks: {len(self)}, with {self.explained:.2%} of the variance; resolution {resolution}"
 

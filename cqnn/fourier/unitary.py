@@ -59,7 +59,7 @@ class Superoperator:
 
     @cached_property
     def matrix(self) -> Complex:
-        """Column j is the image of Pauli string j, in the same basis: I, X, Y, Z with the last qubit fastest."""
+        """The matrix in the Pauli basis, which runs through I, X, Y, Z with the last qubit fastest."""
         size = self.left.shape[1]
         _check_entries("this superoperator's matrix", size**4)
         basis = np.array([*cirq.kron_bases(cirq.PAULI_BASIS, repeat=size.bit_length() - 1).values()])

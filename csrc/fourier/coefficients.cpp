@@ -57,10 +57,13 @@ Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shi
   for (auto steps : walk.stages()) {
     const Stage<Number> stage(walk, steps, weights);
     const int encoding = stage.encoding();
-    auto rows = series.successors(encoding < 0 ? Shift{0, true} : shifts[encoding], 0, stage.n_branches());
-    if (steps.data() + steps.size() == walk.steps.data() + walk.steps.size()) {
-      std::erase_if(rows, [](const auto& row) { return row.key > kPrime / 2; });
-    }
+    const Shift shift = encoding < 0 ? Shift{0, true} : shifts[encoding];
+    const bool last = &steps.back() == &walk.steps.back();
+    auto rows = series.successors(shift, 0, stage.n_branches());
+    std::erase_if(rows, [&](const auto& row) {
+      if (!row.signed_own) return last && row.key > kPrime / 2;
+      return row.parents[2] >= 0 && !series.rows[row.parents[2]].signed_own;
+    });
     budget.check(
         series.bytes() + double(rows.size()) * (stage.size() * sizeof(Number) + sizeof rows[0] + 8 * n),
         products_done + rows.size() * products_left);
@@ -72,9 +75,9 @@ Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shi
       const Parents& parents = series.rows[row].parents;
       const int branch = parents[0] >= 0 ? 0 : parents[1] >= 0 ? 1 : 2;
       for (size_t input = 0; input < n; ++input) {
-        const double shift = branch ? kSigns[branch] * slopes[encoding * n + input] : 0;
-        const double sum = frequencies[parents[branch] * n + input] + shift;
-        shifted[row * n + input] = std::abs(sum) < 1e-14 * std::abs(shift) ? 0 : sum;  // 0.1 + 0.2 - 0.3
+        const double step = branch ? kSigns[branch] * slopes[encoding * n + input] : 0;
+        const double sum = frequencies[parents[branch] * n + input] + step;
+        shifted[row * n + input] = std::abs(sum) < 1e-14 * std::abs(step) ? 0 : sum;  // 0.1 + 0.2 - 0.3
       }
     }
     frequencies.swap(shifted);

@@ -14,7 +14,8 @@ struct Terms {
   std::vector<Complex> coefficients;
 };
 
-// `slopes` holds n frequencies for each encoding. Of each conjugate pair, one term is returned.
+// `slopes` holds n frequencies for each encoding. Of each conjugate pair, one term is returned: that whose
+// first sign at an own frequency is +, or, if it has none, that with the lower key.
 Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shift>& shifts,
                  const double* slopes, size_t n, Budget budget, Team& team);
 

@@ -27,6 +27,7 @@ struct Series {
   struct Row {
     uint64_t key;
     Parents parents;
+    bool signed_own;  // it has taken the + or - branch of an own frequency
     Number* values;
   };
 
@@ -37,7 +38,7 @@ struct Series {
   static Series unit(typename Number::Source one) {
     Series series{{}, std::make_unique<Number[]>(1), 1};
     series.storage[0] = Number::weight(one, 0);
-    series.rows.push_back({0, {}, series.storage.get()});
+    series.rows.push_back({0, {}, false, series.storage.get()});
     return series;
   }
 
@@ -49,7 +50,8 @@ struct Series {
     next.reserve(rows.size() * (last - first));
     for (int32_t row = 0; row < int32_t(rows.size()); ++row) {
       for (int branch = first; branch < last; ++branch) {
-        next.push_back({shift.applied(rows[row].key, branch), {-1, -1, -1}, nullptr});
+        const bool signed_own = rows[row].signed_own || (shift.own && branch != 0);
+        next.push_back({shift.applied(rows[row].key, branch), {-1, -1, -1}, signed_own, nullptr});
         next.back().parents[branch] = row;
       }
     }

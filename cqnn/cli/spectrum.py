@@ -1,0 +1,100 @@
+"""Write a model's Fourier terms as CSV, largest first."""
+
+import argparse
+import io
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import network_options, table_options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    network_options.add_arguments(parser)
+    add = parser.add_argument
+    add("--seed", type=int, default=0, help="for the random parameters of a network that is no MODEL")
+    add("--top", type=int, metavar="N", help="only the N largest terms, with a bound on the rest")
+    add(
+        "--range",
+        action="append",
+        nargs=2,
+        type=float,
+        metavar=("LOW", "HIGH"),
+        help="give the prediction's main tones over this range instead, at any size; repeat for each input",
+    )
+    add("--out", metavar="FILE", help="the CSV file to write (default: standard output)")
+    add("--plot", metavar="FILE", help="also draw them, along the first two inputs, as PNG, SVG or PDF")
+
+
+def run(args: argparse.Namespace) -> None:
+    import numpy as np
+    import pandas as pd
+    import pyarrow.csv
+
+    from .. import fourier
+    from .. import validation as check
+    from ..files import write_atomically
+    from ..model import Model
+
+    taken = [args.model] if args.model else []
+    for option, path in (("--out", args.out), ("--plot", args.plot)):
+        if path:
+            table_options.check_output(option, path, *taken)
+            taken.append(path)
+    if args.plot:
+        check.option("the ending of --plot", Path(args.plot).suffix.lower(), (".png", ".svg", ".pdf"))
+    top = None if args.top is None else check.integer("--top", args.top)
+    source, names = network_options.source_from(args)
+    model = (
+        source if args.model else Model(source, source.random_params(check.integer("--seed", args.seed, 0)))
+    )
+
+    results: list[Any]
+    if args.range:
+        if len(args.range) != len(names):
+            raise ValueError(f"--range must be given once for each of {names}; got {len(args.range)}")
+        found = fourier.peaks(model, np.transpose(args.range), max_peaks=top or 10)
+        results = found if isinstance(found, list) else [found]
+    else:
+        whole = fourier.spectrum(model)
+        results = [whole.largest(top or len(whole))]
+    results = [replace(result, input_names=tuple(names)) for result in results]
+    frames = [_real_columns(result.to_frame()) for result in results]
+    if len(frames) > 1:
+        frames = [frame.assign(readout=index) for index, frame in enumerate(frames)]
+    table, sink = pyarrow.Table.from_pandas(pd.concat(frames), preserve_index=False), io.BytesIO()
+    pyarrow.csv.write_csv(table, sink)
+    if args.out:
+        write_atomically(args.out, sink.getvalue())
+    else:
+        sys.stdout.buffer.write(sink.getbuffer())
+    if args.plot:
+        write_atomically(args.plot, _picture(results, Path(args.plot).suffix[1:].lower()))
+    print(*(result.summary for result in results), sep="\n", file=sys.stderr)
+
+
+def _real_columns(frame: "pd.DataFrame") -> "pd.DataFrame":
+    columns = {}
+    for name, column in frame.items():
+        if (values := column.to_numpy()).dtype == complex:
+            columns[name.replace("coefficient", "real")] = values.real
+            columns[name.replace("coefficient", "imaginary")] = values.imag
+        else:
+            columns[name] = values
+    return type(frame)(columns)
+
+
+def _picture(results: list[Any], kind: str) -> bytes:
+    from matplotlib.figure import Figure
+
+    from .. import plots
+
+    figure, picture = Figure(figsize=(6.4, 4 * len(results)), layout="constrained"), io.BytesIO()
+    for result, (ax,) in zip(results, figure.subplots(len(results), squeeze=False), strict=True):
+        plots.spectrum(result, inputs=range(len(result.input_names))[:2], ax=ax)
+    figure.savefig(picture, format=kind, dpi=150)
+    return picture.getvalue()
