@@ -118,7 +118,7 @@ class Study:
 
     def model(self, row: Any) -> Model:
         """The trained student in one row of the results."""
-        return Model(self.students[row.student], row.params)
+        return Model(self.students[check.option("row.student", row.student, self.students)], row.params)
 
     def run(
         self,
@@ -206,10 +206,8 @@ class Study:
         return FitFiles(folder)
 
     def __repr__(self) -> str:
-        return (
-            f"<Study of {self.n_fits:,} fits: {len(self.teachers)} teachers × {self.draws} draws × "
-            f"{len(self.students)} students × {self.restarts} restarts>"
-        )
+        sizes = (self.n_fits, len(self.teachers), self.draws, len(self.students), self.restarts)
+        return "<Study of {:,} fits: teachers {} × draws {} × students {} × restarts {}>".format(*sizes)
 
 
 def _common_shape(students: Mapping[str, Any]) -> tuple[int, tuple[int, ...]]:

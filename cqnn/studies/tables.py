@@ -12,6 +12,7 @@ import pandas as pd
 from .. import fourier
 from ..files import PathLike
 from ..fourier.counting import n_circuit_params
+from ..model import as_network
 from ..network import QNN
 from .fits import Record
 from .folder import MANIFEST, FitFiles, read_manifest
@@ -46,7 +47,7 @@ def facts(net: QNN) -> dict[str, Any]:
 
 def describe(networks: Iterable[QNN] | Mapping[str, QNN]) -> pd.DataFrame:
     """One row per network, with the columns that a study gives its students: sizes, N_h and Γ."""
-    return _students({name: facts(net) for name, net in named("networks", networks).items()})
+    return _students({name: facts(as_network(net)) for name, net in named("networks", networks).items()})
 
 
 def _students(all_facts: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:

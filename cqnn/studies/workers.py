@@ -4,6 +4,7 @@ Each runner takes jobs lazily, so that memory does not grow with their number, a
 """
 
 import os
+import signal
 import threading
 import time
 import warnings
@@ -61,6 +62,8 @@ def run_locally(jobs: Jobs[Result], n_jobs: int, workers: int | None) -> Generat
 
 def _prepare_worker(parent: int, n_threads: int) -> None:
     threads.set_threads(n_threads)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # After Ctrl-C, the parent stops its workers.
+    tqdm.set_lock(threading.RLock())  # tqdm's own lock is a semaphore, which a stopped worker would leak.
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 
