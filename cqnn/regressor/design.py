@@ -7,7 +7,7 @@ from .. import validation as check
 from ..network import QNN
 from ..readouts import Observable
 
-LADDER = [(2, 2), (4, 3), (6, 4)]
+_LADDER = ((2, 2), (4, 3), (6, 4))  # layers and qubits
 _MOST_PARAMS = 400  # of a network whose size is left to the regressor
 
 
@@ -53,8 +53,14 @@ class Design:
         if self.network is not None:
             yield self.network
             return
-        sizes = dict.fromkeys((self.n_layers or layers, self.n_qubits or qubits) for layers, qubits in LADDER)
-        options = {name: value for name in ("entangle", "encoding", "readout") if (value := getattr(self, name)) is not None}
+        sizes = dict.fromkeys(
+            (self.n_layers or layers, self.n_qubits or qubits) for layers, qubits in _LADDER
+        )
+        options = {
+            name: value
+            for name in ("entangle", "encoding", "readout")
+            if (value := getattr(self, name)) is not None
+        }
         for index, (layers, qubits) in enumerate(sizes):
             if layers * qubits * (n_inputs + 2) <= _MOST_PARAMS or not (index or self.allows_waves):
                 yield QNN(layers, qubits, n_inputs, **options)
@@ -74,7 +80,9 @@ class Design:
     def check_resumable(self, net: QNN, n_inputs: int, output_shape: tuple[int, ...]) -> None:
         """Refuse a warm start that would ignore the targets' shape or a change of size."""
         if net.output_shape != output_shape:
-            raise ValueError(f"y must have rows of shape {net.output_shape} for warm_start; got {output_shape}")
+            raise ValueError(
+                f"y must have rows of shape {net.output_shape} for warm_start; got {output_shape}"
+            )
         sizes = {
             "n_qubits": net.n_qubits / len(net.program.readouts),
             "n_layers": net.groups["omega"].sum() / (net.n_qubits * n_inputs),

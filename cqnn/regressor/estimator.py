@@ -24,9 +24,6 @@ from .search import Search
 from .solution import Solution
 from .surfaces import Scaled
 
-FITTED_ARRAYS = ("noise_std_", "prior_mean_", "prior_std_", "posterior_factor_")
-"""With `model_`, all that a fitted regressor needs in order to predict and to go on training."""
-
 
 class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A quantum neural network for raw, noisy data. It scales, sizes and regularises itself.
@@ -132,7 +129,9 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         with Cores():
             for part, _ in spans(*std.shape, len(solution.vector)):
                 jacobian = surface.jacobian(solution.vector, scaled[part])[1] / noise[:, None]
-                std[part] = noise * np.sqrt(1 + model_variance(jacobian, solution.prior_std, solution.explained))
+                std[part] = noise * np.sqrt(
+                    1 + model_variance(jacobian, solution.prior_std, solution.explained)
+                )
         return values, std.reshape(values.shape)
 
     def estimate(self, X: ArrayLike, engine: EngineLike = "native") -> Estimate:

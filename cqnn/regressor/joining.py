@@ -33,7 +33,9 @@ def side_by_side(programs: Sequence[Program]) -> Program:
     return replace(
         first,
         qubits=tuple(cirq.LineQubit.range(n_qubits)),
-        moments=tuple(tuple(g for part in parts for g in part) for parts in zip_longest(*tracks, fillvalue=())),
+        moments=tuple(
+            tuple(g for part in parts for g in part) for parts in zip_longest(*tracks, fillvalue=())
+        ),
         readouts=tuple(readouts),
         slots=SlotTable.from_terms(slots, first.n_inputs, first.slots.nonlinear),
         param_names=tuple(names),

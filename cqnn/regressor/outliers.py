@@ -29,6 +29,11 @@ def trusted(errors: Array, y: Array) -> NDArray[np.bool_]:
     return np.ones(len(y), bool)
 
 
+def removed(candidate: Candidate, units: Units, samples: Samples) -> Samples:
+    """The samples without those that are outliers to this candidate."""
+    return samples.where(trusted(errors(candidate, units, samples), samples.y))
+
+
 def clearly_worse(errors: Array, others: Array) -> bool:
     """Whether a paired test finds the first errors larger, apart from a constant that outliers may add."""
     first, second = (((e - e.mean(axis=0)) / np.abs(errors).max(axis=0)) ** 2 for e in (errors, others))

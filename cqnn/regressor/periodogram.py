@@ -1,95 +1,91 @@
-"""Finding plane waves in values at scattered points."""
+"""Finding plane waves in values at scattered points, by Fourier transforms of the values in bins."""
 
 from collections.abc import Iterator
 from itertools import combinations
-from math import comb
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
 from ..validation import Array
 
+_PEAKS = 6
 _MOST_CYCLES = 2**15
-_CELLS = {2: 128, 3: 32, 4: 16}  # along each axis of a joint scan of this many inputs
-_JOINT_SCANS = {2: 15, 3: 10, 4: 1}
+_LEADERS = {1: 32, 2: 6, 3: 5, 4: 4}  # how many inputs are scanned alone, in pairs, in threes and in fours
+_MOST_BINS = {1: 16 * _MOST_CYCLES, 2: 128, 3: 32, 4: 16}  # along each axis
+
+
+class _Peak(NamedTuple):
+    odds: float
+    """The log odds that it is no accident of the noise."""
+    frequency: Array
 
 
 class Periodogram:
-    """Scans each input up to its sampling limit, and the likeliest few together on coarser grids."""
+    """Scans each input up to its sampling limit, and the leading ones together on coarser grids."""
 
     def __init__(self, X: Array) -> None:
-        self.X = X
-        self.span = np.ptp(X, axis=0)
-        self.limit = np.array([_sampling_limit(column) for column in X.T])
-        """The highest angular frequency that each input can show."""
-        self.useful = np.flatnonzero(self.limit * self.span > 2 * np.pi)
+        self.X, self.span = X, np.ptp(X, axis=0)
+        self.cycles = np.array([_visible_cycles(column) for column in X.T])
 
-    def peaks(self, values: Array, relevance: Array, count: int) -> Array:
-        """Up to `count` angular frequencies (count, n) that stand out in `values`, the likeliest first."""
-        ranked = self.useful[np.argsort(-relevance[self.useful], kind="stable")].tolist()
-        origin = np.zeros(self.X.shape[1])
-        found = [peak for inputs in _subsets(ranked) for peak in self._scan(values, origin, inputs, count)]
-        found.sort(key=lambda peak: -peak[0])
-        return np.reshape([frequency for _, frequency in found[:count]], (-1, len(origin)))
+    def peaks(self, values: Array, relevance: Array) -> Array:
+        """A few angular frequencies (N, n) that stand out in `values`. `relevance` (n,) ranks the inputs."""
+        ranked = [int(index) for index in np.argsort(-relevance, kind="stable") if self.cycles[index] > 1]
+        origin = np.zeros(len(relevance))
+        if not ranked or not values.any():
+            return np.zeros((0, len(origin)))
+        values = values / np.linalg.norm(values)
+        found = [peak for inputs in _subsets(ranked) for peak in self._scan(values, origin, inputs)]
+        frequencies = np.array([p.frequency for p in sorted(found, key=lambda peak: -peak.odds)[:_PEAKS]])
+        for index in ranked[: 2 * _LEADERS[2]] if len(ranked) > 1 else ():
+            frequencies[0] = self._refined(values, frequencies[0], index)
+        return frequencies
 
-    def refined(self, values: Array, frequency: Array, relevance: Array) -> Array:
-        """The frequency after a scan along each likely input in turn, where that finds a clear gain."""
-        for index in self.useful[np.argsort(-relevance[self.useful], kind="stable")][:12]:
-            now = abs(values @ np.exp(-1j * (self.X @ frequency))) ** 2 / (values @ values)
-            base = np.where(np.arange(len(frequency)) == index, 0, frequency)
-            score, moved = self._scan(values, base, (index,), 1)[0]
-            frequency = moved if score > now else frequency
-        return frequency
+    def _refined(self, values: Array, frequency: Array, index: int) -> Array:
+        """The frequency with one input's part scanned anew, where that finds a clear gain."""
+        base = np.where(np.arange(len(frequency)) == index, 0, frequency)
+        peak = next(self._scan(values, base, (index,)))
+        return peak.frequency if peak.odds > abs(values @ _phasors(self.X @ frequency)) ** 2 else frequency
 
-    def _scan(self, values: Array, base: Array, inputs: tuple[int, ...], count: int) -> list[tuple[float, Array]]:
-        """The highest peaks as these inputs' frequencies vary, each with its log odds against noise."""
-        cells, axes, sizes = [], [], []
-        for index in inputs:
-            cycles = self.limit[index] * self.span[index] / (2 * np.pi)
-            # Four frequencies to a peak's width and four cells to a period, or half of that in joint scans.
-            fine = 4 if len(inputs) == 1 else 2
-            size = min(fft.next_fast_len(int(fine * 4 * cycles) + 1, True), _CELLS.get(len(inputs), np.inf))
-            period = fine * self.span[index]
-            cells.append(np.rint(self.X[:, index] * (size / period)).astype(int))
-            axes.append(fft.fftfreq(size, period / size) * 2 * np.pi)
-            sizes.append(size)
-        flat = np.ravel_multi_index(cells, sizes, mode="wrap")
-        if base.any():
-            grid = np.zeros(np.prod(sizes), np.complex64)
-            np.add.at(grid, flat, (values * np.exp(-1j * (self.X @ base))).astype(np.complex64))
-            transform = fft.fftn(grid.reshape(sizes))
-        else:
-            transform = fft.rfftn(np.bincount(flat, values, np.prod(sizes)).astype(np.float32).reshape(sizes))
-        power = np.abs(transform)
-        for axis, index in enumerate(inputs):
-            beyond = np.abs(axes[axis][: power.shape[axis]]) > self.limit[index]
-            power.swapaxes(0, axis)[beyond] = 0
-        if len(inputs) == 1:
-            power[(power < np.roll(power, 1)) | (power < np.roll(power, -1))] = 0
-            tops = np.argsort(-power)[:count] if count > 1 else [power.argmax()]
-        else:
-            tops = [power.argmax()]
-        peaks = []
-        for top in tops:
+    def _scan(self, values: Array, base: Array, inputs: tuple[int, ...]) -> Iterator[_Peak]:
+        """The highest peaks as these inputs' frequencies vary, and the others stay at `base`."""
+        columns, alone = list(inputs), len(inputs) == 1
+        padding = 4 if alone else 2  # frequencies to the width of a peak
+        wanted = [fft.next_fast_len(int(4 * padding * cycles) + 1, True) for cycles in self.cycles[columns]]
+        sizes, periods = np.minimum(wanted, _MOST_BINS[len(inputs)]), padding * self.span[columns]
+        bins = np.rint(self.X[:, columns] * (sizes / periods)).astype(int)
+        terms = values * _phasors(self.X @ base) if base.any() else values.astype(np.float32)
+        grid = np.zeros(sizes, terms.dtype)
+        np.add.at(grid.ravel(), np.ravel_multi_index(tuple(bins.T), sizes, mode="wrap"), terms)
+        height = np.abs(fft.fftn(grid) if base.any() else fft.rfftn(grid))
+        axes = [fft.fftfreq(size, padding / size) for size in sizes]  # in cycles over the span
+        for axis, limit in enumerate(self.cycles[columns]):
+            height.swapaxes(0, axis)[np.abs(axes[axis][: height.shape[axis]]) > limit] = 0
+        for _ in range(_PEAKS if alone else 1):
+            top = np.unravel_index(height.argmax(), height.shape)
+            cycles = np.array([axis[place] for axis, place in zip(axes, top, strict=True)])
             frequency = base.copy()
-            frequency[list(inputs)] = [a[i] for a, i in zip(axes, np.unravel_index(top, power.shape), strict=True)]
+            frequency[columns] = 2 * np.pi * cycles / self.span[columns]
             # The further out a peak is, the more places there were for noise to make one.
-            places = np.log1p(np.abs(frequency * self.span)[list(inputs)] / np.pi).sum() + len(inputs)
-            peaks.append((float(power.flat[top]) ** 2 / (values @ values) - places, frequency))
-        return peaks
+            yield _Peak(float(height[top]) ** 2 - np.sum(1 + np.log1p(2 * np.abs(cycles))), frequency)
+            height[max(0, top[0] - padding + 1) : top[0] + padding] = 0
 
 
-def _sampling_limit(column: Array) -> float:
-    """Nyquist's frequency for the smaller gaps, which is exact on an even grid with holes."""
+def _phasors(angles: Array) -> Array:
+    """exp(−i·angles) in single precision, which is enough to find a peak."""
+    single = angles.astype(np.float32)
+    phasors: Array = np.cos(single) - 1j * np.sin(single)
+    return phasors
+
+
+def _visible_cycles(column: Array) -> float:
+    """Nyquist's limit over the column's span, from its smaller gaps: exact on an even grid with holes."""
     gaps = np.diff(np.unique(column))
-    if not len(gaps) or gaps.sum() < 1e-9:
+    if gaps.sum() < 1e-9:
         return 0.0
-    cycles = min(gaps.sum() / (2 * np.quantile(gaps, 0.25)), 2 * len(gaps), _MOST_CYCLES)
-    return float(2 * np.pi * cycles / gaps.sum())
+    return float(min(gaps.sum() / (2 * np.quantile(gaps, 0.25)), 2 * len(gaps), _MOST_CYCLES))
 
 
 def _subsets(ranked: list[int]) -> Iterator[tuple[int, ...]]:
-    yield from ((index,) for index in ranked[:32])
-    for size, scans in _JOINT_SCANS.items():
-        leaders = max(count for count in range(16) if comb(count, size) <= scans)
+    for size, leaders in _LEADERS.items():
         yield from combinations(ranked[:leaders], size)

@@ -29,18 +29,18 @@ class Tall:
 
     def step(self, stiffness: Array, pull: Array) -> Array:
         """The d that minimises |r + A·d|² + Σ stiffness·d² + 2·pull·d."""
-        return -_solve(_cholesky(self.gram.copy(), stiffness), self.gradient + pull)
+        return -solve(cholesky(self.gram.copy(), stiffness), self.gradient + pull)
 
     def determined(self, spread: Array) -> tuple[Array, float]:
         """For S² = spread, how far the data fix each unknown (0 to 1), and log det(I + S·AᵀA·S)."""
-        lower = _cholesky(self.gram.copy(), 1 / spread)
+        lower = cholesky(self.gram.copy(), 1 / spread)
         inverse = lapack.dtrtri(lower, lower=True)[0]
         logdet = 2 * np.log(lower.diagonal()).sum() + np.log(spread).sum()
         return np.maximum(1 - np.vecdot(inverse.T, inverse.T) / spread, 0), logdet
 
     def explained(self, spread: Array) -> Array:
         """W (D, r)."""
-        inverse = lapack.dtrtri(_cholesky(self.gram.copy(), 1 / spread), lower=True)[0] / np.sqrt(spread)
+        inverse = lapack.dtrtri(cholesky(self.gram.copy(), 1 / spread), lower=True)[0] / np.sqrt(spread)
         left, directions = np.linalg.eigh(inverse.T @ inverse)
         factor: Array = (directions * np.sqrt(np.clip(1 - left, 0, 1)))[:, left < 1 - 1e-9]
         return factor
@@ -57,7 +57,7 @@ class Wide:
 
     def step(self, stiffness: Array, pull: Array) -> Array:
         drift, scaled = -pull / stiffness, self.rows / np.sqrt(stiffness)
-        weights = _solve(_cholesky(scaled @ scaled.T, 1.0), self.residuals + self.rows @ drift)
+        weights = solve(cholesky(scaled @ scaled.T, 1.0), self.residuals + self.rows @ drift)
         step: Array = drift - weights @ self.rows / stiffness
         return step
 
@@ -70,7 +70,7 @@ class Wide:
 
     def _factor(self, spread: Array) -> tuple[Array, float]:
         scaled = self.rows * np.sqrt(spread)
-        lower = _cholesky(scaled @ scaled.T, 1.0)
+        lower = cholesky(scaled @ scaled.T, 1.0)
         return scaled.T @ lapack.dtrtri(lower, lower=True)[0].T, 2 * np.log(lower.diagonal()).sum()
 
 
@@ -102,7 +102,7 @@ def _weighted(surface: Surface, vector: Array, samples: Samples, part: slice) ->
     return np.vecdot(residuals, residuals), jacobian.reshape(1, -1, len(vector)), residuals
 
 
-def _cholesky(gram: Array, diagonal: Array | float) -> Array:
+def cholesky(gram: Array, diagonal: Array | float) -> Array:
     """The lower factor of gram + diag(diagonal). It overwrites `gram`."""
     entries = np.einsum("ii->i", gram)
     entries += _JITTER * entries + diagonal
@@ -110,6 +110,6 @@ def _cholesky(gram: Array, diagonal: Array | float) -> Array:
     return lower
 
 
-def _solve(lower: Array, right: Array) -> Array:
+def solve(lower: Array, right: Array) -> Array:
     solution: Array = lapack.dpotrs(lower, right, lower=True)[0]
     return solution

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from ..network import QNN
-from ..training.cores import Cores
 from ..validation import Array
-from .evidence import FIXED, Candidate, Prior
+from .evidence import Candidate, Trainer
 from .joining import side_by_side
 from .posterior import linearised
-from .samples import Samples, Units
+from .prior import Prior
+from .samples import Units
 from .surfaces import Scaled, Waves
 
 _PINNED = 1e-60  # the prior variance of an unknown that must not move
@@ -32,10 +32,10 @@ class Solution:
     n_iter: int
 
     @classmethod
-    def of(cls, candidate: Candidate, samples: Samples, units: Units, cores: Cores) -> Self:
-        """Finish a candidate that was trained on `samples`, whose targets are in these units."""
-        surface, prior = candidate.surface, candidate.prior
-        local = linearised(surface, candidate.vector, samples, cores)
+    def of(cls, candidate: Candidate, trainer: Trainer, units: Units) -> Self:
+        """Finish a candidate from this trainer, whose targets are in these units."""
+        surface, prior, samples = candidate.surface, candidate.prior, trainer.samples
+        local = linearised(surface, candidate.vector, samples, trainer.cores)
         explained = local.explained(prior.variance / candidate.noise)
         columns = np.column_stack([candidate.vector, prior.mean, np.sqrt(prior.variance), explained])
         if isinstance(surface, Scaled):
@@ -59,7 +59,7 @@ class Solution:
         units = Units(offset, self.noise_std / noise)
         shift, stretch = _vector_units(self.net, units)
         variance = np.maximum((self.prior_std / stretch) ** 2, _PINNED)
-        prior = Prior((self.prior_mean - shift) / stretch, variance, np.full(len(shift), FIXED), np.zeros(0, int))
+        prior = Prior((self.prior_mean - shift) / stretch, variance)
         return Candidate(Scaled(self.net), (self.vector - shift) / stretch, prior, noise**2), units
 
     @classmethod

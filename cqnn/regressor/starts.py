@@ -1,51 +1,72 @@
 """Starts and priors for any network, read off its table of angles."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..network import QNN
 from ..slots import ONE
 from ..validation import Array
-from .evidence import FIXED, K, Candidate, Prior
+from .evidence import Candidate
+from .prior import Family, Prior
 from .samples import Samples
 from .surfaces import Scaled
 
-K.update(ang=1.0, room=2.0, sv=4.0, s0=0.5, n0=0.1)
+_SLOW_TURN = 0.25  # radians over the data, for a gate at a smooth start
+_ROOM = 2.0  # the first output scale, so that the targets fit inside a readout's range
+_OFFSET_VARIANCE, _SCALE_VARIANCE, _ANGLE_VARIANCE = 4.0, 1.0, 1.0
+_FIRST_NOISE = 0.1
 
 
-def starts(net: QNN, samples: Samples, tones: Array, count: int, rng: np.random.Generator) -> list[Candidate]:
-    """Starts of two kinds in turn: with small frequencies, and with gates tuned to `tones` (N, n)."""
-    table, surface = net.program.slots, Scaled(net)
-    terms = np.flatnonzero((table.param != ONE) & (table.feature != ONE))
-    omega, first = np.unique(table.param[terms], return_index=True)
-    slot, feature, coefficient = (column[terms[first]] for column in (table.slot, table.feature, table.coefficient))
-    inputs, group = np.unique(feature, return_inverse=True)
-    # The size of each frequency that turns its gate by about a radian over the data.
-    power = np.mean(table.features(samples.X) ** 2, axis=0)
-    slow = 1 / (np.abs(coefficient) * np.sqrt(np.where(power > 1e-20, power, 1)[feature] * np.bincount(slot)[slot]))
-    groups = np.full(net.n_params + 2 * samples.y.shape[1], FIXED)
-    groups[omega] = group
-    padded = np.pad(tones, ((0, 1), (0, len(table.nonlinear))))
+class Starter:
+    """Draws starts for one network. A frequency is any parameter that multiplies a feature."""
 
-    def start(tuned: bool) -> Candidate:
-        params = net.random_params(rng)
-        params[omega] = K["s0"] * slow * rng.normal(size=len(omega))
-        if tuned:
-            params[omega] = params[omega] / 5 + padded[_assigned(slot, len(tones), rng), feature] / coefficient
-        outputs = net.predict(params, samples.X).reshape(samples.y.shape)
-        scale = np.full(samples.y.shape[1], K["room"])
-        vector = np.concatenate([params, -scale * outputs.mean(axis=0), scale])
-        mean, variance = vector.copy(), np.full(len(vector), K["ang"])
-        mean[omega], variance[net.n_params :] = 0, K["sv"]
-        variance[omega] = (np.bincount(group, np.maximum(params[omega], K["s0"] * slow) ** 2 if not tuned else params[omega] ** 2 + slow**2) / np.bincount(group))[group]
-        return Candidate(surface, vector, Prior(mean, variance, groups, np.zeros(len(inputs), int)), K["n0"])
+    def __init__(self, net: QNN, samples: Samples, rng: np.random.Generator) -> None:
+        self.net, self.samples, self.rng = net, samples, rng
+        table = net.program.slots
+        terms = np.flatnonzero((table.param != ONE) & (table.feature != ONE))
+        omega, first = np.unique(table.param[terms], return_index=True)
+        self.feature, self.coefficient = table.feature[terms[first]], table.coefficient[terms[first]]
+        self.gate = _numbered(table.slot[terms[first]])
+        power = np.mean(table.features(samples.X) ** 2, axis=0)
+        turn = np.sqrt(np.where(power > 1e-20, power, 1)[self.feature] * np.bincount(self.gate)[self.gate])
+        self.slow = _SLOW_TURN / (np.abs(self.coefficient) * turn)
+        self.frequencies = Family(omega.astype(np.intp), _numbered(self.feature))
+        others = np.setdiff1d(np.arange(net.n_params), omega)
+        self.angles = Family(others, np.zeros_like(others), _ANGLE_VARIANCE)
 
-    return [start(tuned=len(tones) > 0 and index % 2 == 1) for index in range(count)]
+    def starts(self, count: int, tones: Array) -> list[Candidate]:
+        """In turn, smooth starts and starts with gates tuned to `tones` (N, n), the strongest first."""
+        tunable = len(tones) and len(self.gate)
+        return [self._start(self._tuned(tones) if tunable and index % 2 else 0.0) for index in range(count)]
+
+    def _tuned(self, tones: Array) -> Array:
+        """Frequencies that deal some of the strongest tones out to some of the gates."""
+        n_gates = self.gate.max() + 1
+        used = self.rng.integers(min(len(tones), n_gates)) + 1
+        places = self.rng.permutation(n_gates)
+        dealt = np.where(places < self.rng.integers(used, n_gates + 1), places % used, len(tones))
+        padded = np.pad(tones, ((0, 1), (0, len(self.net.program.slots.nonlinear))))
+        frequencies: Array = padded[dealt[self.gate], self.feature] / self.coefficient
+        return frequencies
+
+    def _start(self, tuned: Array | float) -> Candidate:
+        net, (omega, group, _), n_outputs = self.net, self.frequencies, self.samples.y.shape[1]
+        params = net.random_params(self.rng)
+        params[omega] = tuned + self.slow * self.rng.normal(size=len(omega))
+        level = net.predict(params, self.samples.X).reshape(-1, n_outputs).mean(axis=0)
+        vector = np.concatenate([params, -_ROOM * level, np.full(n_outputs, _ROOM)])
+        # Frequencies are drawn towards zero. No angle is special, so the rest are drawn towards their start.
+        mean = vector.copy()
+        mean[omega] = 0
+        variance = np.repeat(
+            [_ANGLE_VARIANCE, _OFFSET_VARIANCE, _SCALE_VARIANCE], [len(params), n_outputs, n_outputs]
+        )
+        variance[omega] = (np.bincount(group, tuned**2 + 2 * self.slow**2) / np.bincount(group))[group]
+        families = tuple(family for family in (self.frequencies, self.angles) if len(family.unknowns))
+        prior = Prior(mean, variance, families)
+        return Candidate(Scaled(net), vector, prior, _FIRST_NOISE, damping=0.1 * self.samples.count)
 
 
-def _assigned(slot: Array, n_tones: int, rng: np.random.Generator) -> Array:
-    """A tone for each frequency, shared within a gate. Some of the strongest go round the gates at random."""
-    gates, gate = np.unique(slot, return_inverse=True)
-    used = rng.integers(1, max(min(n_tones, len(gates)), 1) + 1)
-    places = rng.permutation(len(gates))
-    tuned = places < rng.integers(used, max(len(gates), used) + 1)
-    return np.where(tuned, places % used, n_tones)[gate]
+def _numbered(labels: NDArray[np.int32]) -> NDArray[np.intp]:
+    """Labels renumbered from 0 without gaps."""
+    return np.unique(labels, return_inverse=True)[1]

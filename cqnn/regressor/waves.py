@@ -1,113 +1,118 @@
 """Growing a sum of waves one qubit at a time, each started where the residuals suggest."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from math import lgamma, log
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..training.cores import Cores
 from ..validation import Array
-from .evidence import FIXED, K, Candidate, Prior, train
+from .evidence import CLEAN, Candidate, Trainer
 from .periodogram import Periodogram
-from .posterior import linearised
-from .samples import Samples
+from .prior import Family, Prior
+from .proposals import most_promising, slow_frequencies
 from .surfaces import Waves
 
 MOST_WAVES = 32
 _MOST_UNKNOWNS = 320
-K.update(pat=3, wit=30, cost=1.0, wtol=0.1, sym=1.0, w0=0.1)
+_PATIENCE = 3  # waves without new evidence
+_TRIAL_STEPS, _STEPS = 5, 30
+
+# Variances, for inputs and targets of variance 1. Far taller waves would cancel on the data but not off it.
+_OFFSET_VARIANCE, _AMPLITUDE_CEILING, _SLOW_VARIANCE = 25.0, 2.0, 0.1
+_LINE_AMPLITUDE = 8.0  # a wave this tall is straight to 1% over two standard deviations of the targets
+
+# Prior log odds against a first curved wave, each wave, and a sparse line. They pay for looking at many.
+_FIRST_WAVE_COST, _WAVE_COST, _SPARSE_COST = 3.0, 1.0, 5.0
+_SPARSE_SAMPLES_PER_INPUT = 2
 
 
-def grown(samples: Samples, rng: np.random.Generator, cores: Cores, max_iter: int) -> list[Candidate]:
-    """The best sums of 0, 1, 2, ... waves, until more stop adding to the evidence."""
-    n_inputs = samples.X.shape[1]
-    periodogram = Periodogram(samples.X)
-    flat = Prior(np.zeros(1), np.ones(1), np.array([FIXED]), np.zeros(0, int))
-    sums = [train(Candidate(Waves(), np.zeros(1), flat, 1.0, damping=0.0), samples, cores, min(4, max_iter), 0.0)]
-    for count in range(1, min(MOST_WAVES, max(2, _MOST_UNKNOWNS // (n_inputs + 2))) + 1):
-        starts = _extensions(sums[-1], samples, periodogram, rng, cores)
-        tried = [train(start, samples, cores, min(5, max_iter), K["wtol"]) for start in starts]
-        best = train(max(tried, key=lambda c: c.evidence), samples, cores, min(K["wit"], max_iter), K["wtol"])
-        sums.append(best)
-        if count - np.argmax([score(c, n_inputs) for c in sums]) >= K["pat"]:
-            break
-    return sums
+class Grower:
+    """Finds the best sum of waves for one output."""
 
+    def __init__(self, trainer: Trainer, rng: np.random.Generator) -> None:
+        self.trainer, self.rng = trainer, rng
+        self.periodogram = Periodogram(trainer.samples.X)
+        self.n_inputs = trainer.samples.X.shape[1]
 
-def score(candidate: Candidate, n_inputs: int) -> float:
-    from math import lgamma
-    count = len(candidate.vector) // (n_inputs + 2)
-    known = candidate.determined[1:].reshape(count, n_inputs + 2)
-    distinct = np.sum(known[:, :-2].max(axis=1) * known[:, -2:].mean(axis=1))
-    return candidate.evidence + K["sym"] * (lgamma(distinct + 1) + distinct * np.log(2)) - K["cost"] * count
+    def best(self) -> Candidate:
+        """The likeliest sum that grows from a constant or from a straight line."""
+        constant = Candidate(Waves(), np.zeros(1), Prior(np.zeros(1), np.full(1, _OFFSET_VARIANCE)), 1.0)
+        line = self._line()
+        # Among many inputs, a few may matter far more than the rest.
+        sparse = replace(line, prior=replace(line.prior, samples_per_group=_SPARSE_SAMPLES_PER_INPUT))
+        constant, line, sparse = (self.trainer.train(base, _STEPS) for base in (constant, line, sparse))
+        line = sparse if sparse.evidence > line.evidence + _SPARSE_COST else line
+        return max(self._grown(constant), self._grown(line), key=self.score)
 
+    def score(self, candidate: Candidate) -> float:
+        """The log odds of a sum: its evidence, with that of its mirror images, and its prior odds."""
+        known = candidate.determined[self._free_waves(candidate.prior)]
+        # Waves that the data pin down can be swapped, or negated, to give as many equal solutions.
+        pinned = float(known[:, :-2].max(axis=1) @ known[:, -2:].mean(axis=1))
+        cost = _WAVE_COST * (len(candidate.vector) // known.shape[1]) + _FIRST_WAVE_COST * (len(known) > 0)
+        return candidate.evidence + lgamma(pinned + 1) + pinned * log(2) - cost
 
-def _extensions(
-    last: Candidate, samples: Samples, periodogram: Periodogram, rng: np.random.Generator, cores: Cores
-) -> list[Candidate]:
-    """`last` with one more wave: the best from the periodogram, and the best of the slow ones."""
-    X, weight, n_inputs = samples.X, samples.weight, samples.X.shape[1]
-    outputs, jacobian = last.surface.jacobian(last.vector, X)
-    residuals = (samples.y - outputs)[:, 0]
-    values = weight * residuals
-    if not values.any():
-        values = weight
-    first = len(last.vector) == 1
-    spread = np.full(n_inputs, K["w0"] / n_inputs) if first else last.prior.variance[1 : 1 + n_inputs]
-    peaks = periodogram.peaks(values, spread, 6)
-    if n_inputs > 1 and len(peaks):
-        peaks[0] = periodogram.refined(values, peaks[0], spread)
-    slow = rng.normal(size=(24, n_inputs)) * np.sqrt(spread)
-    slow[0] = values @ X * spread
-    for row in range(1, 5):  # towards the directions in which the residuals curve most
-        for _ in range(3):
-            slow[row] = (values * (X @ slow[row])) @ X * spread
-            slow[row] /= np.abs(slow[row]).max() + 1e-300
-    slow *= (np.geomspace(0.15, 1.5, len(slow)) / (np.std(X @ slow.T, axis=0) + 1e-9))[:, None]
-    if first:
-        slow = slow[:1]
-    omega = np.vstack([peaks / 2, slow])
-    gain, amplitudes = _gains(omega, last, jacobian[:, 0], residuals, samples)
-    chosen = [len(peaks) + gain[len(peaks) :].argmax()]
-    if len(peaks):
-        chosen.append(gain[: len(peaks)].argmax())
-    return [_with_wave(last, omega[row], amplitudes[row], spread) for row in chosen]
+    def tones(self, candidate: Candidate) -> Array:
+        """A sum's angular frequencies (N, n), the strongest first."""
+        waves = candidate.vector[self._free_waves(candidate.prior)]
+        return 2 * waves[np.argsort(-np.hypot(*waves[:, -2:].T), kind="stable"), :-2]
 
+    def _line(self) -> Candidate:
+        """One tall, slow wave, whose amplitude is all but fixed."""
+        inputs = np.arange(self.n_inputs)
+        vector = np.append(np.zeros(1 + self.n_inputs), [-_LINE_AMPLITUDE, 0])
+        slopes = np.full(self.n_inputs, 1 / (4 * _LINE_AMPLITUDE**2 * self.n_inputs))
+        variance = np.concatenate([[_OFFSET_VARIANCE], slopes, [0.01, 0.01]])
+        return Candidate(Waves(), vector, Prior(vector, variance, (Family(1 + inputs, inputs),)), 0.5)
 
-def _gains(omega: Array, last: Candidate, jacobian: Array, residuals: Array, samples: Samples) -> tuple[Array, Array]:
-    """Each new wave's gain in log probability while the old ones adjust to it, and its (uy, uz)."""
-    root = np.sqrt(samples.weight)
-    angles = (2 * omega) @ samples.X.T
-    new = np.stack([-np.sin(angles), np.cos(angles)], axis=1) * root
-    old = jacobian * root[:, None] * np.sqrt(last.prior.variance / last.noise)
-    overlap = new.reshape(-1, len(root)) @ old
-    if old.shape[0] < old.shape[1]:
-        gram = old @ old.T
-        gram[np.diag_indices_from(gram)] += 1 + 1e-13 * gram.diagonal()
-        fresh = np.linalg.solve(gram, new.reshape(-1, len(root)).T).T.reshape(new.shape) @ new.mT
-    else:
-        gram = old.T @ old
-        gram[np.diag_indices_from(gram)] += 1 + 1e-13 * gram.diagonal()
-        fresh = new @ new.mT - overlap.reshape(len(omega), 2, -1) @ np.linalg.solve(gram, overlap.T).T.reshape(len(omega), 2, -1).mT
-    fresh += np.eye(2) * (0.1 + 1e-9 * samples.count)
-    match = new @ (root * residuals)
-    amplitudes = np.linalg.solve(fresh, match[..., None])[..., 0]
-    alone = np.linalg.solve(new @ new.mT + 0.1 * np.eye(2), match[..., None])[..., 0]
-    return np.vecdot(amplitudes, match) / (2 * last.noise), alone
+    def _free_waves(self, prior: Prior) -> NDArray[np.intp]:
+        """The places (N, n + 2) of the waves other than a line, which alone has a prior mean."""
+        places = np.arange(1, len(prior.mean)).reshape(-1, self.n_inputs + 2)
+        return places[int(prior.mean.any()) :]
 
+    def _grown(self, base: Candidate) -> Candidate:
+        train, width = self.trainer.train, self.n_inputs + 2
+        last = best = base
+        most = min(MOST_WAVES, max(2, _MOST_UNKNOWNS // width))
+        while last.noise > CLEAN and len(last.vector) // width < min(
+            most, len(best.vector) // width + _PATIENCE
+        ):
+            trials = [train(start, _TRIAL_STEPS) for start in self._extensions(last)]
+            last = train(max(trials, key=lambda trial: trial.evidence), _STEPS)
+            best = max(best, last, key=self.score)
+        return best
 
-def _with_wave(last: Candidate, omega: Array, amplitudes: Array, spread: Array) -> Candidate:
-    n_inputs = len(omega)
-    vector = np.concatenate([last.vector, omega, amplitudes])
-    count = len(vector) // (n_inputs + 2)
-    variance = np.append(last.prior.variance, [0] * n_inputs + 2 * [max(amplitudes @ amplitudes, last.noise)])
-    variance[1:].reshape(count, -1)[:, :-2] = np.maximum(spread, omega**2 / count)
-    variance[0] = 25
-    groups = np.column_stack([np.tile(np.arange(n_inputs), (count, 1)), *[n_inputs + np.arange(count)] * 2])
-    prior = Prior(0 * vector, variance, np.append(FIXED, groups), np.repeat([0, 1], [n_inputs, count]))
-    return Candidate(last.surface, vector, prior, last.noise, damping=1.0)
+    def _extensions(self, last: Candidate) -> Iterator[Candidate]:
+        """`last` with one more wave: the best slow one, and the best from the periodogram."""
+        samples, waves = self.trainer.samples, self._free_waves(last.prior)
+        outputs, jacobian = last.surface.jacobian(last.vector, samples.X)
+        residuals = (samples.y - outputs)[:, 0]
+        spread = (
+            last.prior.variance[waves[0, :-2]]
+            if len(waves)
+            else np.full(self.n_inputs, _SLOW_VARIANCE / self.n_inputs)
+        )
+        slow = slow_frequencies(samples.X, samples.weight * residuals, spread, self.rng)
+        fast = self.periodogram.peaks(samples.weight * residuals, spread) / 2
+        for omega in (slow, fast):
+            if len(omega):
+                yield self._with_wave(
+                    last, most_promising(omega, last, jacobian[:, 0], residuals, samples), spread
+                )
 
-
-def tones(candidate: Candidate, n_inputs: int) -> Array:
-    """The angular frequencies (N, n) of a sum of waves, the strongest first."""
-    waves = candidate.vector[1:].reshape(-1, n_inputs + 2)
-    return 2 * waves[np.argsort(-np.hypot(*waves[:, -2:].T), kind="stable"), :-2]
+    def _with_wave(self, last: Candidate, wave: Array, spread: Array) -> Candidate:
+        amplitude = max(wave[-2:] @ wave[-2:], last.noise)
+        mean = np.pad(last.prior.mean, (0, len(wave)))
+        variance = np.concatenate([last.prior.variance, spread, [amplitude, amplitude]])
+        waves = self._free_waves(Prior(mean, variance))
+        variance[waves[:, :-2]] = np.maximum(spread, wave[:-2] ** 2 / len(waves))
+        which, inputs = np.indices(waves.shape)
+        families = (
+            *last.prior.families[: int(mean.any())],
+            Family(waves[:, :-2].ravel(), inputs[:, :-2].ravel()),
+            Family(waves[:, -2:].ravel(), which[:, -2:].ravel(), _AMPLITUDE_CEILING),
+        )
+        prior = replace(last.prior, mean=mean, variance=variance, families=families)
+        return Candidate(Waves(), np.append(last.vector, wave), prior, last.noise, damping=1.0)
