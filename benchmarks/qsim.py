@@ -48,7 +48,7 @@ def main() -> None:
         "`net.circuit(params)`, inputs symbolic": sweep(net, net.circuit(params), net.input_names, X),
         "one plain symbol per angle": sweep(net, net.program.circuit(angles), names, slots),
     }
-    ours = float(np.median([timed(lambda: net.predict(params, X, "qsim"), expected) for _ in range(7)]))
+    ours = float(np.median([timed(lambda: net.predict(params, X, "qsim"), expected) for _ in range(31)]))
     times = ((f"qsimcirq sweep: {name}", timed(call, expected)) for name, call in sweeps.items())
     rows = [(name, 1e3 * taken / len(X), taken / ours) for name, taken in [('`engine="qsim"`', ours), *times]]
     table("qsim on A1(8,4), n = 2, K = 400", ["route", "ms per row", "relative time"], rows)

@@ -61,14 +61,14 @@ class QsimEngine(ForwardEngine):
         circuits = IdealCircuits(program) if self.noise is None else NoisyCircuits(program, self.noise)
         moments = np.zeros((len(slots), 2, len(program.readouts)))
         if self.shots is None:
-            for total, row in zip(moments, slots, strict=True):
-                total += self._averaged(circuits.expectations(row, self._seeds(self.trajectories)))
+            for total, row, circuit in zip(moments, slots, circuits.build(slots), strict=True):
+                total += self._averaged(circuits.expectations(circuit, row, self._seeds(self.trajectories)))
         else:
             moments[:, 0] = measurement.constants(program)
             for setting in measurement.settings(program):
-                for total, row in zip(moments, slots, strict=True):
+                for total, row, circuit in zip(moments, slots, circuits.build(slots, setting), strict=True):
                     seeds = self._seeds(min(self.shots, self.trajectories))
-                    runs = circuits.probabilities(row, setting, seeds)
+                    runs = circuits.probabilities(circuit, seeds)
                     total += self._sampled(program, setting, row, runs, self.shots, len(seeds))
         return Estimate(moments[:, 0], np.sqrt(moments[:, 1]))
 

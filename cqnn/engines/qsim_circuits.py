@@ -5,28 +5,35 @@ binding beneath it. That is why qsimcirq's version is bounded.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any, ClassVar
 
 import cirq
 import numpy as np
-from qsimcirq import QSimCircuit, QSimOptions, qsim
+from qsimcirq import qsim
+from qsimcirq.qsim_circuit import QSimCircuit
+from qsimcirq.qsim_simulator import QSimOptions
 
 from ..measurement import Setting
-from ..program import Direction, Fixed, Pauli, Program, Readout, rotation_gate
-from ..qasm.gates import NAMED_GATES, Step, fixed_steps, rotation_steps
+from ..program import Direction, Fixed, Pauli, Program, Readout
+from ..qasm.gates import MATRICES, Step, fixed_steps, rotation_steps
+from ..synthesis import Matrix
 from ..validation import Array
 
+_Operation = tuple[tuple[int, ...], Matrix]
+"""Qubits and their matrix: (d, d), or (N, d, d) if it differs from row to row."""
+
 _MAX_MATRIX_QUBITS = 6
-_POWERS = {"rx": qsim.kXPowGate, "ry": qsim.kYPowGate, "rz": qsim.kZPowGate}
+_MATRICES_AT_ONCE = 100_000
 _PAULI_KINDS = {"X": qsim.kX, "Y": qsim.kY, "Z": qsim.kZ}
-_PAULI_MATRICES = np.array([cirq.unitary(gate) for gate in (cirq.I, cirq.X, cirq.Y, cirq.Z)])
+_PAULIS = np.array([cirq.unitary(gate) for gate in (cirq.I, cirq.X, cirq.Y, cirq.Z)])
 # One thread, since qsim's OpenMP hangs in a forked child once the parent has used more.
-_OPTIONS = QSimOptions(cpu_threads=1).as_dict()
+_OPTIONS = QSimOptions(cpu_threads=1).as_dict()  # type: ignore[no-untyped-call]
 
 
 class Circuits(ABC):
-    """Runs one program for a row of slot values, once per seed."""
+    """Builds one program's circuits, and runs each once per seed."""
 
     _expect: ClassVar[Callable[..., Any]]
     _simulate: ClassVar[Callable[..., Any]]
@@ -38,20 +45,19 @@ class Circuits(ABC):
         self._observables = None if trainable else self._observables_for(np.empty(0))
 
     @abstractmethod
-    def _circuit(self, row: Array, setting: Setting | None) -> Any:
-        """The circuit, made ready for measuring if there is a setting."""
+    def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:
+        """A circuit for each row of slot values, made ready for measuring if there is a setting."""
 
-    def expectations(self, row: Array, seeds: Sequence[int]) -> list[list[float]]:
+    def expectations(self, circuit: Any, row: Array, seeds: Sequence[int]) -> list[list[float]]:
         """Each readout's expectation in each run."""
-        options = {**_OPTIONS, "c": self._circuit(row, None)}
         observables = self._observables or self._observables_for(row)
-        return [[z.real for z in self._expect({**options, "s": seed}, observables, 0)] for seed in seeds]
+        runs = (self._expect({**_OPTIONS, "c": circuit, "s": seed}, observables, 0) for seed in seeds)
+        return [[value.real for value in run] for run in runs]
 
-    def probabilities(self, row: Array, setting: Setting, seeds: Sequence[int]) -> Iterator[Array]:
-        """Each run's probabilities of all outcomes, along the setting's axes."""
-        options = {**_OPTIONS, "c": self._circuit(row, setting)}
+    def probabilities(self, circuit: Any, seeds: Sequence[int]) -> Iterator[Array]:
+        """Each run's probabilities of all outcomes."""
         for seed in seeds:
-            state = self._simulate({**options, "s": seed}, 0).view(np.complex64)
+            state = self._simulate({**_OPTIONS, "c": circuit, "s": seed}, 0).view(np.complex64)
             weights = np.square(np.abs(state), dtype=float)
             yield weights / weights.sum()
 
@@ -60,31 +66,39 @@ class Circuits(ABC):
 
 
 class IdealCircuits(Circuits):
-    """Without noise, all but the angles is prepared once."""
+    """Handing qsim a gate costs more than its arithmetic, so gates are merged, for many rows at once."""
 
     _expect = qsim.qsim_simulate_expectation_values
     _simulate = qsim.qsim_simulate_fullstate
 
-    def __init__(self, program: Program) -> None:
-        super().__init__(program)
-        self._gates = list(_prepared(program))
+    def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:
+        step = max(1, _MATRICES_AT_ONCE // (1 + len(self.program.gates)))
+        for rows in np.split(slots, range(step, len(slots), step)):
+            gates = [
+                (list(qubits), np.broadcast_to(_entries(matrix), (len(rows), 2 * 4 ** len(qubits))))
+                for qubits, matrix in _merged(self._operations(rows, setting))
+            ]
+            for index in range(len(rows)):
+                circuit = qsim.Circuit()
+                circuit.num_qubits = self.program.n_qubits
+                for time, (qubits, entries) in enumerate(gates):
+                    qsim.add_matrix_gate(time, qubits, entries[index].tolist(), circuit)
+                yield circuit
 
-    def _circuit(self, row: Array, setting: Setting | None) -> Any:
-        circuit = qsim.Circuit()
-        circuit.num_qubits = self.program.n_qubits
-        gates, half_turns = self._gates, (row / np.pi).tolist()
-        if setting is not None:
-            turns = [(_POWERS[name], [qubit]) for qubit in setting.qubits for name in ("rz", "ry")]
-            gates = gates + [(*turn, slot) for slot, turn in enumerate(turns, len(row))]
-            half_turns += (setting.turns(row).ravel() / np.pi).tolist()
-        for time, (kind, qubits, data) in enumerate(gates):
-            if kind is None:
-                qsim.add_matrix_gate(time, qubits, data, circuit)
+    def _operations(self, rows: Array, setting: Setting | None) -> Iterator[_Operation]:
+        for gate in self.program.gates:
+            if isinstance(gate, Fixed):
+                small = len(gate.qubits) <= _MAX_MATRIX_QUBITS
+                yield from [(gate.qubits, gate.matrix)] if small else map(_operation, fixed_steps(gate))
+            elif len(gate.qubits) <= 2:
+                yield gate.qubits, _rotation(gate.paulis, rows[:, gate.slot])
             else:
-                qsim.add_gate(
-                    kind, time, qubits, {"exponent": half_turns[data], "global_shift": 0.0}, circuit
-                )
-        return circuit
+                yield from map(_operation, rotation_steps(gate.qubits, gate.paulis, rows[:, gate.slot]))
+        if setting is not None:
+            for qubit, (first, second) in zip(
+                setting.qubits, setting.turns(rows).transpose(1, 2, 0), strict=True
+            ):
+                yield (qubit,), _rotation("Y", second) @ _rotation("Z", first)
 
 
 class NoisyCircuits(Circuits):
@@ -96,6 +110,9 @@ class NoisyCircuits(Circuits):
     def __init__(self, program: Program, noise: cirq.NoiseModel) -> None:
         super().__init__(program)
         self.noise = noise
+
+    def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:
+        return (self._circuit(row, setting) for row in slots)
 
     def _circuit(self, row: Array, setting: Setting | None) -> Any:
         circuit = self._noisy(self.program.circuit(row.tolist()))
@@ -126,42 +143,42 @@ def _before_measuring(circuit: cirq.Circuit) -> cirq.Circuit:
     return cirq.Circuit(operations)
 
 
-def _prepared(program: Program) -> Iterator[tuple[Any, list[int], Any]]:
-    """(kind, qubits, slot) for each power gate with a slot's angle, and (None, qubits, matrix) otherwise."""
-    varies = program.slots.has_params | program.slots.has_inputs
-    constants, _ = program.slots.affine(np.zeros(program.n_params))
-    for gate in program.gates:
-        small = len(gate.qubits) <= _MAX_MATRIX_QUBITS
-        if isinstance(gate, Fixed):
-            yield from [_matrix(gate.qubits, gate.matrix)] if small else map(_constant, fixed_steps(gate))
-        elif len(gate.qubits) == 2 and not varies[gate.slot]:
-            yield _matrix(gate.qubits, _rotation(gate.paulis, constants[gate.slot]))
+def _merged(operations: Iterable[_Operation]) -> Iterator[_Operation]:
+    """The same product, with one-qubit gates taken into the next gate on one or two qubits."""
+    waiting: dict[int, Matrix] = {}
+    for qubits, matrix in operations:
+        if len(qubits) == 1:
+            waiting[qubits[0]] = matrix @ waiting[qubits[0]] if qubits[0] in waiting else matrix
+        elif len(qubits) == 2:
+            yield qubits, matrix @ _kron(*(waiting.pop(qubit, _PAULIS[0]) for qubit in qubits))
         else:
-            for step in rotation_steps(gate.qubits, gate.paulis, gate.slot):
-                yield (
-                    _constant(step)
-                    if step.angle is None
-                    else (_POWERS[step.name], [*step.qubits], step.angle)
-                )
+            yield from [((qubit,), waiting.pop(qubit)) for qubit in qubits if qubit in waiting]
+            yield qubits, matrix
+    yield from (((qubit,), matrix) for qubit, matrix in waiting.items())
 
 
-def _rotation(paulis: str, angle: float) -> Any:
-    pauli = np.kron(*(_PAULI_MATRICES["IXYZ".index(letter)] for letter in paulis))
-    return np.cos(angle / 2) * np.eye(4) - 1j * np.sin(angle / 2) * pauli
+def _kron(a: Matrix, b: Matrix) -> Matrix:
+    """For one-qubit matrices, row by row."""
+    product = a[..., :, None, :, None] * b[..., None, :, None, :]
+    return product.reshape(*product.shape[:-4], 4, 4)
 
 
-def _constant(step: Step) -> tuple[None, list[int], list[float]]:
-    gate = NAMED_GATES[step.name] if step.angle is None else rotation_gate(step.name[1].upper(), step.angle)
-    return _matrix(step.qubits, cirq.unitary(gate))
+def _rotation(paulis: str, angles: Any) -> Matrix:
+    pauli = reduce(_kron, [_PAULIS["IXYZ".index(letter)] for letter in paulis])
+    half = np.asarray(angles)[..., None, None] / 2
+    matrix: Matrix = np.cos(half) * np.eye(len(pauli)) + np.sin(half) * (-1j * pauli)
+    return matrix
 
 
-def _matrix(qubits: Sequence[int], matrix: Any) -> tuple[None, list[int], list[float]]:
-    return None, list(qubits), _interleaved(matrix)
+def _operation(step: Step) -> _Operation:
+    return step.qubits, MATRICES[step.name] if step.angle is None else _rotation(
+        step.name[1].upper(), step.angle
+    )
 
 
-def _interleaved(matrix: Any) -> list[float]:
-    entries: list[float] = np.asarray(matrix, complex).ravel().view(float).tolist()
-    return entries
+def _entries(matrix: Matrix) -> Array:
+    """Each matrix as qsim takes it: flat, with real and imaginary parts alternating."""
+    return np.ascontiguousarray(matrix, complex).reshape(*matrix.shape[:-2], -1).view(float)
 
 
 def _observable(readout: Readout, row: Array) -> tuple[list[Any], int]:
@@ -174,6 +191,6 @@ def _observable(readout: Readout, row: Array) -> tuple[list[Any], int]:
             if isinstance(factor, Pauli):
                 qsim.add_gate_to_opstring(_PAULI_KINDS[factor.letter], [factor.qubit], string)
             else:
-                operator = np.tensordot(row[factor.slots], _PAULI_MATRICES, 1)
-                qsim.add_matrix_gate_to_opstring([factor.qubit], _interleaved(operator), string)
+                operator = np.tensordot(row[factor.slots], _PAULIS, 1)
+                qsim.add_matrix_gate_to_opstring([factor.qubit], _entries(operator).tolist(), string)
     return strings, len({factor.qubit for term in readout for factor in term.factors})

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..program import Fixed
 from ..synthesis import Matrix, pauli_rotations
 
-NAMED_GATES: dict[str, cirq.Gate] = {
+_NAMED_GATES: dict[str, cirq.Gate] = {
     "x": cirq.X,
     "y": cirq.Y,
     "z": cirq.Z,
@@ -25,7 +25,7 @@ NAMED_GATES: dict[str, cirq.Gate] = {
     "cz": cirq.CZ,
     "ccx": cirq.CCX,
 }
-_MATRICES = {name: cirq.unitary(gate) for name, gate in NAMED_GATES.items()}
+MATRICES = {name: cirq.unitary(gate) for name, gate in _NAMED_GATES.items()}
 _ROUNDING = 1e-14
 
 # The gates that turn each Pauli into Z, and those that turn it back.
@@ -34,7 +34,7 @@ _FROM_Z = {"X": ("h",), "Y": ("h", "s"), "Z": ()}
 
 
 class Step(NamedTuple):
-    """One of `NAMED_GATES`, or rx, ry or rz with its angle."""
+    """One of `MATRICES`, or rx, ry or rz with its angle."""
 
     name: str
     qubits: tuple[int, ...]
@@ -73,7 +73,7 @@ def _synthesised(entries: bytes, n_qubits: int) -> tuple[Step, ...]:
 def _steps(matrix: Matrix, qubits: tuple[int, ...]) -> Iterator[Step]:
     if _same(matrix, np.eye(len(matrix))):
         return
-    if name := next((name for name, known in _MATRICES.items() if _same(matrix, known)), None):
+    if name := next((name for name, known in MATRICES.items() if _same(matrix, known)), None):
         yield Step(name, qubits)
     elif len(qubits) == 2 and (operations := _fewest_cz(matrix)):
         for operation in operations:

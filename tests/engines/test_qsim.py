@@ -52,6 +52,12 @@ def test_wide_gates_wide_readouts_and_large_angles():
     np.testing.assert_allclose(net.predict(params, X, "qsim"), net.predict(params, X), atol=1e-4)
 
 
+def test_many_rows_of_a_deep_network():
+    net, X = cqnn.QNN(400, 2, 1, readout="y_sum"), np.linspace(0, 1, 101)
+    params = net.random_params(0)
+    np.testing.assert_allclose(net.predict(params, X, "qsim"), net.predict(params, X), atol=1e-4)
+
+
 def test_derivatives_and_shapes():
     net = cqnn.QNN(2, 2, 2, readout=["general_product", "y_sum"], entangler="xy", absolute=True)
     params, X = net.random_params(0, size=2), [[0.1, 0.7], [0.5, -0.2]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -83,10 +84,10 @@ def split(
 ) -> Iterator[Job]:
     """The fewest jobs for some rows. `delay` is the device's pause between shots."""
     copies = len(template.layouts[:max_copies])
+    cost = partial(_cost, template, shots=shots, copies=copies, delay=delay)
     # A run is one row on each copy. Columns: executions, seconds, control instructions and values.
-    run = len(template.settings) * sum(_cost(template, c, shots, copies, delay) for c in template.amplified)
-    base = sum((_cost(template, c, shots, copies, delay) for c in template.calibrations), np.zeros(4))
-    base[1] += _SECONDS_PER_JOB
+    run = len(template.settings) * np.sum([*map(cost, template.amplified)], axis=0)
+    base = np.sum([[0, _SECONDS_PER_JOB, 0, 0], *map(cost, template.calibrations)], axis=0)
     limits = np.array([MAX_EXECUTIONS, MAX_SECONDS, MAX_INSTRUCTIONS, MAX_VALUES])
     max_runs = int(((limits - base)[run > 0] // run[run > 0]).min())
     if max_runs < 1:

@@ -69,7 +69,7 @@ def _disjoint(rankings: list[list[_Candidate]]) -> Iterator[tuple[float, Layout]
     taken: set[int] = set()
     queues = [iter(ranking) for ranking in rankings]
     while True:
-        total, chosen = 0.0, {}
+        total, chosen = 0.0, dict[int, int]()
         for queue in queues:
             free = next((pair for pair in queue if taken.isdisjoint(pair[1].values())), None)
             if free is None:
