@@ -191,6 +191,6 @@ def _observable(readout: Readout, row: Array) -> tuple[list[Any], int]:
             if isinstance(factor, Pauli):
                 qsim.add_gate_to_opstring(_PAULI_KINDS[factor.letter], [factor.qubit], string)
             else:
-                operator = np.tensordot(row[factor.slots], _PAULIS, 1)
+                operator = np.einsum("k,kij->ij", row[factor.slots], _PAULIS)
                 qsim.add_matrix_gate_to_opstring([factor.qubit], _entries(operator).tolist(), string)
     return strings, len({factor.qubit for term in readout for factor in term.factors})

@@ -26,7 +26,7 @@ _NAMED_GATES: dict[str, cirq.Gate] = {
     "ccx": cirq.CCX,
 }
 MATRICES = {name: cirq.unitary(gate) for name, gate in _NAMED_GATES.items()}
-_ROUNDING = 1e-14
+_ROUNDING = 1e-13
 
 # The gates that turn each Pauli into Z, and those that turn it back.
 _TO_Z = {"X": ("h",), "Y": ("sdg", "h"), "Z": ()}

@@ -195,7 +195,7 @@ class IBMEngine(ForwardEngine):
         raise TypeError("an IBMEngine cannot be pickled, since a backend holds its account's credentials")
 
     def __repr__(self) -> str:
-        budget = f", {self.spent:,.0f} of {self.budget:,g} QPU seconds spent" if self.budget < inf else ""
+        budget = f", {self.spent:,.0f} of {self.budget:,.0f} QPU seconds spent" if self.budget < inf else ""
         return (
             f"<IBMEngine on {self.backend.name}: {self.shots} shots, mitigation {self.mitigation!r}{budget}>"
         )

@@ -87,7 +87,7 @@ def split(
     cost = partial(_cost, template, shots=shots, copies=copies, delay=delay)
     # A run is one row on each copy. Columns: executions, seconds, control instructions and values.
     run = len(template.settings) * np.sum([*map(cost, template.amplified)], axis=0)
-    base = np.sum([[0, _SECONDS_PER_JOB, 0, 0], *map(cost, template.calibrations)], axis=0)
+    base = np.sum([np.array([0, _SECONDS_PER_JOB, 0, 0]), *map(cost, template.calibrations)], axis=0)
     limits = np.array([MAX_EXECUTIONS, MAX_SECONDS, MAX_INSTRUCTIONS, MAX_VALUES])
     max_runs = int(((limits - base)[run > 0] // run[run > 0]).min())
     if max_runs < 1:

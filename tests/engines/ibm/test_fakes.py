@@ -63,12 +63,12 @@ def test_standard_errors_include_the_calibration():
     engine = cqnn.IBMEngine(AerSimulator(noise_model=noise), 1000, seed=0)
     z = [scores(net, [], np.empty((1, 0)), engine) for _ in range(100)]
     assert abs(np.mean(z)) < 0.35
-    assert 0.8 < np.std(z) < 1.2  # about 1.4 from the point's own shots alone
+    assert 0.8 < np.std(z) < 1.2  # 1.25 from the point's own shots alone
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_random_circuits_are_routed_and_read_from_the_right_qubits(seed):
-    case = random_case(seed, n_qubits=4)
+    case = random_case(seed, n_qubits=4, n_gates=6)
     net, rows = case.network(), np.random.default_rng(seed).normal(size=(3, 2))
     line = GenericBackendV2(9, coupling_map=[[q, q + 1] for q in range(8)], noise_info=False, seed=0)
     values, stderr = net.estimate(net.random_params(seed), rows, cqnn.IBMEngine(line, seed=0))
