@@ -7,7 +7,7 @@ from ..validation import Array
 from .evidence import Candidate
 from .samples import Samples, Units
 
-_SUSPECT, _GROSS = 5, 8  # in robust standard deviations of the errors
+_SUSPECT, _GROSS = 5, 10  # in robust standard deviations of the errors
 _MOST_SHARE = 0.25
 
 
@@ -17,14 +17,14 @@ def errors(candidate: Candidate, units: Units, samples: Samples) -> Array:
 
 
 def trusted(errors: Array, y: Array) -> NDArray[np.bool_]:
-    """The rows to keep. Large errors count as outliers only if most of them lie far beyond the threshold."""
+    """The rows to keep. Large errors count as outliers only if on the whole they lie far beyond the threshold."""
     sizes, signal = np.abs(errors - np.median(errors, axis=0)), _robust_std(y)
     if not signal.all():
         return np.ones(len(y), bool)
     # An error that is small beside the signal does no harm, however clean the other rows are.
     scores = (sizes / np.maximum(_robust_std(errors), signal / 10)).max(axis=1)
     suspect: NDArray[np.bool_] = scores > _SUSPECT
-    if 0 < suspect.mean() <= _MOST_SHARE and (np.median(scores[suspect]) > _GROSS):
+    if 0 < suspect.mean() <= _MOST_SHARE and np.mean(scores[suspect] ** 2) > _GROSS**2:
         return ~suspect
     return np.ones(len(y), bool)
 

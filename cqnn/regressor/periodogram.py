@@ -11,7 +11,7 @@ from ..validation import Array
 
 _PEAKS = 6
 _MOST_CYCLES = 2**15
-_LEADERS = {1: 32, 2: 6, 3: 5, 4: 4}  # how many inputs are scanned alone, in pairs, in threes and in fours
+_LEADERS = {1: 32, 2: 12, 3: 6, 4: 4}  # how many inputs are scanned alone, in pairs, in threes and in fours
 _MOST_BINS = {1: 16 * _MOST_CYCLES, 2: 128, 3: 32, 4: 16}  # along each axis
 
 
@@ -37,7 +37,7 @@ class Periodogram:
         values = values / np.linalg.norm(values)
         found = [peak for inputs in _subsets(ranked) for peak in self._scan(values, origin, inputs)]
         frequencies = np.array([p.frequency for p in sorted(found, key=lambda peak: -peak.odds)[:_PEAKS]])
-        for index in ranked[: 2 * _LEADERS[2]] if len(ranked) > 1 else ():
+        for index in ranked[: _LEADERS[2]] if len(ranked) > 1 else ():
             frequencies[0] = self._refined(values, frequencies[0], index)
         return frequencies
 

@@ -8,7 +8,7 @@ from ..training.cores import Cores
 from . import outliers
 from .design import Design
 from .evidence import Candidate, Trainer
-from .samples import Samples, Units
+from .samples import Samples, Units, astray
 from .selection import select
 from .solution import Solution
 
@@ -75,6 +75,8 @@ class Search:
         kept = np.ones(len(errors), bool)
         for _ in range(_TRIMMING_ROUNDS):
             trusted = outliers.trusted(errors, samples.y)
+            if kept.all():  # the first choice may have bent itself to a huge outlier
+                trusted &= ~astray(samples.y)
             if trusted.all() or np.array_equal(trusted, kept):
                 break
             kept = trusted

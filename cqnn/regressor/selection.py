@@ -1,6 +1,7 @@
 """Choosing one network for some outputs by the evidence: its kind, its size and its start."""
 
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def select(design: Design, trainer: Trainer, rng: np.random.Generator) -> Candid
         if winner.noise <= CLEAN or winner.evidence < previous:
             break
         previous = winner.evidence
-    return max(scored, key=lambda entry: entry[0])[1]
+    return max(scored, key=itemgetter(0))[1]
 
 
 def _tones(trainer: Trainer, rng: np.random.Generator) -> Array:

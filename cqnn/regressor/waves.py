@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from math import lgamma, log
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +22,10 @@ _TRIAL_STEPS, _STEPS = 5, 30
 
 # Variances, for inputs and targets of variance 1. Far taller waves would cancel on the data but not off it.
 _OFFSET_VARIANCE, _AMPLITUDE_CEILING, _SLOW_VARIANCE = 25.0, 2.0, 0.1
-_LINE_AMPLITUDE = 8.0  # a wave this tall is straight to 1% over two standard deviations of the targets
+_LINE_HEIGHT = 3.0  # times the furthest target, where the wave is then straight to 2%
 
-# Prior log odds against a first curved wave, each wave, and a sparse line. They pay for looking at many.
-_FIRST_WAVE_COST, _WAVE_COST, _SPARSE_COST = 3.0, 1.0, 5.0
-_SPARSE_SAMPLES_PER_INPUT = 2
+# Prior log odds against a first curved wave, each wave, and an odd line. They pay for looking at many.
+_FIRST_WAVE_COST, _WAVE_COST, _ODD_LINE_COST = 3.0, 1.0, 5.0
 
 
 class Grower:
@@ -37,14 +37,10 @@ class Grower:
         self.n_inputs = trainer.samples.X.shape[1]
 
     def best(self) -> Candidate:
-        """The likeliest sum that grows from a constant or from a straight line."""
+        """The likeliest sum on the way up from a constant, or from a straight line."""
         constant = Candidate(Waves(), np.zeros(1), Prior(np.zeros(1), np.full(1, _OFFSET_VARIANCE)), 1.0)
-        line = self._line()
-        # Among many inputs, a few may matter far more than the rest.
-        sparse = replace(line, prior=replace(line.prior, samples_per_group=_SPARSE_SAMPLES_PER_INPUT))
-        constant, line, sparse = (self.trainer.train(base, _STEPS) for base in (constant, line, sparse))
-        line = sparse if sparse.evidence > line.evidence + _SPARSE_COST else line
-        return max(self._grown(constant), self._grown(line), key=self.score)
+        bases = self.trainer.train(constant, _STEPS), self._best_line()
+        return max((waves for base in bases for waves in self._grown(base)), key=self.score)
 
     def score(self, candidate: Candidate) -> float:
         """The log odds of a sum: its evidence, with that of its mirror images, and its prior odds."""
@@ -59,30 +55,43 @@ class Grower:
         waves = candidate.vector[self._free_waves(candidate.prior)]
         return 2 * waves[np.argsort(-np.hypot(*waves[:, -2:].T), kind="stable"), :-2]
 
-    def _line(self) -> Candidate:
+    def _best_line(self) -> Candidate:
+        """A line, unless the data clearly ask for a straighter one or for one along very few inputs."""
+        height = _LINE_HEIGHT * np.abs(self.trainer.samples.y).max(initial=1)
+        plain, *others = (
+            self.trainer.train(start, _STEPS)
+            for start in (
+                self._line(height),
+                self._line(100 * height),
+                self._line(height, samples_per_group=2),
+            )
+        )
+        other = max(others, key=lambda line: line.evidence)
+        return other if other.evidence > plain.evidence + _ODD_LINE_COST else plain
+
+    def _line(self, height: float, **prior: Any) -> Candidate:
         """One tall, slow wave, whose amplitude is all but fixed."""
         inputs = np.arange(self.n_inputs)
-        vector = np.append(np.zeros(1 + self.n_inputs), [-_LINE_AMPLITUDE, 0])
-        slopes = np.full(self.n_inputs, 1 / (4 * _LINE_AMPLITUDE**2 * self.n_inputs))
+        vector = np.append(np.zeros(1 + self.n_inputs), [-height, 0])
+        slopes = np.full(self.n_inputs, 1 / (4 * height**2 * self.n_inputs))
         variance = np.concatenate([[_OFFSET_VARIANCE], slopes, [0.01, 0.01]])
-        return Candidate(Waves(), vector, Prior(vector, variance, (Family(1 + inputs, inputs),)), 0.5)
+        return Candidate(
+            Waves(), vector, Prior(vector, variance, (Family(1 + inputs, inputs),), **prior), 0.5
+        )
 
     def _free_waves(self, prior: Prior) -> NDArray[np.intp]:
         """The places (N, n + 2) of the waves other than a line, which alone has a prior mean."""
         places = np.arange(1, len(prior.mean)).reshape(-1, self.n_inputs + 2)
         return places[int(prior.mean.any()) :]
 
-    def _grown(self, base: Candidate) -> Candidate:
-        train, width = self.trainer.train, self.n_inputs + 2
-        last = best = base
-        most = min(MOST_WAVES, max(2, _MOST_UNKNOWNS // width))
-        while last.noise > CLEAN and len(last.vector) // width < min(
-            most, len(best.vector) // width + _PATIENCE
-        ):
-            trials = [train(start, _TRIAL_STEPS) for start in self._extensions(last)]
-            last = train(max(trials, key=lambda trial: trial.evidence), _STEPS)
-            best = max(best, last, key=self.score)
-        return best
+    def _grown(self, base: Candidate) -> list[Candidate]:
+        train, sums, width = self.trainer.train, [base], self.n_inputs + 2
+        for _ in range(len(base.vector) // width, min(MOST_WAVES, max(2, _MOST_UNKNOWNS // width))):
+            if sums[-1].noise <= CLEAN or len(sums) - np.argmax([*map(self.score, sums)]) > _PATIENCE:
+                break
+            trials = [train(start, _TRIAL_STEPS) for start in self._extensions(sums[-1])]
+            sums.append(train(max(trials, key=lambda trial: trial.evidence), _STEPS))
+        return sums
 
     def _extensions(self, last: Candidate) -> Iterator[Candidate]:
         """`last` with one more wave: the best slow one, and the best from the periodogram."""
