@@ -40,7 +40,7 @@ def load_with_columns(path: PathLike) -> tuple[Any, Columns | None]:
     try:
         content = envelope.read(name)
         return _restored(content), content.columns
-    except ValueError as error:
+    except (ValueError, ArithmeticError) as error:
         raise ValueError(f"cannot load {name}: {error}") from None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import cycle
+from sys import float_info
 from typing import Any
 
 import sympy
@@ -66,11 +67,13 @@ def from_tree(tree: Any, n_inputs: int) -> sympy.Expr:
 def _built(tree: Any, n_inputs: int, depth: int) -> sympy.Basic:
     require(depth, f"an expression may be nested {MAX_DEPTH} deep")
     match tree:
-        case float() | int():
+        case float() | int() if abs(tree) <= float_info.max:
             return sympy.Float(float(tree))
         case ["Input", int(index)] if index in range(n_inputs):
             return input_symbol(int(index))
-        case ["Rational", int(numerator), int(denominator)] if denominator > 0:
+        case ["Rational", int(numerator), int(denominator)] if (
+            denominator > 0 and abs(numerator) <= float_info.max
+        ):
             return sympy.Rational(int(numerator), int(denominator))
         case [str(name)] if name in _CONSTANTS:
             return _CONSTANTS[name]

@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from pyarrow import ArrowInvalid
 
 from ..validation import Array
 from . import dates
 from .layout import name_key, number_pattern
 
-_TRUTHS = {"true": "1", "false": "0"}
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_FLOATS = "double[pyarrow]"
 
 
 def is_text(cells: pd.Series) -> bool:
@@ -54,26 +57,11 @@ class Table:
     def numbers(self, position: int, advice: str = "") -> Array:
         """The column's finite numbers. `advice` ends the message if the column holds text from its start."""
         cells = self.cells[position]
-        if is_text(cells):
-            self._refuse_ambiguous(position)
-            cells = self._plain_numbers(position).astype("double[pyarrow]")
-        values = cells.to_numpy(float, na_value=np.nan)
+        values = (self._parsed(position) if is_text(cells) else cells).to_numpy(float, na_value=np.nan)
         bad = ~np.isfinite(values)
         kind = "a finite number" + " with a decimal comma" * (self.decimal == ",")
         self._refuse(position, bad, f"is not {kind}{advice if bad[:1].any() else ''}")
         return np.asarray(values)
-
-    def _plain_numbers(self, position: int) -> pd.Series:
-        """A column of text with its numbers as Python writes them, and NA in place of anything else."""
-        cells = self.cells[position]
-        if cells.iloc[0].lower() in _TRUTHS:
-            return cells.str.lower().map(_TRUTHS).astype(cells.dtype)
-        cells = cells.where(cells.str.fullmatch(number_pattern(self.decimal)))
-        if self.decimal == ",":
-            cells = cells.str.replace(".", "").str.replace(",", ".")
-        if cells.str.contains("[^-+.0-9eE]").any():
-            cells = cells.str.replace("−", "-").str.replace("[^-+.0-9eE]", "", regex=True)
-        return cells
 
     def numbers_its_rows(self) -> bool:
         """Whether the first column has no name and counts from 0 or 1, as pandas and R write it."""
@@ -108,6 +96,19 @@ class Table:
         if given and dates.as_days(first, given).count():
             return [given]
         return [f for f in (("ISO8601",) if given else dates.FORMATS) if dates.as_days(first, f).count()]
+
+    def _parsed(self, position: int) -> pd.Series:
+        """A column of text as floats, with NA in place of whatever is not a number."""
+        cells = self.cells[position]
+        if cells.iloc[0].lower() in _TRUTHS:
+            return cells.str.lower().map(_TRUTHS)
+        if self.decimal == "." or not cells.str.contains(".", regex=False).any():
+            with suppress(ArrowInvalid):  # most columns need no tidying, which takes far longer than parsing
+                return (cells if self.decimal == "." else cells.str.replace(",", ".")).astype(_FLOATS)
+        self._refuse_ambiguous(position)
+        cells = cells.where(cells.str.fullmatch(number_pattern(self.decimal))).str.replace("−", "-")
+        ungrouped = cells.str.replace(f"[^-+0-9eE{self.decimal}]", "", regex=True)
+        return ungrouped.str.replace(",", ".").astype(_FLOATS)
 
     def _refuse_ambiguous(self, position: int) -> None:
         """Read 1,234 as a thousand and more only if the user, or another cell of the column, says so."""
