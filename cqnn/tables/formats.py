@@ -86,9 +86,7 @@ def _spreadsheet(content: bytes, wanted: Collection[str], options: ReadOptions) 
     keys = set(map(name_key, wanted))
     rivals = [name for name, rows in previews.items() if any(keys <= set(map(name_key, row)) for row in rows)]
     if len(rivals) > 1:
-        raise ValueError(
-            f"sheets {rivals[0]!r} and {rivals[1]!r} both have the columns; pick one with --sheet"
-        )
+        raise ValueError(f"sheets {rivals[0]!r} and {rivals[1]!r} both have the columns; choose with --sheet")
     layout = pick_layout(previews, wanted)
     decimal = options.decimal or layout.decimal
 
@@ -101,6 +99,8 @@ def _spreadsheet(content: bytes, wanted: Collection[str], options: ReadOptions) 
 
 def _parquet(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
     cells = pd.read_parquet(io.BytesIO(content), dtype_backend="pyarrow")
+    if not len(cells):
+        raise ValueError("it has no rows of data")
     if any(cells.index.names) or cells.index.dtype.kind == "M":
         cells = cells.reset_index()
     names = [str(name).strip() for name in cells.columns]
@@ -131,9 +131,8 @@ def _from_rows(rows: Iterator[list[str]], layout: Layout, options: ReadOptions) 
     cells = cells.set_axis(range(len(names)), axis=1).set_axis(np.concatenate(numbers))
     kept = [position for position, name in enumerate(names) if name or (cells[position] != "").any()]
     names = [names[position] or unnamed(position) for position in kept]
-    return Table(
-        names, cells[kept].set_axis(range(len(kept)), axis=1), options.decimal or layout.decimal, options
-    )
+    cells = cells[kept].set_axis(range(len(kept)), axis=1)
+    return Table(names, cells, options.decimal or layout.decimal, options)
 
 
 def _block(rows: dict[int, list[str]], names: Sequence[str]) -> pyarrow.Table:

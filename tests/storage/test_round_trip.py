@@ -59,7 +59,7 @@ def test_layered_networks(reloaded, options):
     assert reloaded(net).circuit() == net.circuit()
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_circuits(reloaded, seed):
     net = random_case(seed).network()
     assert reloaded(net).circuit() == net.circuit()

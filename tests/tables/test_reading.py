@@ -217,6 +217,9 @@ def test_parquet(tmp_path):
     assert (column(table, "price"), column(table, "sold")) == ([0.1, 2], [1, 0])
     with pytest.raises(ValueError, match="column 'rooms', row 2: the cell is empty"):
         column(table, "rooms")
+    pd.DataFrame(columns)[:0].to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match="no rows of data"):
+        read_table(str(tmp_path / "a.parquet"), ["price"])
 
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.parquet"])
