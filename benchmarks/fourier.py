@@ -1,4 +1,4 @@
-"""Counting and listing harmonics, and listing them with PennyLane and qml-essentials if those are installed."""
+"""Counting and listing harmonics, against PennyLane and qml-essentials if those are installed."""
 
 import resource
 import sys
@@ -60,7 +60,7 @@ def spectra() -> Iterator[list[object]]:
 
 
 def pennylane(angles: Array, *, compiled: bool) -> Peer:
-    """One input with ternary frequencies, which parts the patterns and lets one broadcast call take them all."""
+    """One input with ternary frequencies parts the patterns, and lets one broadcast call take them all."""
     import jax
     import pennylane as qml
 

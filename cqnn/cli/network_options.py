@@ -37,7 +37,11 @@ def source_from(args: argparse.Namespace) -> tuple[Any, list[str]]:
         net = QNN(**shape)
         return net, net.input_names
     if shape:
-        raise ValueError(f"{_SHAPE[next(iter(shape))]} must be left out with a MODEL, which has its own network")
+        raise ValueError(
+            f"{_SHAPE[next(iter(shape))]} must be left out with a MODEL, which has its own network"
+        )
     source, columns = load_with_columns(args.model)
-    names = columns.inputs if columns else getattr(source, "feature_names_in_", as_network(source).input_names)
+    names = (
+        columns.inputs if columns else getattr(source, "feature_names_in_", as_network(source).input_names)
+    )
     return source, list(names)

@@ -60,7 +60,10 @@ def run(args: argparse.Namespace) -> None:
         found = fourier.peaks(model, np.transpose(args.range), max_peaks=top or 10)
         results = found if isinstance(found, list) else [found]
     else:
-        whole = fourier.spectrum(model)
+        try:
+            whole = fourier.spectrum(model)
+        except fourier.TooLargeError as error:
+            raise ValueError(f"{error}, which is --range LOW HIGH here") from None
         results = [whole.largest(top or len(whole))]
     results = [replace(result, input_names=tuple(names)) for result in results]
     frames = [_real_columns(result.to_frame()) for result in results]

@@ -42,7 +42,7 @@ def count_within(walk: Walk, frequencies: Frequencies, budget: Budget) -> int:
     weights = exact_weights(walk, frequencies, n_rotations)
     arguments = (frequencies.shifts, checks, budget, threads.limit)
     if weights is None:
-        (rounded,) = weights_at(walk, walk.affine(generic_params(walk.program)[None])[0])
+        (rounded,) = weights_at(walk, generic_params(walk.program)[None])
         return int.from_bytes(walk.native.count_rounded(rounded, *arguments), "little")
     return int.from_bytes(walk.native.count_exact(weights, *arguments), "little")
 

@@ -47,9 +47,8 @@ def harmonic(source: Any, params: ArrayLike | None = None, pattern: ArrayLike | 
     n_chunks = 1 + len(sets) * table.n_slots * (12 + table.n_inputs) // _WEIGHTS_AT_ONCE
     omega, values = [], []
     for chunk in np.array_split(sets, n_chunks):
-        offsets, slopes = table.affine(chunk)
-        omega.append(signs @ slopes[:, slots, : table.n_inputs])
-        values.append(_coefficients(walk, frequencies.of(place), offsets, signs[place], key))
+        omega.append(signs @ table.affine(chunk)[1][:, slots, : table.n_inputs])
+        values.append(_coefficients(walk, frequencies.of(place), chunk, signs[place], key))
     frequency, value = in_user_units(model, np.concatenate(omega), np.concatenate(values))
     value += model.output_offset * (key == 0)
     batch = given.shape[:-1]
@@ -58,7 +57,7 @@ def harmonic(source: Any, params: ArrayLike | None = None, pattern: ArrayLike | 
     )
 
 
-def _coefficients(walk: Walk, frequencies: Frequencies, offsets: Array, signs: Array, key: int) -> Complex:
+def _coefficients(walk: Walk, frequencies: Frequencies, sets: Array, signs: Array, key: int) -> Complex:
     """The coefficients (R, m) of the frequency with this key, which has these signs at own encodings."""
     own_signs = (sign for sign, shift in zip(signs, frequencies.shifts, strict=True) if sign and shift.own)
     mirrored = next(own_signs, PRIME // 2 - key) < 0  # if so, only its conjugate is listed
@@ -67,10 +66,10 @@ def _coefficients(walk: Walk, frequencies: Frequencies, offsets: Array, signs: A
         for index, (sign, shift) in enumerate(zip(signs, frequencies.shifts, strict=True))
         if shift.own
     }
-    weights = keep_branches(walk, weights_at(walk, offsets), branches)
-    terms = list_terms(walk, frequencies, weights, np.zeros((len(signs), 0)))
+    weights = keep_branches(walk, weights_at(walk, sets), branches)
+    terms = list_terms(walk, weights, frequencies, np.zeros((len(signs), 0)))
     found = terms.keys == (PRIME - key if mirrored else key)
-    values = np.zeros((len(offsets), len(walk.program.readouts)), complex)
+    values = np.zeros((len(sets), len(walk.program.readouts)), complex)
     values[terms.sets[found]] = terms.coefficients[found]
     return values.conj() if mirrored else values
 
@@ -79,12 +78,11 @@ def power(source: Any, params: ArrayLike | None = None) -> Any:
     """Σ |c|² over the whole spectrum, which is the output's mean square over all inputs, for each readout."""
     model = as_model(source, params)
     walk = walk_of(model.net.program)
-    offsets, (slopes,) = walk.affine(model.params[None])
-    frequencies = Frequencies.at(slopes)
+    sets, frequencies = model.params[None], Frequencies.at(walk.slopes(model.params))
     if not frequencies.shared:
         with suppress(OverBudget):
-            total = np.array(walk.native.power(weights_at(walk, offsets)[0], BUDGET))
-            mean = _coefficients(walk, frequencies, offsets, np.zeros(len(slopes)), 0)[0].real
+            total = np.array(walk.native.power(weights_at(walk, sets)[0], BUDGET))
+            mean = _coefficients(walk, frequencies, sets, np.zeros(len(walk.encodings)), 0)[0].real
             scale, offset = model.output_scale, model.output_offset
             return shaped(model, scale**2 * total + 2 * scale * offset * mean + offset**2)
     return spectrum(model).power

@@ -18,7 +18,7 @@ from .limits import Budget, TooLargeError, brief
 from .series import Spectrum, leading_signs
 from .transfer import Complex, Indices
 from .walk import Walk, walk_of
-from .weights import has_special_angle, weights_at
+from .weights import special_slots, weights_at
 
 MAX_TERMS = 20_000_000
 BUDGET = Budget(n_bytes=3e9, n_products=3e10)
@@ -43,8 +43,7 @@ def spectrum(source: Any, params: ArrayLike | None = None) -> Spectrum:
     """
     model = as_model(source, params)
     walk = walk_of(model.net.program)
-    offsets, slopes = walk.affine(model.params[None])
-    terms = list_terms(walk, _listable(walk, offsets, slopes[0]), weights_at(walk, offsets), slopes[0])
+    terms = list_terms(walk, weights_at(walk, model.params[None]), *_listable(walk, model.params))
     frequencies, values = in_user_units(model, terms.frequencies, terms.coefficients)
     constant = values[terms.keys == 0].real.sum(axis=0, keepdims=True) + model.output_offset
     kept = (terms.keys != 0) & values.any(axis=1)
@@ -94,14 +93,13 @@ def coefficients(
 
 def _aligned(walk: Walk, sets: Array, wanted: Array) -> Iterator[tuple[slice, Complex]]:
     """The coefficients for sets that have the same frequencies, as many sets at a time as fit in memory."""
-    offsets, (slopes,) = walk.affine(sets[:1])
-    frequencies = _listable(walk, offsets, slopes)
+    frequencies, slopes = _listable(walk, sets[0])
     reach = np.abs(slopes).sum(axis=0)
     reach[reach == 0] = 1
     part = slice(0, 1)
     while len(chunk := sets[part]):
-        weights = weights_at(walk, walk.affine(chunk)[0])
-        terms = list_terms(walk, frequencies, weights, slopes)
+        weights = weights_at(walk, chunk)
+        terms = list_terms(walk, weights, frequencies, slopes)
         _, first, line = np.unique(terms.keys, return_index=True, return_inverse=True)
         # The extra column of zeros is where the tree points when it finds nothing.
         table = np.zeros((len(chunk), len(first) + 1, terms.coefficients.shape[1]), complex)
@@ -115,7 +113,7 @@ def _aligned(walk: Walk, sets: Array, wanted: Array) -> Iterator[tuple[slice, Co
         part = slice(part.stop, part.stop + 1 + _NUMBERS_AT_ONCE // (table[0].size + weights.shape[1]))
 
 
-def list_terms(walk: Walk, frequencies: Frequencies, weights: Complex, slopes: Array) -> Terms:
+def list_terms(walk: Walk, weights: Complex, frequencies: Frequencies, slopes: Array) -> Terms:
     try:
         sizes, keys, *terms = walk.native.list_series(
             weights, frequencies.shifts, slopes, BUDGET, threads.limit
@@ -125,16 +123,21 @@ def list_terms(walk: Walk, frequencies: Frequencies, weights: Complex, slopes: A
     return Terms(np.repeat(np.arange(len(sizes)), sizes), keys[:, 0], *terms)
 
 
-def _listable(walk: Walk, offsets: Array, slopes: Array) -> Frequencies:
-    """Count first where that is quick, so that a hopeless request does not fill the memory."""
+def _listable(walk: Walk, params: Array) -> tuple[Frequencies, Array]:
+    """The encodings' frequencies, exactly and as slopes. A hopeless request stops here, not at full memory."""
+    slopes = walk.slopes(params)
     frequencies = Frequencies.at(slopes)
-    n_own = len(slopes) - len(frequencies.shared)
-    # An angle such as 0 can leave far fewer terms than generic parameters would.
-    if 3**n_own > MAX_TERMS and not has_special_angle(walk, offsets):
-        size = _size(walk, frequencies)
+    if 3 ** (len(slopes) - len(frequencies.shared)) > MAX_TERMS:
+        # An angle such as 0 can leave far fewer terms than generic parameters would.
+        program, table = walk.program, walk.program.slots
+        special = np.isin(
+            np.arange(len(params)), table.param[np.isin(table.slot, special_slots(walk, params))]
+        )
+        special &= ~program.groups["omega"]
+        size = _size(walk_of(program.bind(special, params[special])) if special.any() else walk, frequencies)
         if size is None or size > MAX_TERMS:
             raise _refusal(walk, size, f"is past the {MAX_TERMS:,} that can be listed")
-    return frequencies
+    return frequencies, slopes
 
 
 def _size(walk: Walk, frequencies: Frequencies) -> int | None:

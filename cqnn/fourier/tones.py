@@ -19,7 +19,7 @@ from .. import validation as check
 from ..model import as_model
 from ..validation import Array
 from .arguments import input_names, last_argument
-from .series import Tabular, frequency_columns, leading_signs
+from .series import Tabular, frequency_columns
 
 # Below, each input is scaled to [−1/2, 1/2], so the resolution is 2π.
 _CLOSEST = 1.5 * math.pi  # closer tones could cancel each other, at any amplitude
@@ -35,7 +35,7 @@ class Peaks(Tabular):
     Attributes
     ----------
     frequencies
-        Angular frequencies (k, n). Ω stands for the pair ±Ω.
+        Angular frequencies (k, n). Of ±Ω, it is the one that is positive along the input with the most cycles.
     resolution
         2π over each input's range, (n,). Tones closer than that may be reported as one.
     explained
@@ -102,7 +102,7 @@ def peaks(
         fit = _extract(points, column, slopes[:, readout], max_peaks)
         frequencies = np.zeros((len(fit.tones), len(names)))
         frequencies[:, varied] = fit.tones / span[varied]
-        signs = leading_signs(frequencies)
+        signs = np.sign([tone[np.abs(tone).argmax()] for tone in fit.tones])
         phases = signs * np.angle(fit.phasors * np.exp(-1j * (frequencies @ centre)))
         order = np.argsort(-np.abs(fit.phasors))
         tones = (frequencies * signs[:, None] + 0.0)[order], np.abs(fit.phasors)[order], phases[order]
@@ -168,7 +168,7 @@ def _is_clear(candidates: Array, others: Array, first: bool) -> Any:
 
 def _extract(points: Array, values: Array, slopes: Array, max_peaks: int) -> _Fit:
     fit = _Fit(points, values, np.zeros((0, points.shape[1])))
-    rounding = max(1e-12 * fit.error, 1e-28 * float(values @ values), 1e-60)
+    rounding = max(1e-12 * fit.error, 1e-22 * float(values @ values), 1e-60)
     while len(fit.tones) < max_peaks and fit.error > rounding:
         candidates = np.concatenate([*_candidates(fit, slopes - fit.phase_slopes @ fit.tones)])
         if not len(candidates):

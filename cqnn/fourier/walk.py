@@ -83,10 +83,9 @@ class Walk:
         terms = self.program.slots.terms[weight.slot]
         return {param: weight.constant * c for (param, feature), c in terms.items() if feature == ONE}
 
-    def affine(self, params: Array) -> tuple[Array, Array]:
-        """For params (R, P), every slot's offset (R, S), and the encodings' frequencies (R, G, n)."""
-        offsets, slopes = self.program.slots.affine(params)
-        return offsets, slopes[:, self.encodings, : self.program.n_inputs]
+    def slopes(self, params: Array) -> Array:
+        """The encodings' frequencies (G, n)."""
+        return self.program.slots.affine(params)[1][self.encodings, : self.program.n_inputs]
 
     @cached_property
     def native(self) -> _fourier.Walk:

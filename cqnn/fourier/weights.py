@@ -29,8 +29,9 @@ def _branches(i: complex) -> list[list[complex]]:
     return [[2, 0, 0, 0], [0, 1, -i, i], [0, 1, i, -i]]
 
 
-def weights_at(walk: Walk, offsets: Array) -> Complex:
-    """The weights (R, W), for the slots' values without their inputs (R, S)."""
+def weights_at(walk: Walk, params: Array) -> Complex:
+    """The weights (R, W) for params (R, P)."""
+    offsets, _ = walk.program.slots.affine(params)
     cos, sin = _cos_sin(walk, offsets)
     phases = np.stack([np.ones_like(cos), cos + 1j * sin, cos - 1j * sin], axis=-1)
     rotations = phases[..., None] * (np.array(_branches(1j)) / 2)
@@ -46,10 +47,11 @@ def keep_branches(walk: Walk, weights: Complex, branches: Mapping[int, int]) -> 
     return weights * np.append(kept, np.ones(len(walk.constants)))
 
 
-def has_special_angle(walk: Walk, offsets: Array) -> bool:
-    """Whether a rotation that is no encoding turns by a multiple of π/2."""
-    cos, sin = _cos_sin(walk, offsets)
-    return not (cos * sin)[:, ~walk.splits].all()
+def special_slots(walk: Walk, params: Array) -> list[int]:
+    """The slots of the rotations, encodings apart, that turn by a multiple of π/2."""
+    cos, sin = _cos_sin(walk, walk.program.slots.affine(params[None])[0])
+    special = np.flatnonzero((cos[0] * sin[0] == 0) & ~walk.splits)
+    return [slot for index in special if (slot := walk.angles[index].slot) is not None]
 
 
 def _values(weights: Sequence[Weight], offsets: Array) -> Array:

@@ -7,7 +7,7 @@ import cirq
 import numpy as np
 import sympy
 
-from cqnn import QNN
+from cqnn import QNN, Model
 from cqnn.slots import ONE, SlotTable
 
 X0, X1 = INPUTS = sympy.symbols("x:2")
@@ -15,7 +15,7 @@ ROTATIONS = {"X": cirq.rx, "Y": cirq.ry, "Z": cirq.rz}
 
 
 def pattern_coefficients(net, params):
-    """Each pattern's signs (T, G) and coefficients (T, m): a DFT with a phase of its own for every encoding."""
+    """The patterns' signs (T, G) and coefficients (T, m), from a DFT over one phase for each encoding."""
     table = net.program.slots
     encodings = np.flatnonzero(table.has_inputs)
     slots = [{key: c for key, c in terms.items() if key[1] == ONE} for terms in table.terms]
@@ -127,3 +127,16 @@ def random_network(seed, max_qubits=3, max_encodings=6):
         return pick(named, cirq.PauliSum.from_pauli_strings(strings))
 
     return QNN.from_cirq(circuit, readout() if rng.random() < 0.8 else [readout(), readout()], INPUTS, params)
+
+
+def scaled_model(net):
+    """Random parameters, and units of every sign and size."""
+    rng = np.random.default_rng(0)
+    return Model(
+        net,
+        net.random_params(seed=0),
+        input_offset=rng.normal(40, 10, net.n_inputs),
+        input_scale=[-20, 0.5, 3][: net.n_inputs],
+        output_offset=rng.normal(size=net.output_shape),
+        output_scale=rng.normal(0, 5, net.output_shape),
+    )
