@@ -1,5 +1,6 @@
 """Exact Fourier analysis of a network's output, F(x) = Σ c·exp(iΩ·x)."""
 
+from ..memory import TooLargeError as TooLargeError
 from .closed_forms import closed_form as closed_form
 from .counting import Ratio as Ratio
 from .counting import bound as bound
@@ -10,7 +11,6 @@ from .freedom import tunability as tunability
 from .harmonics import Harmonic as Harmonic
 from .harmonics import harmonic as harmonic
 from .harmonics import power as power
-from .limits import TooLargeError as TooLargeError
 from .listing import coefficients as coefficients
 from .listing import spectrum as spectrum
 from .sampling import SampledSpectrum as SampledSpectrum

@@ -7,11 +7,12 @@ from functools import cache
 from typing import Any
 
 from .. import _fourier, threads
+from ..memory import TooLargeError
 from ..model import as_network
 from ..program import Program
 from . import symmetry
 from .frequencies import Frequencies
-from .limits import Budget, TooLargeError, brief, check_series
+from .limits import Budget, brief, check_series
 from .transfer import dual
 from .walk import Walk, walk_of
 from .weights import exact_weights, generic_params, weights_at

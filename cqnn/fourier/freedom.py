@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 
 from .. import threads
 from .._fourier import PRIME, OverBudget
+from ..memory import TooLargeError
 from ..model import as_model, as_network
 from ..network import QNN
 from ..slots import ONE, SlotTable
 from ..validation import Array
 from .counting import BUDGET, count, n_circuit_params
 from .frequencies import Frequencies
-from .limits import TooLargeError, brief
+from .limits import brief
 from .walk import ROTATION_WEIGHTS, Walk, walk_of
 from .weights import exact_weights, generic_params, proportions
 

@@ -8,10 +8,6 @@ import numpy as np
 from ..program import Program
 
 
-class TooLargeError(ValueError):
-    """A request is past what can be worked out. The message gives its size, and what to use instead."""
-
-
 class Budget(NamedTuple):
     """The memory, and the number of multiplications, that a calculation may take."""
 

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _fourier, threads
 from .. import validation as check
+from ..memory import TooLargeError
 from ..model import as_model
 from ..validation import Array
 from .arguments import in_user_units, input_names, last_argument, model_and_sets, shaped
 from .counting import count_within
 from .frequencies import Frequencies
-from .limits import Budget, TooLargeError, brief
+from .limits import Budget, brief
 from .series import Spectrum, leading_signs
 from .transfer import Complex, Indices
 from .walk import Walk, walk_of
@@ -115,16 +116,16 @@ def _aligned(walk: Walk, sets: Array, wanted: Array) -> Iterator[tuple[slice, Co
 
 def list_terms(walk: Walk, weights: Complex, frequencies: Frequencies, slopes: Array) -> Terms:
     try:
-        sizes, keys, *terms = walk.native.list_series(
+        sizes, keys, sums, values = walk.native.list_series(
             weights, frequencies.shifts, slopes, BUDGET, threads.limit
         )
     except _fourier.OverBudget as resource:
         raise _refusal(walk, _size(walk, frequencies), f"takes too much {resource} to list") from None
-    return Terms(np.repeat(np.arange(len(sizes)), sizes), keys[:, 0], *terms)
+    return Terms(np.repeat(np.arange(len(sizes)), sizes), keys[:, 0], sums, values)
 
 
 def _listable(walk: Walk, params: Array) -> tuple[Frequencies, Array]:
-    """The encodings' frequencies, exactly and as slopes. A hopeless request stops here, not at full memory."""
+    """The encodings' frequencies, exactly and as slopes. A hopeless request is refused here, at once."""
     slopes = walk.slopes(params)
     frequencies = Frequencies.at(slopes)
     if 3 ** (len(slopes) - len(frequencies.shared)) > MAX_TERMS:

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from .. import validation as check
 from ..engines import EngineLike
+from ..memory import TooLargeError
 from ..model import Model, as_model
 from ..validation import Array
-from .limits import TooLargeError, brief, check_series
+from .limits import brief, check_series
 from .listing import spectrum
 
 MAX_SAMPLES = 2**22

@@ -35,7 +35,7 @@ class Peaks(Tabular):
     Attributes
     ----------
     frequencies
-        Angular frequencies (k, n). Of ±Ω, it is the one that is positive along the input with the most cycles.
+        Angular frequencies (k, n). Of ±Ω, the one that is positive along the input with the most cycles.
     resolution
         2π over each input's range, (n,). Tones closer than that may be reported as one.
     explained
@@ -127,7 +127,7 @@ class _Fit:
     @cached_property
     def phase_slopes(self) -> Array:
         """The fit's derivative in each tone's phase, (K, k)."""
-        return -(self.waves * self.phasors).imag
+        return np.negative((self.waves * self.phasors).imag)
 
     def refined(self) -> "_Fit":
         """Gauss–Newton steps on the tones. One that would come too near another stays where it is."""

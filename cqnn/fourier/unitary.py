@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import validation as check
+from ..memory import TooLargeError
 from ..model import Model, as_model
 from ..program import Fixed, Gate, Program, Rotation
 from ..validation import Array
 from .arguments import pattern_signs
-from .limits import TooLargeError, brief, check_series
+from .limits import brief, check_series
 from .transfer import Complex, Indices
 
 MAX_ENTRIES = 2**25

@@ -14,17 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _fourier
+from ..memory import TooLargeError
 from ..program import Fixed, Program, Rotation
 from ..slots import ONE
 from ..synthesis import pauli_rotations
 from ..validation import Array
 from . import symmetry, transfer
 from .bonds import Link, Weight, links
-from .limits import TooLargeError, check_series
+from .limits import check_series
 from .order import last_uses, schedule
 from .transfer import NEGLIGIBLE, Clifford, Indices
 
 MAX_OPERATOR_SIZE = 4**11
+MAX_ENTRIES = 30_000_000
 MAX_MATRIX_QUBITS = 5
 ROTATION_WEIGHTS = 12
 """Each rotation has (1, cos, sin, −sin) for each of three branches. They come first among the weights."""
@@ -126,6 +128,7 @@ class _Builder:
         self._links = links(program.readouts, entering)
         self._position: dict[int, int] = {}
         self._n_bonds = 1
+        self._n_entries = 0
         self._known: dict[Hashable, int] = {}
         self._first_weights: dict[Hashable, int] = {}
         self._link(*next(self._links), new_qubits=0)
@@ -168,7 +171,7 @@ class _Builder:
         operation = Operation(
             self._size, size, strings - 1, spared, np.array(entries), symmetry.Leave(position)
         )
-        self.walk.steps.append(Step(self._add(operation), self._weights([Weight(1.0)])))
+        self._take(Step(self._add(operation), self._weights([Weight(1.0)])))
 
     @property
     def _strings(self) -> int:
@@ -196,9 +199,7 @@ class _Builder:
         effect = symmetry.Enter(position, frozenset(fixed)) if new_qubits else symmetry.Permute(0, {0: 0})
         table = np.array(entries, int).reshape(-1, 3)
         operation = Operation(n_bonds * grown, size, strings - 1, strings - 1, table, effect)
-        self.walk.steps.append(
-            Step(self._add(operation), self._weights([link.weight for link in bond_links]))
-        )
+        self._take(Step(self._add(operation), self._weights([link.weight for link in bond_links])))
 
     def _constant_turn(self, paulis: str, qubits: tuple[int, ...], angle: float) -> None:
         quarters = round(angle / (math.pi / 2))
@@ -212,15 +213,8 @@ class _Builder:
             return transfer.rotation_entries(paulis), symmetry.Turn(transfer.encode(paulis, positions))
 
         walk = self.walk
-        index = len(walk.angles)
-        walk.steps.append(
-            Step(
-                self._gate(paulis, qubits, describe),
-                ROTATION_WEIGHTS * index,
-                index,
-                len(walk.encodings) if encoding else -1,
-            )
-        )
+        operation, index = self._gate(paulis, qubits, describe), len(walk.angles)
+        self._take(Step(operation, ROTATION_WEIGHTS * index, index, len(walk.encodings) if encoding else -1))
         walk.angles.append(angle)
         if encoding and angle.slot is not None:
             walk.encodings.append(angle.slot)
@@ -235,7 +229,7 @@ class _Builder:
 
         if matrix not in self._first_weights:
             self._first_weights[matrix] = self._weights(list(map(Weight, matrix.signs.tolist())))
-        self.walk.steps.append(Step(self._gate(matrix, qubits, describe), self._first_weights[matrix]))
+        self._take(Step(self._gate(matrix, qubits, describe), self._first_weights[matrix]))
 
     def _gate(
         self,
@@ -249,12 +243,21 @@ class _Builder:
         if key not in self._known:
             entries, effect = describe(positions)
             placed = np.column_stack([transfer.place(entries[:, :2], positions), entries[:, 2]])
-            bonds = np.arange(self._n_bonds)[:, None, None] * [self._strings, self._strings, 0]
+            bonds: Indices = np.outer(np.arange(self._n_bonds), [self._strings, self._strings, 0])[:, None]
             spared = self._strings - 1 - transfer.encode("Y" * len(positions), positions)
             self._known[key] = self._add(
                 Operation(self._size, self._size, spared, spared, (bonds + placed).reshape(-1, 3), effect)
             )
         return self._known[key]
+
+    def _take(self, step: Step) -> None:
+        self.walk.steps.append(step)
+        self._n_entries += len(self.walk.operations[step.operation].entries)
+        if self._n_entries > MAX_ENTRIES:
+            raise TooLargeError(
+                f"the last {len(self.walk.steps):,} gates alone have {self._n_entries:,} entries as matrices "
+                f"on Pauli strings; Fourier analysis takes {MAX_ENTRIES:,}. Use fourier.peaks"
+            )
 
     def _add(self, operation: Operation) -> int:
         self.walk.operations.append(operation)

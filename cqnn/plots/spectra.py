@@ -89,7 +89,8 @@ def _amplitude_axis(ax: Axes, log: bool) -> None:
 def _dots(frequencies: Array, amplitudes: Array, label: str, log: bool, ax: Axes) -> None:
     top = amplitudes.max() if len(amplitudes) else 1.0
     norm = LogNorm(top / 10**_DECADES, top, clip=True) if log else None
+    x, y = frequencies.T
     dots = ax.scatter(
-        *frequencies.T, s=4 + 90 * amplitudes / top, c=amplitudes, norm=norm, cmap="viridis_r", linewidths=0
+        x, y, s=4 + 90 * amplitudes / top, c=amplitudes, norm=norm, cmap="viridis_r", linewidths=0
     )
     ax.figure.colorbar(dots, ax=ax, label=label)

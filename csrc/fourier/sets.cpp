@@ -57,7 +57,7 @@ class SetStage {
  public:
   static constexpr uint32_t kUnknown = UINT32_MAX, kEmpty = UINT32_MAX - 1;
 
-  SetStage(const Walk& walk, std::span<const Step> steps) : products_(walk.products(steps)) {
+  SetStage(const Walk& walk, std::span<const Step> steps) : cost_(walk.products(steps) / 16) {
     for (Side side : {kCommuting, kAnticommuting}) splits_.emplace_back(walk.operation(steps[0]), side);
     for (const Step& step : steps.subspan(1)) rest_.emplace_back(walk.operation(step), kWhole);
   }
@@ -65,14 +65,14 @@ class SetStage {
   const std::array<uint32_t, 2>& successors(uint32_t set) const { return successors_[set]; }
   double bytes() const { return 8.0 * successors_.size(); }
 
-  // Finds the successors of those `sets` that are new here. `check` is called as the catalogue grows.
+  // Finds the successors of those `sets` that are new here. `check` is told the work done.
   void explore(const std::vector<uint32_t>& sets, Catalogue& catalogue, Team& team,
-               const std::function<void()>& check) {
+               const std::function<void(double)>& check) {
     successors_.resize(catalogue.size(), {kUnknown, kUnknown});
     std::vector<uint32_t> unknown;
     std::ranges::copy_if(sets, back_inserter(unknown),
                          [&](uint32_t set) { return successors_[set][0] == kUnknown; });
-    const size_t chunk = rows_per_task(products_ / 16), batch = 32 * chunk;
+    const size_t chunk = rows_per_task(cost_), batch = 32 * chunk;
     std::vector<Found> found(2 * std::min(batch, unknown.size()));
     for (size_t start = 0; start < unknown.size(); start += batch) {
       const size_t count = 2 * std::min(batch, unknown.size() - start);
@@ -86,7 +86,7 @@ class SetStage {
         const auto& [set, hash] = found[index];
         successors_[unknown[start + index / 2]][index % 2] = hash ? catalogue.number(set, *hash) : kEmpty;
       }
-      check();
+      check(count * cost_);
     }
   }
 
@@ -108,7 +108,7 @@ class SetStage {
     if (occupied()) found.hash = Catalogue::hash(found.set);
   }
 
-  double products_;
+  double cost_;  // of one set, as if in products
   std::vector<SetMap> splits_, rest_;
   std::vector<std::array<uint32_t, 2>> successors_;
 };
@@ -149,14 +149,15 @@ Tally count_by_sets(const Walk& walk, std::span<const std::span<const Step>> sta
   for (auto steps : stages) ++uses_left[signature(steps)];
   std::map<std::vector<int32_t>, SetStage> known;
   double work = 0;
-  const auto check = [&] {
+  const auto check = [&](double more_work) {
     team.checkpoint();
     double bytes = catalogue.bytes() + 2 * paths.bytes();
     for (const auto& [_, stage] : known) bytes += stage.bytes();
-    budget.check(bytes, work);
+    budget.check(bytes, work += more_work);
   };
   for (auto steps : stages) {
     const auto kind = signature(steps);
+    budget.check(2 * walk.products(steps), 0);  // for its masks
     SetStage& stage = known.try_emplace(kind, walk, steps).first->second;
     stage.explore(frontier, catalogue, team, check);
     for (uint32_t index = 0; index < frontier.size(); ++index) {
@@ -167,8 +168,7 @@ Tally count_by_sets(const Walk& walk, std::span<const std::span<const Step>> sta
     }
     advance();
     if (--uses_left[kind] == 0) known.erase(kind);
-    work += paths.bytes() / 8;
-    check();
+    check(paths.bytes() / 8);
   }
   for (uint32_t index = 0; index < frontier.size(); ++index) edges.push_back({index, 0, 1});
   return flow(paths, edges, 1);

@@ -13,7 +13,7 @@ import sympy
 
 import cqnn
 from cqnn import QNN, Model, fourier
-from cqnn.fourier import counting
+from cqnn.fourier import counting, symmetry
 from cqnn.fourier.limits import Budget
 from tests.fourier.cases import X0, brute_force_count, random_network
 
@@ -131,6 +131,17 @@ def test_deep_fixed_frequencies():
     assert fourier.count(unit) == 1401
     if np.finfo(np.longdouble).maxexp > np.finfo(float).maxexp:
         assert fourier.count(unit.bind(unit.groups["alpha"], 1.2345678912345)) == 1401
+
+
+@pytest.mark.parametrize(("encoding", "n_layers"), [("x", 30), ("y", 4)])
+@pytest.mark.parametrize("rounded", [False, True])
+def test_coefficients_carried_all_the_way_agree_with_sets(monkeypatch, encoding, n_layers, rounded):
+    net = QNN(n_layers, 3, encoding=encoding, readout="general_sum")
+    by_sets, after = fourier.count(net), symmetry.after
+    monkeypatch.setattr(symmetry, "after", lambda *step, **flags: (after(*step, **flags)[0], False))
+    if rounded:
+        monkeypatch.setattr(counting, "exact_weights", lambda *_: None)
+    assert fourier.count(net) == by_sets
 
 
 def test_threads_do_not_change_the_count():
