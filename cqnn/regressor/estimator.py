@@ -44,7 +44,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
     robust
         Whether gross outliers, in the inputs or the targets, are left out of training.
     warm_start
-        Whether `fit` goes on from the last fit, with its network, scaling and prior.
+        Whether `fit` goes on from the last fit, with its network and scaling.
     random_state
         Anything that `numpy.random.default_rng` takes.
 
@@ -53,7 +53,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
     model_
         The whole predictor, as a `Model`. Several outputs are a list of readouts.
     noise_std_
-        The standard deviation of the noise in the targets, () or (m,).
+        The standard deviation of what the network cannot explain, () or (m,).
     prior_mean_, prior_std_
         The Gaussian prior (D,) on the parameters, then the m output offsets, then the m output scales.
     posterior_factor_

@@ -82,7 +82,7 @@ class Trainer:
             if gain > 0:
                 moved = replace(state, vector=state.vector + step, damping=damping, n_iter=state.n_iter + 1)
                 return moved, gain / (2 * state.noise)
-            damping = max(damping, expected / (step @ step) / 10)  # enough to shorten the step at once
+            damping = max(damping, float(expected / (step @ step)) / 10)  # enough to shorten the step at once
         return replace(state, damping=damping, n_iter=state.n_iter + 1), 0.0
 
     def _reweighed(self, state: Candidate, local: Tall | Wide) -> Candidate:

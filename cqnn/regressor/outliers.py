@@ -17,7 +17,7 @@ def errors(candidate: Candidate, units: Units, samples: Samples) -> Array:
 
 
 def trusted(errors: Array, y: Array) -> NDArray[np.bool_]:
-    """The rows to keep. Large errors count as outliers only if on the whole they lie far beyond the threshold."""
+    """The rows to keep. Large errors are outliers only if, on the whole, they lie far past the threshold."""
     sizes, signal = np.abs(errors - np.median(errors, axis=0)), _robust_std(y)
     if not signal.all():
         return np.ones(len(y), bool)

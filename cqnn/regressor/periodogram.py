@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from ..validation import Array
@@ -71,10 +72,10 @@ class Periodogram:
             height[max(0, top[0] - padding + 1) : top[0] + padding] = 0
 
 
-def _phasors(angles: Array) -> Array:
+def _phasors(angles: Array) -> NDArray[np.complex64]:
     """exp(−i·angles) in single precision, which is enough to find a peak."""
     single = angles.astype(np.float32)
-    phasors: Array = np.cos(single) - 1j * np.sin(single)
+    phasors: NDArray[np.complex64] = np.cos(single) - 1j * np.sin(single)
     return phasors
 
 

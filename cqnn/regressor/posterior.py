@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 
 from ..training.cores import Cores
 from ..training.gauss_newton import tall
+from ..training.levenberg import check_size
 from ..validation import Array
 from .samples import Samples
 from .surfaces import Surface
@@ -76,6 +77,7 @@ class Wide:
 
 def linearised(surface: Surface, vector: Array, samples: Samples, cores: Cores) -> Tall | Wide:
     """The weighted sum of squared errors near `vector`."""
+    check_size(len(vector), samples.y.size)
     linearise = partial(_weighted, surface, vector, samples)
     if samples.y.size < len(vector):
         (misfit,), (rows,), (residuals,) = linearise(slice(None))
@@ -88,7 +90,8 @@ def model_variance(jacobian: Array, prior_std: Array, explained: Array) -> Array
     """The posterior variance of outputs (K, m), from their Jacobian (K, m, D) and W."""
     rows = (jacobian * prior_std).reshape(-1, len(prior_std))
     known = rows @ explained
-    return np.maximum(np.vecdot(rows, rows) - np.vecdot(known, known), 0).reshape(jacobian.shape[:2])
+    variance: Array = np.maximum(np.vecdot(rows, rows) - np.vecdot(known, known), 0)
+    return variance.reshape(jacobian.shape[:2])
 
 
 def _weighted(surface: Surface, vector: Array, samples: Samples, part: slice) -> tuple[Array, Array, Array]:

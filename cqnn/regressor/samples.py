@@ -26,7 +26,7 @@ class Samples:
         """Merge repeated rows, so that neither their order nor weights in place of repeats matter."""
         table = np.hstack([X, y])[weight > 0]
         table, index = np.unique(table, axis=0, return_inverse=True)
-        weight = np.bincount(index.ravel(), weight[weight > 0])
+        weight = np.bincount(index.ravel(), weight[weight > 0]).astype(float)
         X, y = (np.ascontiguousarray(part) for part in np.hsplit(table, [X.shape[1]]))
         # Weights say what matters more, not how much data there is, and a copied row is no new evidence...
         relative = weight / weight.max()
@@ -42,7 +42,7 @@ class Samples:
     @cached_property
     def count(self) -> float:
         """The number of observed values."""
-        return float(self.weight.sum()) * self.y.shape[1]
+        return float(self.weight.sum() * self.y.shape[1])
 
     def where(self, rows: NDArray[Any]) -> Self:
         return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])

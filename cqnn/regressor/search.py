@@ -62,8 +62,9 @@ class Search:
         if self.design.robust and (trimmed := self._trimmed(best, units, subset)):
             best, units = trimmed
             samples = outliers.removed(best, units, samples)
-        until = best.n_iter + _STEPS_ON_ALL_ROWS if len(samples.X) > SELECTION_ROWS else self.design.max_iter
-        return self._finish(best, units, samples, until)
+        if len(samples.X) <= SELECTION_ROWS:
+            return self._finish(best, units, samples, self.design.max_iter)
+        return self._finish(replace(best, n_iter=0), units, samples, _STEPS_ON_ALL_ROWS)
 
     def _select(self, samples: Samples) -> tuple[Candidate, Units]:
         units = Units.standard(samples.y, samples.weight)

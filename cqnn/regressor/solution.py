@@ -11,7 +11,7 @@ from ..validation import Array
 from .evidence import Candidate, Trainer
 from .joining import side_by_side
 from .posterior import linearised
-from .prior import Prior
+from .prior import Family, Prior
 from .samples import Units
 from .surfaces import Scaled, Waves
 
@@ -53,13 +53,17 @@ class Solution:
         return cls(net, shift + vector, shift + mean, std, columns[:, 3:].copy(), noise_std, candidate.n_iter)
 
     def resumed(self) -> tuple[Candidate, Units]:
-        """A candidate that goes on from here under the same prior, and the units of its targets."""
+        """A candidate that goes on from here, and the units of its targets."""
         _, offset, scale = Scaled(self.net).split(self.vector)
         noise = np.max(self.noise_std / np.maximum(np.abs(scale), self.noise_std))
         units = Units(offset, self.noise_std / noise)
         shift, stretch = _vector_units(self.net, units)
         variance = np.maximum((self.prior_std / stretch) ** 2, _PINNED)
-        prior = Prior((self.prior_mean - shift) / stretch, variance)
+        # Parameters that shared a variance go on sharing one.
+        widths = self.prior_std[: self.net.n_params]
+        groups = (np.flatnonzero(widths == width) for width in np.unique(widths[widths > 0]))
+        families = tuple(Family(group, np.zeros_like(group)) for group in groups if len(group) > 1)
+        prior = Prior((self.prior_mean - shift) / stretch, variance, families)
         return Candidate(Scaled(self.net), (self.vector - shift) / stretch, prior, noise**2), units
 
     @classmethod

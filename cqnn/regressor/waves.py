@@ -47,7 +47,9 @@ class Grower:
         known = candidate.determined[self._free_waves(candidate.prior)]
         # Waves that the data pin down can be swapped, or negated, to give as many equal solutions.
         pinned = float(known[:, :-2].max(axis=1) @ known[:, -2:].mean(axis=1))
-        cost = _WAVE_COST * (len(candidate.vector) // known.shape[1]) + _FIRST_WAVE_COST * (len(known) > 0)
+        cost = _WAVE_COST * (len(candidate.vector) // (self.n_inputs + 2)) + _FIRST_WAVE_COST * (
+            len(known) > 0
+        )
         return candidate.evidence + lgamma(pinned + 1) + pinned * log(2) - cost
 
     def tones(self, candidate: Candidate) -> Array:
@@ -117,7 +119,7 @@ class Grower:
         variance = np.concatenate([last.prior.variance, spread, [amplitude, amplitude]])
         waves = self._free_waves(Prior(mean, variance))
         variance[waves[:, :-2]] = np.maximum(spread, wave[:-2] ** 2 / len(waves))
-        which, inputs = np.indices(waves.shape)
+        which, inputs = np.mgrid[: len(waves), : len(wave)]
         families = (
             *last.prior.families[: int(mean.any())],
             Family(waves[:, :-2].ravel(), inputs[:, :-2].ravel()),

@@ -111,7 +111,7 @@ def fit(
         for batch in _batches(starts[:, ~free], max(1, _BATCH_ENTRIES // entries)):
             program = net.program if free.all() else net.program.bind(~free, starts[batch[0], ~free])
             objective = Objective(runner, program, rows, targets, criterion, cores)
-            runs = minimise(begin(objective, starts[np.ix_(batch, free)]), steps, goal, report)
+            runs = minimise(begin(objective, starts[batch].compress(free, axis=1)), steps, goal, report)
             for index, run in zip(batch, runs, strict=True):
                 starts[index, free] = run.params
                 finished[index] = replace(run, params=starts[index])
@@ -156,17 +156,13 @@ def _starts(net: QNN, init: ArrayLike | None, restarts: int | None, seed: Any, f
 
 
 def _optimizer_name(optimizer: str | None, loss: Loss | UserLoss, n_params: int, n_outputs: int) -> str:
-    entries = levenberg.matrix_entries(n_params, n_outputs)
     if optimizer is None:
-        return "lm" if isinstance(loss, Loss) and entries <= levenberg.MAX_ENTRIES else "lbfgs"
+        fits = levenberg.matrix_entries(n_params, n_outputs) <= levenberg.MAX_ENTRIES
+        return "lm" if fits and isinstance(loss, Loss) else "lbfgs"
     if check.option("optimizer", optimizer, OPTIMIZERS) == "lm":
         if not isinstance(loss, Loss):
             raise ValueError("optimizer must be 'lbfgs', 'adam' or 'gd' for a loss of your own; got 'lm'")
-        if entries > levenberg.MAX_ENTRIES:
-            raise ValueError(
-                f"optimizer='lm' may keep a matrix of {levenberg.MAX_ENTRIES:,} entries; {n_params:,} "
-                f"parameters and {n_outputs:,} outputs need {entries:,}. Use 'lbfgs'"
-            )
+        levenberg.check_size(n_params, n_outputs)
     return optimizer
 
 

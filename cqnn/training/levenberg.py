@@ -18,6 +18,15 @@ def matrix_entries(n_params: int, n_outputs: int) -> int:
     return min(n_params, n_outputs) * n_params
 
 
+def check_size(n_params: int, n_outputs: int) -> None:
+    """Refuse a problem whose matrix would be too large."""
+    if (entries := matrix_entries(n_params, n_outputs)) > MAX_ENTRIES:
+        raise ValueError(
+            f"Levenberg–Marquardt may keep a matrix of {MAX_ENTRIES:,} entries; {n_params:,} parameters and "
+            f"{n_outputs:,} outputs need {entries:,}. Use a smaller network, or cqnn.fit with 'lbfgs'"
+        )
+
+
 class LevenbergMarquardt(Optimizer):
     """Damped Gauss–Newton steps. Parameters are angles, so all are damped alike."""
 
@@ -68,4 +77,5 @@ def adjusted_damping(damping: Array, gain: Array, expected: Array) -> Array:
 def _damped_solve(gram: Array, damping: Array, right: Array) -> Array:
     damped = gram.copy()
     np.einsum("rii->ri", damped)[...] += damping[:, None]
-    return np.linalg.solve(damped, right[..., None])[..., 0]
+    solution: Array = np.linalg.solve(damped, right[..., None]).astype(float, copy=False)
+    return solution[..., 0]

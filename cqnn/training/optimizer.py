@@ -40,7 +40,7 @@ def _rows(value: Any, chosen: Mask) -> Any:
 def advance(params: Array, step: Array) -> tuple[Array, Mask]:
     """The parameters after each step, and which steps were finite. The others are not taken."""
     moved = params + step
-    finite = np.isfinite(moved).all(axis=1)
+    finite = np.asarray(np.isfinite(moved).all(axis=1))
     return (moved if finite.all() else np.where(finite[:, None], moved, params)), finite
 
 
@@ -63,7 +63,7 @@ def minimise(
             histories[restart].append(loss)
         stops = {"target_loss": optimizer.loss <= target_loss, **stops}
         stopped = np.logical_or.reduce(list(stops.values())) | (steps == max_iter)
-        report(len(active) * (steps > 0) + np.count_nonzero(stopped) * (max_iter - steps), optimizer.loss)
+        report(len(active) * (steps > 0) + int(stopped.sum()) * (max_iter - steps), optimizer.loss)
         if stopped.any():
             for row in np.flatnonzero(stopped):
                 reason = next((reason for reason, rows in stops.items() if rows[row]), "max_iter")

@@ -1,0 +1,145 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_diabetes, make_friedman1, make_friedman3
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import r2_score
+from sklearn.model_selection import cross_val_score
+
+import cqnn
+
+
+def fitted(X, y, **settings):
+    return cqnn.QNNRegressor(random_state=0, **settings).fit(X, y)
+
+
+def smooth(X):
+    return np.sin(2 * X[:, 0]) + X[:, 1] ** 2 / 2 + X[:, 2]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_diabetes_is_level_with_ridge():
+    X, y = load_diabetes(return_X_y=True)
+    ours, ridge = (
+        cross_val_score(model, X, y).mean() for model in (cqnn.QNNRegressor(random_state=0), RidgeCV())
+    )
+    assert ours > ridge - 0.015
+
+
+@pytest.mark.parametrize(("make", "rows", "noise"), [(make_friedman1, 800, 1), (make_friedman3, 480, 0.05)])
+def test_friedmans_problems_with_calibrated_intervals(make, rows, noise):
+    X, y = make(rows + 3000, noise=noise, random_state=0)
+    model = fitted(X[:rows], y[:rows])
+    mean, std = model.predict(X[rows:], return_std=True)
+    assert r2_score(y[rows:], mean) > 0.93
+    assert 0.9 < np.mean(np.abs(mean - y[rows:]) < 1.96 * std) < 0.98
+    assert noise * 0.9 < model.noise_std_ < std.min()
+
+
+@pytest.mark.parametrize("settings", [{}, {"n_layers": 3, "n_qubits": 2}])
+def test_close_tones(rng, settings):
+    x = rng.permutation(np.linspace(-np.pi, np.pi, 100))[:, None]
+    y = np.cos(x * [11, 11.2, 13] + rng.normal(size=3)) @ rng.uniform(0.2, 1, 3)
+    assert fitted(x[:80], y[:80], **settings).score(x[80:], y[80:]) > 0.999
+
+
+def test_the_spectrum_has_the_datas_frequencies_from_uneven_samples(rng):
+    t = 1e9 + rng.exponential(60, (300, 1)).cumsum(axis=0)
+    y = 3 * np.sin(0.08 * t[:, 0]) + np.cos(0.011 * t[:, 0]) + 0.3 * rng.normal(size=300)
+    spectrum = cqnn.fourier.spectrum(fitted(t, y))
+    strong = spectrum.frequencies[np.abs(spectrum.coefficients) > 0.3, 0]
+    assert_allclose(np.sort(strong[strong > 0]), [0.011, 0.08], rtol=1e-2)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        lambda X: np.sin(15 * X[:, 1] - 22 * X[:, 4]) + X[:, 0],
+        lambda X: X[:, 0] * np.sin(25 * X[:, 2]),
+        lambda X: np.cos(9 * X[:, 0] + 7 * X[:, 1] - 8 * X[:, 3]),
+    ],
+    ids=["pair", "modulated", "triple"],
+)
+def test_waves_in_several_inputs(rng, target):
+    X = rng.uniform(-1, 1, (600, 5))
+    assert (
+        fitted(X[:300], target(X[:300]) + 0.1 * rng.normal(size=300)).score(X[300:], target(X[300:])) > 0.99
+    )
+
+
+def test_a_trend_with_seasons_is_forecast(rng):
+    t = np.arange(240.0)[:, None]
+    truth = 50 + 0.03 * t[:, 0] + np.sin(2 * np.pi * t / [12, 6]) @ [1, 0.5]
+    model = fitted(t[:192], truth[:192] + 0.2 * rng.normal(size=192))
+    assert model.score(t[192:], truth[192:]) > 0.95
+    _, (near, far) = model.predict([[100], [2000]], return_std=True)
+    assert far > 1.5 * near
+
+
+def test_clean_data_is_fitted_closely(rng):
+    X = rng.uniform(-1.5, 1.5, (500, 3))
+    assert fitted(X[:300], smooth(X[:300])).score(X[300:], smooth(X[300:])) > 1 - 1e-7
+
+
+@pytest.mark.parametrize("settings", [{}, {"n_layers": 4, "n_qubits": 3}])
+@pytest.mark.parametrize("n_inputs", [1, 6])
+def test_noise_is_left_alone(rng, settings, n_inputs):
+    X = rng.normal(size=(400, n_inputs))
+    assert fitted(X[:200], rng.normal(size=200), **settings).predict(X[200:]).std() < 0.2
+
+
+@pytest.mark.parametrize("errors", [[1e6], [-20, 20] * 8, [8] * 15], ids=["huge", "two-sided", "one-sided"])
+def test_outliers_in_the_targets(rng, errors):
+    X = rng.uniform(-1.5, 1.5, (500, 3))
+    y = smooth(X[:300]) + 0.1 * rng.normal(size=300) + np.pad(errors, (0, 300 - len(errors)))
+    robust, plain = (fitted(X[:300], y, robust=on).score(X[300:], smooth(X[300:])) for on in (True, False))
+    assert robust > 0.995 > plain
+
+
+def test_a_sharp_peak_is_no_outlier(rng):
+    x = rng.uniform(-1, 1, (300, 1))
+    y = 5 * np.exp(-((x[:, 0] / 0.05) ** 2)) + x[:, 0] + 0.05 * rng.normal(size=300)
+    assert_allclose(fitted(x, y).predict([[0]]), 5, rtol=0.05)
+
+
+def test_odd_scales_constant_columns_and_stray_inputs(rng):
+    X = rng.uniform(-1.5, 1.5, (500, 3))
+    y = 1e9 + smooth(X) + 0.05 * rng.normal(size=500)
+    raw = np.column_stack([X * [1e-9, 1e200, 1] + [0, 0, 1e9], np.full(500, 7.0)])
+    raw[0, 0] = 1.0
+    assert fitted(raw[:300], y[:300]).score(raw[300:], y[300:]) > 0.99
+
+
+def test_a_line_through_skewed_inputs_holds_in_their_tails(rng):
+    X = rng.lognormal(0, 1.5, (2000, 3))
+    y = X @ [1, 0.5, 0] + 0.1 * rng.normal(size=2000)
+    assert fitted(X[:200], y[:200]).score(X[200:], y[200:]) > 0.99
+
+
+def test_more_inputs_than_rows(rng):
+    X = rng.normal(size=(260, 200))
+    y = X[:, :3] @ [1, -1, 2] + 0.1 * rng.normal(size=260)
+    assert fitted(X[:60], y[:60]).score(X[60:], y[60:]) > 0.95
+
+
+@pytest.mark.parametrize("rows", [1, 2, 30])
+def test_constant_targets(rng, rows):
+    assert_allclose(fitted(rng.normal(size=(rows, 2)), np.full(rows, 0.1)).predict([[3, -4]]), 0.1)
+
+
+def test_many_rows_are_all_used_without_the_whole_jacobian(rng):
+    X = rng.uniform(-1, 1, (200_000, 1))
+    y = np.sin(3 * X[:, 0]) + rng.normal(size=len(X))
+    tracemalloc.start()
+    model = fitted(X, y, n_layers=10, n_qubits=3, restarts=2, max_iter=15)
+    model.predict(X, return_std=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(X) * model.model_.net.n_params * 8 / 2
+    assert np.std(model.predict(X) - np.sin(3 * X[:, 0])) < 0.015  # 4,000 rows would leave about 0.04
