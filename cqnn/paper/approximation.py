@@ -85,7 +85,7 @@ def _on_device(lab: Lab, study: Study, student: Model) -> tuple[pd.DataFrame, Cl
     from ..engines.ibm import IBMEngine
 
     statement = "It reaches that loss on ibmq_belem, which is simulated here by FakeBelemV2."
-    test = f"The loss of the simulated points in (a) is at most {HEADLINE_LOSS:.0e}."
+    test = f"For the teacher in (a), the loss of the simulated points is at most {HEADLINE_LOSS:.0e}."
     X = np.linspace(0, 1, lab.sizes.device_points)[:, None]
     points = pd.DataFrame({"x": X[:, 0], "target": study.target()(X), "exact": student.predict(X)})
     try:

@@ -46,7 +46,7 @@ def fig5(lab: Lab) -> Section:
             measure=_gain_grows_with_width,
         ),
         judge(
-            "A0 students saturate at a common loss, whatever their number of qubits.",
+            "A0 students level off at a common loss, whatever their number of qubits.",
             f"Their losses at L = {L_MAX} are within a factor of 3.",
             measure=_a0_losses_agree,
         ),
@@ -140,9 +140,9 @@ def _summary(lab: Lab, teacher: str, widths: Iterable[int]) -> pd.DataFrame:
 
 def _method(lab: Lab) -> str:
     return (
-        f"A student's loss is the best of {lab.sizes.restarts} restarts on {lab.sizes.n_samples} samples "
-        f"of two inputs; means and standard deviations are over {lab.sizes.draws} teachers. A gain is the "
-        "mean loss of A0 students divided by that of the others."
+        f"A student's loss is the best of {lab.sizes.restarts} restarts on {lab.sizes.n_samples} samples of "
+        f"two inputs. Points are means over {lab.sizes.draws} teachers, and bars are one standard deviation, "
+        "cut off at the lowest loss. A gain is the mean loss of A0 students divided by that of the others."
     )
 
 

@@ -37,10 +37,13 @@ def run_locally(jobs: Jobs[Result], n_jobs: int, workers: int | None) -> Generat
     """Share the usable cores among `workers` processes. None starts one per core, if that pays."""
     cores = threads.get_threads()
     if workers is None:
-        deadline = time.monotonic() + WORKER_START_SECONDS
-        while n_jobs and time.monotonic() < deadline:
+        began = time.monotonic()
+        for done, job in enumerate(jobs, 1):
+            yield job()
             n_jobs -= 1
-            yield next(jobs)()
+            spent = time.monotonic() - began
+            if min(spent, spent / done * n_jobs) > WORKER_START_SECONDS:
+                break
     workers = min(workers or cores, n_jobs)
     if workers <= 1:
         yield from (job() for job in jobs)

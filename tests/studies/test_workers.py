@@ -14,7 +14,13 @@ import cqnn
 from cqnn.studies import read, workers
 from tests.studies.cases import assert_same_numbers, long_study, small_study
 
-CHILD = "import sys; from tests.studies.cases import long_study; long_study().run(sys.argv[1], workers=2)"
+CHILD = """
+import signal, sys
+from tests.studies.cases import long_study
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore Ctrl-C.
+long_study().run(sys.argv[1], workers=2)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +79,8 @@ def test_local_workers_share_out_the_cores(monkeypatch):
 
     monkeypatch.setattr(workers, "WORKER_START_SECONDS", 0)
     monkeypatch.setattr(workers.threads, "get_threads", lambda: 2)
-    results = list(workers.run_locally(iter([threads_in_use] * 4), 4, workers=None))
+    first, *results = workers.run_locally(iter([threads_in_use] * 5), 5, workers=None)
+    assert first[0] == os.getpid()
     assert all(pid != os.getpid() and count == 1 for pid, count in results)
     assert len(results) == 4
 
