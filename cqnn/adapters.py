@@ -44,6 +44,8 @@ class Adapter:
 
     def vjp_by_row(self, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
         """`vjp` for one set of parameters, with their gradient (K, n_params) not yet summed over the rows."""
-        rows, scale = (X, 1.0) if self.model is None else (self.model.scaled_inputs(X), self.model.output_scale)
+        rows, scale = (
+            (X, 1.0) if self.model is None else (self.model.scaled_inputs(X), self.model.output_scale)
+        )
         terms = self.net.jacobian(params, rows, self.engine) * np.expand_dims(cotangent * scale, -1)
         return terms.sum(1) if self.net.output_shape else terms, self.vjp(params, X, cotangent)[1]
