@@ -53,8 +53,9 @@ class Design:
         if self.network is not None:
             yield self.network
             return
+        read = 1 + max((getattr(qubit, "x", 0) for qubit in getattr(self.readout, "qubits", ())), default=0)
         sizes = dict.fromkeys(
-            (self.n_layers or layers, self.n_qubits or qubits) for layers, qubits in _LADDER
+            (self.n_layers or layers, self.n_qubits or max(qubits, read)) for layers, qubits in _LADDER
         )
         options = {
             name: value

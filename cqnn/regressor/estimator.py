@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from .. import validation as check
 from ..engines import EngineLike, Estimate
@@ -94,9 +94,9 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         design = Design(**{field.name: getattr(self, field.name) for field in fields(Design)})
         resume = check.flag("warm_start", self.warm_start) and hasattr(self, "model_")
         rng = generator("random_state", self.random_state)
-        rows, targets = validate_data(
-            self, X, y, reset=not resume, dtype=np.float64, multi_output=True, y_numeric=True
-        )
+        rows, targets = check_X_y(X, y, dtype=np.float64, multi_output=True, y_numeric=True, estimator=self)
+        if resume:
+            validate_data(self, X, reset=False, skip_check_array=True)
         targets = check.finite_array("y", targets)
         samples = Samples.distinct(rows, targets.reshape(len(rows), -1), _weights(sample_weight, len(rows)))
         if design.robust and (far := astray(samples.X)).any():
@@ -110,6 +110,8 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
             else:
                 design.check_shapes(rows.shape[1], targets.shape[1:])
                 solution, inputs = search.solve(samples, output_axis=targets.ndim == 2)
+        # Last, so that a fit that fails or is interrupted leaves the earlier one whole.
+        validate_data(self, X, y, skip_check_array=True)
         self._store(solution, inputs)
         return self
 

@@ -75,8 +75,7 @@ class Periodogram:
 def _phasors(angles: Array) -> NDArray[np.complex64]:
     """exp(−i·angles) in single precision, which is enough to find a peak."""
     single = angles.astype(np.float32)
-    phasors: NDArray[np.complex64] = np.cos(single) - 1j * np.sin(single)
-    return phasors
+    return np.asarray(np.cos(single) - 1j * np.sin(single), np.complex64)
 
 
 def _visible_cycles(column: Array) -> float:

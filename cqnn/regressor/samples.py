@@ -15,25 +15,28 @@ _FEW_INPUTS = 16
 
 @dataclass(frozen=True)
 class Samples:
-    """X (K, n), y (K, m), and how many observations each row is worth (K,)."""
+    """X (K, n), y (K, m), and each row's weight (K,), which is 1 for a typical observation."""
 
     X: Array
     y: Array
     weight: Array
+    most_repeats: float = 1.0
+    """How many observations a heavy row can stand for."""
 
     @classmethod
     def distinct(cls, X: Array, y: Array, weight: Array) -> Self:
         """Merge repeated rows, so that neither their order nor weights in place of repeats matter."""
-        table = np.hstack([X, y])[weight > 0]
-        table, index = np.unique(table, axis=0, return_inverse=True)
-        weight = np.bincount(index.ravel(), weight[weight > 0]).astype(float)
-        X, y = (np.ascontiguousarray(part) for part in np.hsplit(table, [X.shape[1]]))
-        # Weights say what matters more, not how much data there is, and a copied row is no new evidence...
-        relative = weight / weight.max()
-        worth = relative * relative.sum() / (relative @ relative)
-        # ...unless inputs take so few values that equal rows are separate observations.
-        few = 1 + np.any(X[1:] != X[:-1], axis=1).sum() <= max(len(X) / 2, _FEW_INPUTS)
-        return cls(X, y, weight if few and weight.sum() > worth.sum() else worth)
+        order = np.lexsort([*y.T, *X.T])
+        order = order[weight[order] > 0]
+        new_inputs, new_targets = _changes(X[order]), _changes(y[order])
+        firsts = np.flatnonzero(new_inputs | new_targets)
+        X, y, weight = X[order[firsts]], y[order[firsts]], np.add.reduceat(weight[order], firsts)
+        # A median that neither a few heavy rows nor a crowd of negligible ones can carry off.
+        typical = np.quantile(weight, 0.5, weights=np.sqrt(weight), method="inverted_cdf")
+        # Where inputs take few values, equal rows are separate observations. Elsewhere they are copies.
+        if new_inputs.sum() <= max(len(X) / 2, _FEW_INPUTS):
+            return cls(X, y, weight / min(typical, 1), most_repeats=np.inf)
+        return cls(X, y, weight / typical)
 
     @cached_property
     def weighted(self) -> bool:
@@ -42,7 +45,7 @@ class Samples:
     @cached_property
     def count(self) -> float:
         """The number of observed values."""
-        return float(self.weight.sum() * self.y.shape[1])
+        return float(np.minimum(self.weight, self.most_repeats).sum() * self.y.shape[1])
 
     def where(self, rows: NDArray[Any]) -> Self:
         return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])
@@ -50,6 +53,10 @@ class Samples:
     def at_most(self, size: int, rng: np.random.Generator) -> Self:
         """A random subset, if there are more rows than `size`."""
         return self if len(self.X) <= size else self.where(rng.choice(len(self.X), size, replace=False))
+
+
+def _changes(rows: Array) -> NDArray[np.bool_]:
+    return np.append(True, np.any(rows[1:] != rows[:-1], axis=1))
 
 
 class Units(NamedTuple):

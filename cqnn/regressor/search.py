@@ -17,6 +17,7 @@ SELECTION_ROWS = 4000
 
 _STEPS_ON_ALL_ROWS = 20
 _TRIMMING_ROUNDS = 3
+_LARGEST_ANGLE = 1e9
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Search:
         results = []
         for inputs in self._input_units(samples):
             X = inputs.of(samples.X)
-            parts, evidences = zip(*(self._solve(Samples(X, y, samples.weight)) for y in groups), strict=True)
+            parts, evidences = zip(*(self._solve(replace(samples, X=X, y=y)) for y in groups), strict=True)
             results.append((sum(evidences), parts, inputs))
         _, parts, inputs = max(results, key=lambda result: result[0])
         return parts[0] if together else Solution.joined(parts), inputs
@@ -53,7 +54,9 @@ class Search:
         if self.design.network is None:
             return [standard]
         raw = Units(np.zeros_like(standard.offset), np.ones_like(standard.scale))
-        return [raw] if self.design.network.program.slots.nonlinear else [standard, raw]
+        if self.design.network.program.slots.nonlinear:
+            return [raw]
+        return [standard, raw] if np.abs(samples.X).max() <= _LARGEST_ANGLE else [standard]
 
     def _solve(self, samples: Samples) -> tuple[Solution, float]:
         """The solution for one group of outputs, and its evidence."""

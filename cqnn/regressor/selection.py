@@ -40,11 +40,10 @@ def select(design: Design, trainer: Trainer, rng: np.random.Generator) -> Candid
 
 def _tones(trainer: Trainer, rng: np.random.Generator) -> Array:
     """The frequencies (N, n) of every output, for inputs in any units."""
-    X, y, weight = trainer.samples.X, trainer.samples.y, trainer.samples.weight
-    units = Units.standard(X, weight)
-    growers = (
-        Grower(replace(trainer, samples=Samples(units.of(X), one[:, None], weight)), rng) for one in y.T
-    )
+    units = Units.standard(trainer.samples.X, trainer.samples.weight)
+    X = units.of(trainer.samples.X)
+    outputs = (replace(trainer.samples, X=X, y=column[:, None]) for column in trainer.samples.y.T)
+    growers = (Grower(replace(trainer, samples=samples), rng) for samples in outputs)
     return np.vstack([grower.tones(grower.best()) for grower in growers]) / units.scale
 
 

@@ -49,7 +49,8 @@ class Solution:
         vector, mean, std = stretch * columns[:, :3].T
         # Outputs that shared one noise in training each get their own part of it.
         misfit = samples.weight @ (surface.predict(candidate.vector, samples.X) - samples.y) ** 2 + 1e-300
-        noise_std = units.scale * np.sqrt(candidate.noise * (misfit / misfit.mean()))
+        shares = misfit / misfit.sum() * samples.count / samples.weight.sum()
+        noise_std = units.scale * np.sqrt(candidate.noise * shares)
         return cls(net, shift + vector, shift + mean, std, columns[:, 3:].copy(), noise_std, candidate.n_iter)
 
     def resumed(self) -> tuple[Candidate, Units]:

@@ -35,9 +35,11 @@ class Starter:
         self.angles = Family(others, np.zeros_like(others), _ANGLE_VARIANCE)
 
     def starts(self, count: int, tones: Array) -> list[Candidate]:
-        """In turn, smooth starts and starts with gates tuned to `tones` (N, n), the strongest first."""
+        """Starts with gates tuned to `tones` (N, n), the strongest first, in turn with smooth ones."""
         tunable = len(tones) and len(self.gate)
-        return [self._start(self._tuned(tones) if tunable and index % 2 else 0.0) for index in range(count)]
+        return [
+            self._start(self._tuned(tones) if tunable and index % 2 == 0 else 0.0) for index in range(count)
+        ]
 
     def _tuned(self, tones: Array) -> Array:
         """Frequencies that deal some of the strongest tones out to some of the gates."""

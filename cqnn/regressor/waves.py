@@ -16,6 +16,7 @@ from .proposals import most_promising, slow_frequencies
 from .surfaces import Waves
 
 MOST_WAVES = 32
+_RIVAL_WAVES = 10  # beyond this, only the better of the constant's and the line's sums grows
 _MOST_UNKNOWNS = 320
 _PATIENCE = 3  # waves without new evidence
 _TRIAL_STEPS, _STEPS = 5, 30
@@ -40,7 +41,9 @@ class Grower:
         """The likeliest sum on the way up from a constant, or from a straight line."""
         constant = Candidate(Waves(), np.zeros(1), Prior(np.zeros(1), np.full(1, _OFFSET_VARIANCE)), 1.0)
         bases = self.trainer.train(constant, _STEPS), self._best_line()
-        return max((waves for base in bases for waves in self._grown(base)), key=self.score)
+        chains = [self._grown([base], _RIVAL_WAVES) for base in bases]
+        leader = max(chains, key=lambda sums: max(map(self.score, sums)))
+        return max(self._grown(leader, MOST_WAVES), key=self.score)
 
     def score(self, candidate: Candidate) -> float:
         """The log odds of a sum: its evidence, with that of its mirror images, and its prior odds."""
@@ -50,7 +53,7 @@ class Grower:
         cost = _WAVE_COST * (len(candidate.vector) // (self.n_inputs + 2)) + _FIRST_WAVE_COST * (
             len(known) > 0
         )
-        return candidate.evidence + lgamma(pinned + 1) + pinned * log(2) - cost
+        return float(candidate.evidence + lgamma(pinned + 1) + pinned * log(2) - cost)
 
     def tones(self, candidate: Candidate) -> Array:
         """A sum's angular frequencies (N, n), the strongest first."""
@@ -86,9 +89,10 @@ class Grower:
         places = np.arange(1, len(prior.mean)).reshape(-1, self.n_inputs + 2)
         return places[int(prior.mean.any()) :]
 
-    def _grown(self, base: Candidate) -> list[Candidate]:
-        train, sums, width = self.trainer.train, [base], self.n_inputs + 2
-        for _ in range(len(base.vector) // width, min(MOST_WAVES, max(2, _MOST_UNKNOWNS // width))):
+    def _grown(self, sums: list[Candidate], most: int) -> list[Candidate]:
+        """Extend a chain of sums, to at most this many waves."""
+        train, width = self.trainer.train, self.n_inputs + 2
+        for _ in range(len(sums[-1].vector) // width, min(most, max(2, _MOST_UNKNOWNS // width))):
             if sums[-1].noise <= CLEAN or len(sums) - np.argmax([*map(self.score, sums)]) > _PATIENCE:
                 break
             trials = [train(start, _TRIAL_STEPS) for start in self._extensions(sums[-1])]

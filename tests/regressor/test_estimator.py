@@ -138,3 +138,21 @@ def test_other_engines_predict_and_estimate():
     assert_allclose(values, fitted.predict(X[:2]))
     assert_array_equal(fitted.predict(X[:2], engine=CirqEngine()), values)
     assert_array_equal(stderr, [0, 0])
+
+
+def test_one_heavy_row_does_not_hide_the_rest():
+    fitted = regressor().fit(X, Y[:, 0], np.append(1000, np.ones(119)))
+    assert_allclose(fitted.predict(X[:1]), Y[0, 0], atol=0.2)
+    assert fitted.score(X, CLEAN[:, 0]) > 0.95
+
+
+def test_a_failed_fit_keeps_the_earlier_one():
+    fitted = regressor().fit(X, Y)
+    before = fitted.predict(X)
+    with pytest.raises(ValueError, match="sample_weight"):
+        fitted.fit(X[:, :1], Y, [1])
+    assert_array_equal(fitted.predict(X), before)
+
+
+def test_a_readout_of_ones_own_gets_the_qubits_that_it_reads():
+    assert regressor(readout=cirq.Z(cirq.LineQubit(4))).fit(X, Y[:, 0]).model_.net.n_qubits == 5
