@@ -4,11 +4,11 @@ import numpy as np
 
 from ..validation import Array
 from .objective import Objective
-from .optimizer import Mask, Optimizer, advance
+from .optimizer import Mask, Optimizer, advance, chosen
 
 
 class GradientDescent(Optimizer):
-    """Full-batch steps of `learning_rate` times the gradient, until no entry of that exceeds `tol`."""
+    """Full-batch steps of `learning_rate` times the gradient, until that is shorter than `tol`."""
 
     def __init__(self, objective: Objective, params: Array, tol: float, learning_rate: float) -> None:
         self.objective, self.tol, self.learning_rate = objective, tol, learning_rate
@@ -22,10 +22,8 @@ class GradientDescent(Optimizer):
         params, finite = advance(self.params, -self.learning_rate * self.direction())
         loss, self.gradient = self.objective.loss_and_grad(params)
         finite &= np.isfinite(loss)
-        if not finite.all():
-            params, loss = np.where(finite[:, None], params, self.params), np.where(finite, loss, self.loss)
-        self.params, self.loss = params, loss
-        return {"diverged": ~finite, "converged": np.abs(self.gradient).max(axis=1) <= self.tol}
+        self.params, self.loss = chosen(finite, params, self.params), chosen(finite, loss, self.loss)
+        return {"diverged": ~finite, "converged": np.vecdot(self.gradient, self.gradient) <= self.tol**2}
 
 
 class Adam(GradientDescent):

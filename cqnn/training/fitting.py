@@ -79,7 +79,7 @@ def fit(
         For "adam" and "gd" only. The default is 0.02.
     tol
         A restart has converged once a step changes the loss by less than this fraction ("lm", "lbfgs"), or
-        once no entry of the gradient is larger ("adam", "gd").
+        once the gradient is shorter than this ("adam", "gd").
     target_loss
         A restart stops once its loss is this low.
     engine

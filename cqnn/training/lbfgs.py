@@ -4,7 +4,7 @@ import numpy as np
 
 from ..validation import Array
 from .objective import Objective
-from .optimizer import Mask, Optimizer, advance, negligible
+from .optimizer import Mask, Optimizer, advance, chosen, negligible
 
 MEMORY = 16
 
@@ -31,9 +31,9 @@ class LBFGS(Optimizer):
         # Wolfe's conditions: too little gain shortens the move, and a slope that is still steep lengthens it.
         longer = np.where(curvature < -0.1 * slope, 2 * self.length, np.minimum(4 * self.length, 1))
         self.length = np.where(accepted, longer, self.length / 2)
-        self.params = np.where(accepted[:, None], params, self.params)
-        self.gradient = np.where(accepted[:, None], gradient, self.gradient)
-        self.loss = np.where(accepted, loss, self.loss)
+        self.params = chosen(accepted, params, self.params)
+        self.gradient = chosen(accepted, gradient, self.gradient)
+        self.loss = chosen(accepted, loss, self.loss)
         flat = np.maximum(np.abs(gain), -slope) <= self.tol * np.abs(self.loss)
         return {"diverged": ~finite, "converged": flat | negligible(move, self.params)}
 

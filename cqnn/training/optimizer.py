@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -31,17 +33,22 @@ class Optimizer(ABC):
         vars(self).update({name: _rows(value, going) for name, value in vars(self).items()})
 
 
-def _rows(value: Any, chosen: Mask) -> Any:
+def _rows(value: Any, going: Mask) -> Any:
     if isinstance(value, tuple):
-        return type(value)(*(_rows(part, chosen) for part in value))
-    return value[chosen] if isinstance(value, np.ndarray) else value
+        return type(value)(*(_rows(part, going) for part in value))
+    return value[going] if isinstance(value, np.ndarray) else value
 
 
 def advance(params: Array, step: Array) -> tuple[Array, Mask]:
     """The parameters after each step, and which steps were finite. The others are not taken."""
     moved = params + step
-    finite = np.asarray(np.isfinite(moved).all(axis=1))
-    return (moved if finite.all() else np.where(finite[:, None], moved, params)), finite
+    finite = np.isfinite(np.vecdot(moved, moved))
+    return chosen(finite, moved, params), finite
+
+
+def chosen(rows: Mask, new: Array, old: Array) -> Array:
+    """`new` for these restarts and `old` for the others."""
+    return new if np.count_nonzero(rows) == len(rows) else np.where(rows, new.T, old.T).T.copy()
 
 
 def negligible(step: Array, params: Array) -> Mask:
@@ -62,14 +69,15 @@ def minimise(
         for restart, loss in zip(active, optimizer.loss.tolist(), strict=True):
             histories[restart].append(loss)
         stops = {"target_loss": optimizer.loss <= target_loss, **stops}
-        stopped = np.logical_or.reduce(list(stops.values())) | (steps == max_iter)
-        report(len(active) * (steps > 0) + int(stopped.sum()) * (max_iter - steps), optimizer.loss)
-        if stopped.any():
+        stopped = reduce(or_, stops.values()) if steps < max_iter else np.ones(len(active), bool)
+        n_stopped = int(np.count_nonzero(stopped))
+        report(len(active) * (steps > 0) + n_stopped * (max_iter - steps), optimizer.loss)
+        if n_stopped:
             for row in np.flatnonzero(stopped):
                 reason = next((reason for reason, rows in stops.items() if rows[row]), "max_iter")
                 history = np.array(histories[active[row]])
                 finished[active[row]] = Restart(optimizer.params[row].copy(), history, reason)
-            if stopped.all():
+            if n_stopped == len(active):
                 break
             active = [restart for restart, stop in zip(active, stopped, strict=True) if not stop]
             optimizer.keep(~stopped)
