@@ -135,7 +135,7 @@ def peers() -> dict[str, Callable[[Array], Peer]]:
 
 
 def against(builders: dict[str, Callable[[Array], Peer]]) -> Iterator[list[object]]:
-    for shape in ((5, 2), (2, 5), (4, 3), (3, 4)):
+    for shape in ((5, 2), (2, 5), (6, 2), (4, 3)):
         net, ternary = QNN(*shape), QNN(*shape, frequencies="ternary")
         params = net.random_params(seed=0)
         terms = fourier.spectrum(ternary, params[~net.groups["omega"]])

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
@@ -41,14 +41,13 @@ class Frequencies:
         )
 
     @classmethod
-    def at(cls, slopes: Array) -> Self:
-        """For these values, (n_encodings, n_inputs)."""
-        return cls._from_vectors(
-            [{column: c for column, c in enumerate(row) if c} for row in slopes.tolist()]
-        )
+    def at(cls, slopes: Array, constants: Container[float] = ()) -> Self:
+        """For these values, (n_encodings, n_inputs). `constants` are the sizes that no parameter sets."""
+        vectors = [{column: c for column, c in enumerate(row) if c} for row in slopes.tolist()]
+        return cls._from_vectors(vectors, constants)
 
     @classmethod
-    def _from_vectors(cls, vectors: Sequence[Mapping[Any, float]]) -> Self:
+    def _from_vectors(cls, vectors: Sequence[Mapping[Any, float]], constants: Container[float] = ()) -> Self:
         users = Counter(column for vector in vectors for column in vector)
         shared: dict[int, Coordinates] = {
             gate: {} for gate, vector in enumerate(vectors) if not any(users[c] == 1 for c in vector)
@@ -58,7 +57,7 @@ class Frequencies:
             for column, value in vectors[gate].items():
                 columns[column].append((gate, value))
         for done, (column, entries) in enumerate(columns.items(), 1):
-            exact = combinations(abs(value) for gate, value in entries if gate in shared)
+            exact = combinations((abs(value) for gate, value in entries if gate in shared), constants)
             for gate, value in entries:
                 if gate in shared:
                     sign = 1 if value > 0 else -1

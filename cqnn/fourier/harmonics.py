@@ -78,7 +78,7 @@ def power(source: Any, params: ArrayLike | None = None) -> Any:
     """Σ |c|² over the whole spectrum, which is the output's mean square over all inputs, for each readout."""
     model = as_model(source, params)
     walk = walk_of(model.net.program)
-    sets, frequencies = model.params[None], Frequencies.at(walk.slopes(model.params))
+    sets, (frequencies, _) = model.params[None], walk.frequencies_at(model.params)
     if not frequencies.shared:
         with suppress(OverBudget):
             total = np.array(walk.native.power(weights_at(walk, sets)[0], BUDGET))

@@ -125,9 +125,8 @@ def list_terms(walk: Walk, weights: Complex, frequencies: Frequencies, slopes: A
 
 
 def _listable(walk: Walk, params: Array) -> tuple[Frequencies, Array]:
-    """The encodings' frequencies, exactly and as slopes. A hopeless request is refused here, at once."""
-    slopes = walk.slopes(params)
-    frequencies = Frequencies.at(slopes)
+    """`Walk.frequencies_at`, after refusing at once a request that would only fill the memory."""
+    frequencies, slopes = walk.frequencies_at(params)
     if 3 ** (len(slopes) - len(frequencies.shared)) > MAX_TERMS:
         # An angle such as 0 can leave far fewer terms than generic parameters would.
         program, table = walk.program, walk.program.slots

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import product
@@ -46,10 +46,15 @@ def simple_fraction(value: float) -> Fraction | None:
     return Fraction(decimal) if math.isclose(float(decimal), value, rel_tol=ROUNDING) else None
 
 
-def combinations(values: Iterable[float]) -> dict[float, Combination]:
-    """Write each of these positive numbers, some of which may repeat, as a `Combination`."""
+def combinations(values: Iterable[float], first: Container[float] = ()) -> dict[float, Combination]:
+    """Write each of these positive numbers, some of which may repeat, as a `Combination`.
+
+    Those in `first` are compared with each other before the others can come between them.
+    """
+    uses = Counter(values)
+    ranked = sorted(uses, key=lambda value: (value not in first, value))
     # Two harmonics differ by at most twice each gate's frequency, so those are the multiples that matter.
-    reach = {value: min(2 * uses, _LARGEST_MULTIPLE) for value, uses in sorted(Counter(values).items())}
+    reach = {value: min(2 * uses[value], _LARGEST_MULTIPLE) for value in ranked}
     known: dict[float, Combination] = {}
     for unit, value in product((1.0, math.pi), reach):
         if value not in known and (fraction := simple_fraction(value / unit)):

@@ -21,6 +21,7 @@ from ..synthesis import pauli_rotations
 from ..validation import Array
 from . import symmetry, transfer
 from .bonds import Link, Weight, links
+from .frequencies import Frequencies
 from .limits import check_series
 from .order import last_uses, schedule
 from .transfer import NEGLIGIBLE, Clifford, Indices
@@ -85,9 +86,12 @@ class Walk:
         terms = self.program.slots.terms[weight.slot]
         return {param: weight.constant * c for (param, feature), c in terms.items() if feature == ONE}
 
-    def slopes(self, params: Array) -> Array:
-        """The encodings' frequencies (G, n)."""
-        return self.program.slots.affine(params)[1][self.encodings, : self.program.n_inputs]
+    def frequencies_at(self, params: Array) -> tuple[Frequencies, Array]:
+        """The encodings' frequencies, exactly and as slopes (G, n)."""
+        table = self.program.slots
+        slopes = table.affine(params)[1][self.encodings, : table.n_inputs]
+        constants = np.abs(table.coefficient[(table.param == ONE) & (table.feature != ONE)])
+        return Frequencies.at(slopes, set(constants.tolist())), slopes
 
     @cached_property
     def native(self) -> _fourier.Walk:

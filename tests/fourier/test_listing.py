@@ -33,6 +33,15 @@ def test_terms_are_distinct_ascending_and_in_conjugate_pairs(n_inputs, frequenci
     np.testing.assert_array_equal(spectrum.coefficients, spectrum.coefficients[::-1].conj())
 
 
+def test_fixed_frequencies_merge_among_many_trained_ones():
+    net = QNN(12, 1)
+    fixed = np.flatnonzero(net.groups["omega"])[:6]
+    mixed = net.bind(
+        np.isin(np.arange(36), fixed), np.array([0.2, 0.3, 2**0.5, 2**0.5, 1 + 2**0.5, 8**0.5]) / 2
+    )
+    assert len(fourier.spectrum(mixed, mixed.random_params(seed=0))) == fourier.count(mixed)
+
+
 def test_one_layer_in_closed_form():
     omega, beta, alpha = 0.7, 0.2, 0.4
     spectrum = fourier.spectrum(QNN(1, 1), [omega, beta, alpha])
