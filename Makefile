@@ -26,7 +26,7 @@ bench: .venv/.bench frameworks
 		$(BIN)/python -m benchmarks.$$name > build/benchmarks/$$name.md && cat build/benchmarks/$$name.md || exit; \
 	done
 
-# With these installed, `make test` runs the adapters' tests too.
+# With these installed, `make test` also tests the adapters and compiles the CUDA source.
 frameworks: .venv/.frameworks
 
 .venv/.cqnn: pyproject.toml setup.py $(CXX_SOURCES)

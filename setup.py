@@ -14,7 +14,7 @@ def extension(name: str, folder: str) -> Pybind11Extension:
     return Pybind11Extension(
         f"cqnn.{name}",
         sorted(glob(f"csrc/{folder}/*.cpp")),
-        depends=sorted(glob("csrc/*.h") + glob(f"csrc/{folder}/*.h")),
+        depends=sorted(glob("csrc/**/*.h", recursive=True)),
         cxx_std=20,
         extra_compile_args=["-O3", "-Wall", "-Wextra", "-ffp-contract=fast", "-pthread", *EXTRA_FLAGS],
         extra_link_args=["-pthread", *EXTRA_FLAGS],

@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Public names load on first use, because importing Cirq takes seconds.
 _HOMES = {
+    "CudaEngine": "engines.cuda",
     "Estimate": "engines.base",
     "FitResult": "training",
     "IBMEngine": "engines.ibm",
@@ -37,6 +38,7 @@ __all__ = [*_HOMES, *_SUBMODULES]
 
 if TYPE_CHECKING:
     from .engines.base import Estimate as Estimate
+    from .engines.cuda import CudaEngine as CudaEngine
     from .engines.ibm import IBMEngine as IBMEngine
     from .engines.native import NativeEngine as NativeEngine
     from .engines.qsim import QsimEngine as QsimEngine

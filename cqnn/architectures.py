@@ -24,7 +24,7 @@ def _ring(qubits: Sequence[cirq.LineQubit]) -> Iterator[tuple[cirq.LineQubit, ci
     return pairwise([*qubits, qubits[0]] if len(qubits) > 2 else qubits)
 
 
-def _xy_coupling(qubits: Sequence[cirq.LineQubit]) -> cirq.OP_TREE:
+def _xy_coupling(qubits: Sequence[cirq.LineQubit]) -> Iterator[cirq.Operation]:
     """exp(i·γ·X⊗Y) along the chain, which is E2 at γ = π/4."""
     for a, b in pairwise(qubits):
         turn = sympy.Symbol(f"gamma_{a.x}") / sympy.pi

@@ -41,7 +41,7 @@ def rotation_forms(gate: cirq.Gate) -> list[Form]:
     """Commuting forms whose product is the gate, or none if it is of another kind."""
     if type(gate) in _AXES:
         # The JSON form has the angle as it was given; `exponent` has been divided by π.
-        return [Form({_AXES[type(gate)]: 1}, gate._json_dict_()["rads"])]  # type: ignore[attr-defined]
+        return [Form({_AXES[type(gate)]: 1}, gate._json_dict_()["rads"])]
     if isinstance(gate, cirq.PauliStringPhasorGate):
         paulis = "".join("IXYZ"[code] for code in gate.dense_pauli_string.pauli_mask)
         return [

@@ -14,7 +14,7 @@ class TooLargeError(ValueError, MemoryError):
 def require_memory(n_bytes: int, what: str) -> None:
     """Raise `TooLargeError` unless `n_bytes` are free."""
     if n_bytes > _ALWAYS_FITS and n_bytes > (free := _free_bytes()):
-        raise TooLargeError(f"{what} needs {_gibibytes(n_bytes)} of memory; {_gibibytes(free)} is free")
+        raise TooLargeError(f"{what} needs {gibibytes(n_bytes)} of memory; {gibibytes(free)} is free")
 
 
 def _free_bytes() -> int:
@@ -25,6 +25,6 @@ def _free_bytes() -> int:
     return min(free, int(limit)) if limit.isdecimal() else free
 
 
-def _gibibytes(n_bytes: int) -> str:
+def gibibytes(n_bytes: int) -> str:
     size = Decimal(n_bytes) / 2**30  # a state of 1,100 qubits would overflow a float
     return f"{size:,.1f} GiB" if size < 10**9 else f"{size:.1e} GiB"

@@ -181,7 +181,7 @@ class QNN:
         return sums if self.program.readout_axis else sums[0]
 
     def predict(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
-        """The outputs F, (K,). `engine` is "native", "qsim" or an engine object."""
+        """The outputs F, (K,). `engine` is "native", "qsim", "cuda" or an engine object."""
         sets, rows, batch = self._arguments(params, X)
         return self._shaped(resolve(engine).predict(self.program, sets, rows), batch)
 

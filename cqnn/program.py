@@ -1,6 +1,6 @@
 """The compiled form of a network, which engines, analysis and export all read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -70,7 +70,11 @@ Readout = tuple[Term, ...]
 """A sum of terms. Pauli terms are distinct, non-zero and sorted, so equal readouts are written alike."""
 
 _ONE_QUBIT_ROTATIONS = {"X": cirq.rx, "Y": cirq.ry, "Z": cirq.rz}
-_TWO_QUBIT_POWERS = {"XX": cirq.XXPowGate, "YY": cirq.YYPowGate, "ZZ": cirq.ZZPowGate}
+_TWO_QUBIT_POWERS: dict[str, Callable[..., cirq.Gate]] = {
+    "XX": cirq.XXPowGate,
+    "YY": cirq.YYPowGate,
+    "ZZ": cirq.ZZPowGate,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +168,7 @@ class Program:
         size = sum(prod(4 if isinstance(f, Direction) else 1 for f in term.factors) for term in readout)
         if size > max(MAX_PAULI_TERMS, 4 * len(readout)):
             raise ValueError(f"this readout has {size} Pauli terms; at most {MAX_PAULI_TERMS} can be listed")
-        strings = []
+        strings: list[cirq.PauliString[cirq.Qid]] = []
         for term in readout:
             products: list[tuple[float, dict[cirq.Qid, str]]] = [(term.coefficient, {})]
             for factor in term.factors:
@@ -175,7 +179,7 @@ class Program:
                 )
                 qubit = self.qubits[factor.qubit]
                 products = [(c * u, {**ps, qubit: letter}) for c, ps in products for u, letter in parts]
-            strings += [cirq.PauliString(paulis, coefficient=c) for c, paulis in products]  # type: ignore[arg-type]
+            strings += [cirq.PauliString(paulis, coefficient=c) for c, paulis in products]
         return cirq.PauliSum.from_pauli_strings(strings)
 
     def _operations(self, moment: Sequence[Gate], slots: Sequence[Any]) -> Iterator[cirq.Operation]:

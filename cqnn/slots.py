@@ -74,7 +74,8 @@ class SlotTable:
         """For params (..., P), the slots' offsets (..., S) and slopes (..., S, n_features)."""
         padded = np.concatenate([params, np.ones((*params.shape[:-1], 1))], axis=-1)
         table = np.zeros((*params.shape[:-1], self.n_slots, self.n_features + 1))
-        np.add.at(table, (..., self.slot, self.feature), padded[..., self.param] * self.coefficient)
+        places: Any = (..., self.slot, self.feature)
+        np.add.at(table, places, padded[..., self.param] * self.coefficient)
         return table[..., ONE], table[..., :ONE]
 
     def values(self, params: Array, X: Array) -> Array:

@@ -64,12 +64,13 @@ def _shannon(matrix: Matrix, prefix: str) -> Iterator[Turn]:
     """The quantum Shannon decomposition (Shende, Bullock and Markov), on the qubits after `prefix`."""
     if half := len(matrix) // 2:
         after, angles, before = scipy.linalg.cossin(matrix, p=half, q=half, separate=True)
-        yield from _block_diagonal(*before, prefix)
+        yield from _block_diagonal(before, prefix)
         yield from _multiplexed(prefix + "Y", 2 * angles)
-        yield from _block_diagonal(*after, prefix)
+        yield from _block_diagonal(after, prefix)
 
 
-def _block_diagonal(upper: Matrix, lower: Matrix, prefix: str) -> Iterator[Turn]:
+def _block_diagonal(blocks: tuple[Matrix, Matrix], prefix: str) -> Iterator[Turn]:
+    upper, lower = blocks
     phases, vectors = _eigenphases(upper @ lower.conj().T)
     yield from _shannon(np.exp(0.5j * phases)[:, None] * (vectors.conj().T @ lower), prefix + "I")
     yield from _multiplexed(prefix + "Z", -phases)

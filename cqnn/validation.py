@@ -17,8 +17,16 @@ _FLOAT64 = np.dtype(np.float64)
 
 
 def finite_array(name: str, value: Any) -> Array:
-    """Return `value` as a C-ordered float64 array of finite numbers, without a copy if it is one."""
+    """Return `value` as a C-ordered float64 array of finite numbers, without a copy if it is one.
+
+    A CuPy array stays on its device.
+    """
     ready = type(value) is np.ndarray and value.dtype is _FLOAT64 and value.flags.carray
+    if not ready and type(value).__module__ == "cupy":
+        if value.dtype.kind not in "biuf" or not np.isfinite(value).all():
+            finite_array(name, value.get())  # raises, with the place of the fault
+        on_device: Array = value.astype(np.float64, order="C", copy=False)
+        return on_device
     array: Array = value if ready else _converted(name, value)
     if not all_finite(array):
         index = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
@@ -26,6 +34,11 @@ def finite_array(name: str, value: Any) -> Array:
             f"{name} must be finite, with no NaN or infinity; got {array[index]} at index {index}"
         )
     return array
+
+
+def on_host(array: Any) -> Any:
+    """A NumPy array as it is, or a copy of a CuPy array."""
+    return array if isinstance(array, np.ndarray) else array.get()
 
 
 def _converted(name: str, value: Any) -> Array:
@@ -36,11 +49,9 @@ def _converted(name: str, value: Any) -> Array:
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array of numbers; {error}") from None
     # NumPy would parse text, drop imaginary parts and count dates in its own units.
-    strays = array.ravel()[:1] if array.dtype.kind not in "biuf" else ()
-    if array.dtype == object:
-        strays = [item for item in array.flat if not isinstance(item, Real | np.bool_)]
-    for stray in strays:
-        raise TypeError(f"{name} must hold real numbers; got {stray!r}")
+    for item in array.flat if array.dtype.kind not in "biuf" else ():
+        if array.dtype != object or not isinstance(item, Real | np.bool_):
+            raise TypeError(f"{name} must hold real numbers; got {item!r}")
     try:
         return np.require(array, np.float64, ["C", "A"])
     except OverflowError:

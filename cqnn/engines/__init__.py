@@ -9,7 +9,7 @@ from .base import Estimate as Estimate
 
 EngineLike = str | Engine
 
-_CLASSES = {"native": "NativeEngine", "qsim": "QsimEngine"}
+_CLASSES = {"native": "NativeEngine", "qsim": "QsimEngine", "cuda": "CudaEngine"}
 
 
 def resolve(engine: EngineLike) -> Engine:

@@ -22,6 +22,10 @@ class Engine(ABC):
     `params` is (R, P) and `X` is (K, n). Results keep every axis, with m for the readouts.
     """
 
+    def resident(self, array: Array) -> Array:
+        """The array where this engine computes, so that many calls can use it without a copy."""
+        return array
+
     @abstractmethod
     def predict(self, program: Program, params: Array, X: Array) -> Array:
         """Outputs (R, K, m)."""

@@ -1,6 +1,5 @@
 """The C++ engine: float64, adjoint differentiation, SIMD and threads."""
 
-from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from .. import _native, kernels, threads
@@ -8,8 +7,7 @@ from ..memory import require_memory
 from ..program import Program
 from ..validation import Array, integer, option
 from .base import Engine
-from .plan import Plan, Target, make_plan
-from .plan.schedule import Stage
+from .plan import Target, make_plan
 
 _simulators: dict[str, WeakKeyDictionary[Program, _native.Simulator]] = {}
 
@@ -59,52 +57,8 @@ class NativeEngine(Engine):
             return _simulators[self.kernel][program]
         except KeyError:
             plan = make_plan(program, Target(*_native.kernels()[self.kernel]))
-            simulator = _loaded(program, plan, self.kernel)
+            simulator = _native.Simulator(self.kernel, plan, require_memory)
             return _simulators.setdefault(self.kernel, WeakKeyDictionary()).setdefault(program, simulator)
 
     def __repr__(self) -> str:
         return f"NativeEngine(kernel={self.kernel!r}, threads={self.threads})"
-
-
-def _loaded(program: Program, plan: Plan, kernel: str) -> _native.Simulator:
-    registers = [
-        _native.Register(
-            register.bits,
-            register.wide,
-            _stages(register.rotations),
-            [
-                _native.Measurement([*map(_stages, m.factors)], _stages(m.paulis))
-                for m in register.measurements
-            ],
-        )
-        for register in plan.registers
-    ]
-    lone_qubits = [
-        _native.LoneQubit(qubit.axes, qubit.angles[0].index if qubit.angles else 0, qubit.vector[0].index)
-        for qubit in plan.lone_qubits
-    ]
-    polynomials = [
-        [(coefficient, [operand.index for operand in operands]) for coefficient, operands in value.products]
-        for value in plan.polynomials
-    ]
-    readouts = _native.Readouts(
-        polynomials, plan.polynomials[0].index, len(program.readouts), program.absolute
-    )
-    table = _native.Table(plan.table, program.n_params)
-    return _native.Simulator(kernel, table, registers, lone_qubits, readouts, require_memory)
-
-
-def _stages(stages: Sequence[Stage]) -> list[_native.Stage]:
-    return [
-        _native.Stage(
-            stage.bits,
-            stage.ops[0].value.index,
-            [(op.flip, op.phase) for op in stage.ops],
-            stage.passes,
-            stage.inner,
-            stage.outer,
-            stage.outer_phases,
-        )
-        for stage in stages
-        if stage.ops
-    ]

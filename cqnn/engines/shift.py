@@ -9,6 +9,7 @@ from .. import _native
 from ..program import Program, Rotation
 from ..validation import Array, finite_array
 from .base import Engine, Estimate
+from .plan import Table
 
 
 class ForwardEngine(Engine):
@@ -61,9 +62,8 @@ class ForwardEngine(Engine):
         if program.absolute:
             d_slots *= np.sign(values)[..., None]
             values = np.abs(values)
-        d_params, d_features = _native.Table(table, program.n_params).chain(
-            params, table.features(X), d_slots
-        )
+        terms = Table.of(table.terms, program.n_params, table.n_features)
+        d_params, d_features = _native.chain_rule(terms, params, table.features(X), d_slots)
         return values, d_params, table.input_derivatives(X, d_features)
 
     def _run(self, program: Program, slots: Array) -> Estimate:

@@ -3,8 +3,9 @@
 
 #include "../python.h"
 #include "kernel.h"
-// After kernel.h, which declares its types.
-#include "chain_rule.h"
+// After kernel.h, which declares their types.
+#include "../core/chain_rule.h"
+#include "reading.h"
 
 namespace cqnn {
 namespace {
@@ -52,25 +53,9 @@ bool all_finite(const Doubles& array) {
   return !(carries >> 63);
 }
 
-Table make_table(const py::object& slots, int n_params) {
-  const auto column = [&](const char* name) { return slots.attr(name).cast<Array<int32_t>>(); };
-  const auto slot = column("slot"), param = column("param"), feature = column("feature");
-  const auto coefficient = slots.attr("coefficient").cast<Doubles>();
-  const int n_features = slots.attr("n_features").cast<int>();
-  const auto index = [](int32_t given, int size) {
-    if (given < -1 || given >= size)
-      throw py::value_error("a slot table names an unknown parameter or feature");
-    return given < 0 ? size : given;
-  };
-  std::vector<Table::Term> terms;
-  for (py::ssize_t t = 0; t < slot.size(); ++t) {
-    terms.push_back(
-        {slot.at(t), index(param.at(t), n_params), index(feature.at(t), n_features), coefficient.at(t)});
-  }
-  return Table(slots.attr("n_slots").cast<int>(), n_params, n_features, std::move(terms));
-}
-
-py::tuple chain(const Table& table, const Doubles& params, const Doubles& features, const Doubles& d_slots) {
+py::tuple chain_rule(py::handle fields, const Doubles& params, const Doubles& features,
+                     const Doubles& d_slots) {
+  const Table table = from_python<Table>(fields);
   const py::ssize_t P = table.n_params, F = table.n_features;
   checked("params", params, {-1, P});
   checked("features", features, {-1, F});
@@ -92,73 +77,62 @@ py::tuple chain(const Table& table, const Doubles& params, const Doubles& featur
   return py::make_tuple(d_params, d_features);
 }
 
-Stage make_stage(int bits, int first, const std::vector<std::pair<uint32_t, uint32_t>>& ops,
-                 const std::vector<std::pair<int, int>>& passes, std::vector<uint64_t> inner,
-                 std::vector<uint64_t> outer, std::vector<uint64_t> outer_phases) {
-  Stage stage{bits, first, {}, {}, std::move(inner), std::move(outer), std::move(outer_phases)};
-  for (const auto& [flip, phase] : ops) stage.ops.push_back({flip, phase});
-  size_t done = 0;
-  for (const auto& [size, pass_bits] : passes) {
-    stage.passes.emplace_back(&stage.ops.at(done), size, pass_bits);
-    done += size;
-  }
-  return stage;
-}
-
 class Simulator {
  public:
-  Simulator(const std::string& kernel, Table table, std::vector<Register> registers,
-            std::vector<LoneQubit> lone_qubits, Readouts readouts, py::function require_memory)
+  Simulator(const std::string& kernel, py::handle plan, py::function require_memory)
       : kernel_(kernel_named(kernel)),
-        plan_(std::move(table), std::move(registers), std::move(lone_qubits), std::move(readouts)),
+        plan_(from_python<Plan>(plan)),
         require_memory_(std::move(require_memory)),
         P(plan_.table.n_params),
         F(plan_.table.n_features),
-        m(plan_.readouts.n_outputs) {}
+        m(plan_.n_outputs) {}
 
   Doubles predict(const Doubles& params, const Doubles& features, int threads) const {
-    Job job = start(params, features);
+    Job job = start(Job::kPredict, params, features);
     const Doubles outputs = result(job.outputs, {job.n_sets, job.n_samples, m});
-    run(job, threads);
+    run(job, {}, threads);
     return outputs;
   }
 
   py::tuple loss_and_grad(const Doubles& params, const Doubles& features, const Doubles& y,
                           int threads) const {
-    Job job = start(params, features);
-    job.targets = checked("y", y, {job.n_samples, m});
-    const Doubles loss = result(job.loss, {job.n_sets}), gradient = result(job.gradient, {job.n_sets, P});
-    run(job, threads);
+    Job job = start(Job::kLoss, params, features);
+    job.given = checked("y", y, {job.n_samples, m});
+    Sums sums{};
+    const Doubles loss = result(sums.loss, {job.n_sets}), gradient = result(sums.gradient, {job.n_sets, P});
+    run(job, sums, threads);
     return py::make_tuple(loss, gradient);
   }
 
   py::tuple jacobian(const Doubles& params, const Doubles& features, int threads) const {
-    Job job = start(params, features);
+    Job job = start(Job::kJacobian, params, features);
+    const Doubles jacobian = result(job.rows, {job.n_sets, job.n_samples, m, P});
     const Doubles outputs = result(job.outputs, {job.n_sets, job.n_samples, m});
-    const Doubles jacobian = result(job.jacobian, {job.n_sets, job.n_samples, m, P});
-    run(job, threads);
+    run(job, {}, threads);
     return py::make_tuple(outputs, jacobian);
   }
 
   Doubles feature_gradient(const Doubles& params, const Doubles& features, int threads) const {
-    Job job = start(params, features);
-    const Doubles d_features = result(job.d_features, {job.n_sets, job.n_samples, m, F});
-    run(job, threads);
+    Job job = start(Job::kFeatureGradient, params, features);
+    const Doubles d_features = result(job.rows, {job.n_sets, job.n_samples, m, F});
+    run(job, {}, threads);
     return d_features;
   }
 
   py::tuple vjp(const Doubles& params, const Doubles& features, const Doubles& cotangent, int threads) const {
-    Job job = start(params, features);
-    job.cotangent = checked("cotangent", cotangent, {job.n_sets, job.n_samples, m});
-    const Doubles gradient = result(job.gradient, {job.n_sets, P});
-    const Doubles d_features = result(job.d_features, {job.n_sets, job.n_samples, F});
-    run(job, threads);
+    Job job = start(Job::kVjp, params, features);
+    job.given = checked("cotangent", cotangent, {job.n_sets, job.n_samples, m});
+    Sums sums{};
+    const Doubles gradient = result(sums.gradient, {job.n_sets, P});
+    const Doubles d_features = result(job.rows, {job.n_sets, job.n_samples, F});
+    run(job, sums, threads);
     return py::make_tuple(gradient, d_features);
   }
 
  private:
-  Job start(const Doubles& params, const Doubles& features) const {
-    Job job;
+  Job start(Job::Kind kind, const Doubles& params, const Doubles& features) const {
+    Job job{};
+    job.kind = kind;
     job.params = checked("params", params, {-1, P});
     job.features = checked("X", features, {-1, F});
     job.n_sets = params.shape(0);
@@ -175,8 +149,8 @@ class Simulator {
     return array;
   }
 
-  void run(const Job& job, int threads) const {
-    if (const double bytes = state_bytes(plan_, kernel_.lanes, job.derivatives()); bytes > kMaxPrivateBytes) {
+  void run(const Job& job, Sums sums, int threads) const {
+    if (const double bytes = kernel_.state_bytes(plan_, job); bytes > kMaxPrivateBytes) {
       int bits = 0;
       for (const Register& reg : plan_.registers) bits = std::max(bits, reg.bits);
       require_memory_(py::int_(py::float_(bytes)),
@@ -184,7 +158,7 @@ class Simulator {
     }
     Team team(threads, check_signals);
     py::gil_scoped_release unlocked;
-    kernel_.run(plan_, job, team);
+    kernel_.run(plan_, job, sums, team);
   }
 
   const Kernel& kernel_;
@@ -206,15 +180,9 @@ PYBIND11_MODULE(_native, module) {
     }
     return targets;
   });
-  py::class_<Table>(module, "Table").def(py::init(&make_table)).def("chain", chain);
-  py::class_<Stage>(module, "Stage").def(py::init(&make_stage));
-  py::class_<Measurement>(module, "Measurement").def(py::init<std::vector<Sweep>, Sweep>());
-  py::class_<Register>(module, "Register").def(py::init<int, bool, Sweep, std::vector<Measurement>>());
-  py::class_<LoneQubit>(module, "LoneQubit").def(py::init<std::vector<uint8_t>, int, int>());
-  py::class_<Readouts>(module, "Readouts").def(py::init<decltype(Readouts::polynomials), int, int, bool>());
+  module.def("chain_rule", chain_rule);
   py::class_<Simulator>(module, "Simulator")
-      .def(py::init<std::string, Table, std::vector<Register>, std::vector<LoneQubit>, Readouts,
-                    py::function>())
+      .def(py::init<std::string, py::handle, py::function>())
       .def("predict", &Simulator::predict)
       .def("loss_and_grad", &Simulator::loss_and_grad)
       .def("jacobian", &Simulator::jacobian)

@@ -5,47 +5,37 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <cstring>
-#include <optional>
+#include <stdexcept>
+#include <vector>
 
 #include "../threads.h"
-#include "plan.h"
 #include "scratch.h"
+
+template <class T>
+using List = std::vector<T>;
+
+#include "../core/plan.h"
 
 namespace cqnn {
 
-// R parameter sets × K samples, with m outputs, P parameters and F features. Null arrays are left out.
-struct Job {
-  int64_t n_sets = 0, n_samples = 0;
-  const double* params = nullptr;     // (R, P)
-  const double* features = nullptr;   // (K, F)
-  const double* targets = nullptr;    // (K, m), to differentiate the mean squared error
-  const double* cotangent = nullptr;  // (R, K, m), to differentiate Σ cotangent·F
-  double* outputs = nullptr;          // (R, K, m)
-  double* loss = nullptr;             // (R)
-  double* gradient = nullptr;         // (R, P)
-  double* jacobian = nullptr;         // (R, K, m, P)
-  double* d_features = nullptr;       // (R, K, F) with a cotangent, or else (R, K, m, F)
-
-  bool derivatives() const { return gradient || jacobian || d_features; }
+// Where a job that sums puts its gradient (R, P) and, for kLoss, its mean squared error (R).
+struct Sums {
+  double *gradient, *loss;
 };
 
 struct Kernel {
   const char* name;
   int lanes, pass_size, max_narrow_bits;
-  void (*run)(const Plan&, const Job&, Team&);
+  double (*state_bytes)(const Plan&, const Job&);  // for one thread
+  void (*run)(const Plan&, const Job&, Sums, Team&);
 };
 
 extern const Kernel kAvx512, kAvx2, kPortable;
-
-// The bytes of state that one thread needs.
-inline double state_bytes(const Plan& plan, int lanes, bool derivatives) {
-  double words = 0;
-  for (const Register& reg : plan.registers) words += double(reg.words(lanes)) * reg.n_states(derivatives);
-  return words * lanes * sizeof(double);
-}
 
 // Past this, threads share one sample's states instead of each having its own.
 inline constexpr double kMaxPrivateBytes = 1 << 24;

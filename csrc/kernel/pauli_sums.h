@@ -22,7 +22,7 @@ void measure_paulis(const Stage& stage, const Word* left, const Word* right, Wor
   // With equal sides, the block that an op pairs with another gives the same sum, so one of them will do.
   const uint32_t mirror = left == right ? ~7u : 0;
   clear(overlaps, n_ops);
-  for (uint32_t base = 0, size = 1u << stage.tile_bits(); base < size; base += 8) {
+  for (uint32_t base = 0, size = 1u << stage.tile_bits; base < size; base += 8) {
     Word own[8], other[8];
     CQNN_UNROLL for (int e = 0; e < 8; ++e) own[e] = left[base + e];
     for (size_t k = 0; k < n_ops; ++k) {
@@ -40,7 +40,7 @@ void measure_paulis(const Stage& stage, const Word* left, const Word* right, Wor
 void apply_paulis(const Stage& stage, const Word* weights, const Word* in, Word* out, bool add) {
   const size_t n_ops = stage.ops.size();
   const Op* ops = stage.ops.data();
-  for (uint32_t base = 0, size = 1u << stage.tile_bits(); base < size; base += 8) {
+  for (uint32_t base = 0, size = 1u << stage.tile_bits; base < size; base += 8) {
     Word sums[8], other[8];
     CQNN_UNROLL for (int e = 0; e < 8; ++e) sums[e] = add ? out[base + e] : Word{};
     for (size_t k = 0; k < n_ops; ++k) {

@@ -31,7 +31,10 @@ class Scratch {
     if (block_.size <= kLargestKept) spares().push_back(std::move(block_));
   }
 
-  void* data() const { return block_.data.get(); }
+  template <class T>
+  T* as() const {
+    return static_cast<T*>(block_.data.get());
+  }
 
  private:
   static constexpr size_t kHugePage = 1 << 21, kLargestKept = 1 << 25;

@@ -32,7 +32,7 @@ constexpr int kStagger = 1344 / sizeof(Word);
 
 template <bool kGather>
 void move_tile(const Stage& stage, uint64_t index, Word* state, Word* tile) {
-  uint64_t steps[kMaxTileBits + 1] = {}, step = 0;
+  uint64_t steps[32] = {}, step = 0;
   for (size_t bit = 0; bit < stage.inner.size(); ++bit) steps[bit] = step ^= stage.inner[bit];
   for (uint32_t i = 0, size = 1u << stage.inner.size(); i < size; index ^= steps[__builtin_ctz(++i)]) {
     if constexpr (kGather) {
@@ -69,7 +69,7 @@ Word for_each_tile(const Crew& crew, const Stage& stage, Access a, Access b, con
   Word first{};
   crew.for_each(n_chunks, [&](int64_t chunk) {
     const Scratch scratch((2 * tile_size + kStagger + 2 * n_ops) * sizeof(Word));
-    Word *tile_a = static_cast<Word*>(scratch.data()), *tile_b = tile_a + tile_size + kStagger;
+    Word *tile_a = scratch.as<Word>(), *tile_b = tile_a + tile_size + kStagger;
     Word *tile_inputs = tile_b + tile_size, *tile_results = tile_inputs + n_ops;
     const bool same = a.words == b.words;
     for (int64_t tile = chunk * (n_tiles / n_chunks); tile < (chunk + 1) * (n_tiles / n_chunks); ++tile) {

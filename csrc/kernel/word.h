@@ -10,7 +10,7 @@ namespace {
 using Bits = uint64_t __attribute__((vector_size(sizeof(Word))));
 
 constexpr int kLanes = sizeof(Word) / sizeof(double);
-constexpr uint64_t kSignBit = uint64_t(1) << 63, kExponentBits = uint64_t(0x7ff) << 52;
+constexpr uint64_t kSignBit = uint64_t(1) << 63;
 
 // kSigns[row][i] is a sign bit if row & (8 + i) has odd parity.
 alignas(64) constexpr auto kSigns = [] {
@@ -21,6 +21,9 @@ alignas(64) constexpr auto kSigns = [] {
   return signs;
 }();
 
+CQNN_INLINE uint64_t parity_sign(unsigned row, int i) { return kSigns[row][i]; }
+CQNN_INLINE Bits bits_of(Word word) { return Bits(word); }
+CQNN_INLINE Word word_of(Bits bits) { return Word(bits); }
 CQNN_INLINE Word broadcast(double value) { return value - Word{}; }
 CQNN_INLINE Word flipped(Word word, uint64_t sign) { return Word(Bits(word) ^ sign); }
 CQNN_INLINE Word flipped(Word word, Bits signs) { return Word(Bits(word) ^ signs); }
@@ -52,6 +55,16 @@ CQNN_INLINE Word swapped_lanes(Word word, uint64_t mask) {
   CQNN_UNROLL for (int l = 0; l < kLanes; ++l) lanes[l] = l;
   return __builtin_shuffle(word, lanes ^ mask);
 #endif
+}
+
+// Brings the lanes with angles past the limit into [−π, π], by the C library's exact reduction.
+__attribute__((noinline)) Word wrapped(Word angle, double limit) {
+  for (int l = 0; l < kLanes; ++l) {
+    if (!std::isfinite(angle[l]))
+      throw std::domain_error("params and X must give finite angles; got an overflow");
+    if (std::abs(angle[l]) > limit) angle[l] = std::atan2(std::sin(angle[l]), std::cos(angle[l]));
+  }
+  return angle;
 }
 
 inline void clear(Word* words, int64_t count) { std::memset(words, 0, count * sizeof(Word)); }

@@ -72,7 +72,7 @@ class Split:
         for string, weight in sums[0]:
             sign, operands = self._expectation(string)
             self.weights.append(slot(weight))
-            products.append((sign, [self.weights[-1], *operands]))
+            products.append((float(sign), [self.weights[-1], *operands]))
         self.factors.append(Value(products=products))
         return self.factors[-1]
 

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...memory import require_memory
+from ...memory import TooLargeError, gibibytes
 from ...slots import Terms
-from . import schedule
+from . import schedule, sweeps
 from .bits import Op, Span, real_form
 from .clusters import Cluster
 from .frame import IDENTITY, PauliString
-from .schedule import Stage
-from .values import slot
+from .parts import Measurement, Register, Stage
+from .values import Ledger, Value, slot
 
 _MIN_BITS = 3  # Pauli sums take eight words at a time
-_MAX_BITS = 48
+_MAX_BITS = 36
 
 
 class Target(NamedTuple):
@@ -25,24 +25,8 @@ class Target(NamedTuple):
     """A larger state spreads one sample's amplitudes over the lanes, and is visited in tiles."""
 
 
-class Measurement(NamedTuple):
-    """⟨ψ|P·O_n···O_1|ψ⟩ for each P of `paulis`, where each factor O is a weighted sum of ops."""
-
-    factors: list[list[Stage]]
-    paulis: list[Stage]
-
-
-class Register(NamedTuple):
-    """A real vector of 2**bits entries that starts as (1, 0, …), with its rotations and measurements."""
-
-    bits: int
-    wide: bool
-    rotations: list[Stage]
-    measurements: list[Measurement]
-
-
-def lay_out(cluster: Cluster, target: Target) -> Register:
-    """The cluster's register. Strings whose expectation is always zero are left out of it."""
+def lay_out(cluster: Cluster, target: Target, ledger: Ledger) -> Register:
+    """The cluster's register. Its values are entered in the ledger."""
     paulis = [Op(*real_form(string)[:2], value) for string, value in cluster.paulis.items()]
     chains = [
         ([[_weighted(*term) for term in factor] for factor in factors], [Op(0, 0, value)])
@@ -55,29 +39,39 @@ def lay_out(cluster: Cluster, target: Target) -> Register:
 
     bits = len(Span(op.flip for op in rotations + weighted))
     if bits > _MAX_BITS:
-        require_memory(8 << bits, f"the state of {cluster.qubits.bit_count()} entangled qubits")
+        raise TooLargeError(
+            f"the state of {cluster.qubits.bit_count()} entangled qubits takes {gibibytes(8 << bits)}; "
+            f"the most that can be simulated is {gibibytes(8 << _MAX_BITS)}"
+        )
     rotations = schedule.narrow_first(rotations, width)
     # With the flips as its index bits, in the order of their first use, the state grows from the front.
     basis = Span(op.flip for op in rotations + weighted)
+    # A string that leads out of those entries has expectation zero, which is an empty polynomial.
+    ledger.polynomials += [op.value for op in paulis if op.flip not in basis]
     paulis = [op for op in paulis if op.flip in basis]
     wide = bits > target.max_narrow_bits
     if wide:
         flips = {op.flip for op in rotations + weighted + paulis}
-        basis = Span(schedule.lane_masks(basis, flips, target.lane_bits) + basis.basis)
+        basis = Span(sweeps.lane_masks(basis, flips, target.lane_bits) + basis.basis)
     bits = max(len(basis), _MIN_BITS)
 
-    def stages(ops: Sequence[Op], pass_size: int = 0) -> list[Stage]:
+    def stages(ops: Sequence[Op], values: list[Value], pass_size: int = 0) -> list[Stage]:
         ops = [basis.rewrite(op) for op in ops]
-        return (
-            schedule.tiled(ops, bits, target.lane_bits, pass_size)
+        staged = (
+            sweeps.tiled(ops, bits, target.lane_bits, pass_size)
             if wide
-            else schedule.whole(ops, bits, pass_size)
+            else sweeps.whole(ops, bits, pass_size)
         )
+        values += [op.value for _, ordered in staged for op in ordered]
+        return [stage for stage, _ in staged]
 
     measurements = [
-        Measurement([*map(stages, factors)], stages(ops)) for factors, ops in [([], paulis), *chains] if ops
+        Measurement([stages(factor, ledger.weights) for factor in factors], stages(ops, ledger.measured))
+        for factors, ops in [([], paulis), *chains]
+        if ops
     ]
-    return Register(bits, wide, stages(rotations, target.pass_size), measurements)
+    n_factors = sum(len(factors) for factors, _ in chains)
+    return Register(bits, wide, n_factors, stages(rotations, ledger.tangents, target.pass_size), measurements)
 
 
 def _weighted(string: PauliString, terms: Terms) -> Op:

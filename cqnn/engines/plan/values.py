@@ -1,6 +1,6 @@
 """The numbers that the kernel keeps for each sample."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...slots import Terms
@@ -12,8 +12,11 @@ class Value:
 
     terms: Terms = field(default_factory=dict)
     products: Sequence[tuple[float, Sequence["Value"]]] = ()
-    index: int = -1
+    number: int = -1
     """Its place in the kernel's array, once the plan is complete."""
+
+    def __index__(self) -> int:
+        return self.number
 
 
 def slot(terms: Terms, sign: int = 1) -> Value:
@@ -21,6 +24,23 @@ def slot(terms: Terms, sign: int = 1) -> Value:
     return Value(terms if sign > 0 else {key: -coefficient for key, coefficient in terms.items()})
 
 
-def number(values: Iterable[Value]) -> None:
-    for index, value in enumerate(values):
-        value.index = index
+@dataclass
+class Ledger:
+    """The values of each kind, in the order that the kernel meets them."""
+
+    tangents: list[Value] = field(default_factory=list)
+    sines: list[Value] = field(default_factory=list)
+    weights: list[Value] = field(default_factory=list)
+    measured: list[Value] = field(default_factory=list)
+    polynomials: list[Value] = field(default_factory=list)
+
+    @property
+    def slots(self) -> list[Value]:
+        return self.tangents + self.sines + self.weights
+
+    def number(self) -> int:
+        """Give each value its number, and return how many there are."""
+        values = self.slots + self.measured + self.polynomials
+        for number, value in enumerate(values):
+            value.number = number
+        return len(values)

@@ -7,7 +7,7 @@ namespace {
 
 // Each term's coefficient × parameter.
 inline void bind_slopes(const Table& table, const double* params, double* slopes) {
-  for (const Table::Term& term : table.terms) {
+  for (const Term& term : table.terms) {
     *slopes++ = term.coefficient * (term.param < table.n_params ? params[term.param] : 1.0);
   }
 }
@@ -23,7 +23,7 @@ inline T slot_value(const Table& table, int slot, const double* slopes, const T*
 
 template <class T>
 inline void add_param_derivatives(const Table& table, const T* d_slots, const T* features, T* d_params) {
-  for (const Table::Term& term : table.trainable) {
+  for (const Term& term : table.trainable) {
     d_params[term.param] += term.coefficient * d_slots[term.slot] * features[term.feature];
   }
 }
@@ -31,7 +31,7 @@ inline void add_param_derivatives(const Table& table, const T* d_slots, const T*
 template <class T>
 inline void add_feature_derivatives(const Table& table, const T* d_slots, const double* slopes,
                                     T* d_features) {
-  for (const Table::Term& term : table.terms) {
+  for (const Term& term : table.terms) {
     const double slope = *slopes++;
     if (term.feature < table.n_features) d_features[term.feature] += slope * d_slots[term.slot];
   }

@@ -1,8 +1,6 @@
 // An unentangled qubit, as three real numbers.
 #pragma once
 
-#include "word.h"
-
 namespace cqnn {
 namespace {
 
@@ -37,9 +35,9 @@ inline void run_forward(const LoneQubit& qubit, Word* values, const Word* cosine
 inline void run_backward(const LoneQubit& qubit, const Word* values, const Word* cosines, Word* adjoints) {
   const Word *v = values + qubit.vector, *w = adjoints + qubit.vector;
   Vector torque{v[1] * w[2] - v[2] * w[1], v[2] * w[0] - v[0] * w[2], v[0] * w[1] - v[1] * w[0]};
-  const uint8_t* axes = qubit.axes.data();
-  for (int gate = int(qubit.axes.size()), slot = qubit.first_angle + gate; slot--, gate--;) {
-    adjoints[slot] = torque.rotate(axes[gate], -values[slot], cosines[slot]);
+  for (int gate = qubit.axes.size(); gate--;) {
+    const int slot = qubit.first_angle + gate;
+    adjoints[slot] = torque.rotate(qubit.axes[gate], -values[slot], cosines[slot]);
   }
 }
 

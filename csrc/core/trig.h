@@ -1,8 +1,6 @@
 // Tangent, sine and cosine on whole words, to within a few units of 1e-16 at any angle.
 #pragma once
 
-#include "word.h"
-
 namespace cqnn {
 namespace {
 
@@ -14,20 +12,9 @@ struct HalfAngle {
 
 constexpr double kLargestQuickAngle = 3e6;  // keeps k below 2^20
 
-// Brings the lanes with large angles into [−π, π] by the C library's exact reduction.
-__attribute__((noinline)) Word wrapped(Word angle) {
-  for (int l = 0; l < kLanes; ++l) {
-    if (!std::isfinite(angle[l]))
-      throw std::domain_error("params and X must give finite angles; got an overflow");
-    if (std::abs(angle[l]) > kLargestQuickAngle)
-      angle[l] = std::atan2(std::sin(angle[l]), std::cos(angle[l]));
-  }
-  return angle;
-}
-
 CQNN_INLINE HalfAngle half_angle(Word angle) {
   if (any_above(magnitude(angle), kLargestQuickAngle)) [[unlikely]] {
-    angle = wrapped(angle);
+    angle = wrapped(angle, kLargestQuickAngle);
   }
   // Adding 1.5·2^52 rounds to an integer, and leaves it in the low bits.
   const Word shifted = angle * 0x1.45f306dc9c883p-2 + 0x1.8p52, k = shifted - 0x1.8p52;
@@ -39,7 +26,7 @@ CQNN_INLINE HalfAngle half_angle(Word angle) {
       (((s * (1.0 / 512) - 990.0 / 128) * s + 135135.0 / 32) * s - 4729725.0 / 8) * s + 34459425.0 / 2;
   const Word cosine =
       (((s * (45.0 / 256) - 13860.0 / 64) * s + 945945.0 / 16) * s - 16216200.0 / 4) * s + 34459425.0;
-  return {a * sine, cosine, Bits(shifted) << 63};
+  return {a * sine, cosine, bits_of(shifted) << 63};
 }
 
 // tan(angle/2). It is finite, since no double is an odd multiple of π.

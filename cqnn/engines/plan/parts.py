@@ -1,0 +1,135 @@
+"""The parts of a plan, field for field as in csrc/core/plan.h. A `Value` stands for its number."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple, Self
+
+from ...slots import ONE, Terms
+from .values import Value
+
+
+class Table(NamedTuple):
+    """Each slot is a sum of terms (slot, parameter, feature, coefficient).
+
+    The index `n_params` or `n_features` stands for the factor 1.
+    """
+
+    n_slots: int
+    n_params: int
+    n_features: int
+    terms: list[tuple[int, int, int, float]]
+    trainable: list[tuple[int, int, int, float]]
+    """The terms that have a parameter."""
+    first_term: list[int]
+    varying: list[int]
+    """The slots that depend on the sample; the others are `uniform`."""
+    uniform: list[int]
+
+    @classmethod
+    def of(cls, slots: Sequence[Terms], n_params: int, n_features: int) -> Self:
+        terms = [
+            (
+                slot,
+                n_params if param == ONE else param,
+                n_features if feature == ONE else feature,
+                coefficient,
+            )
+            for slot, sum_ in enumerate(slots)
+            for (param, feature), coefficient in sum_.items()
+        ]
+        varying = {slot for slot, _, feature, _ in terms if feature < n_features}
+        return cls(
+            len(slots),
+            n_params,
+            n_features,
+            terms,
+            trainable=[term for term in terms if term[1] < n_params],
+            first_term=[0, *accumulate(map(len, slots))],
+            varying=sorted(varying),
+            uniform=[slot for slot in range(len(slots)) if slot not in varying],
+        )
+
+
+class Pass(NamedTuple):
+    """Up to three rotations with independent flips, on the first 2**bits words.
+
+    They mix the words of a group, base ^ offsets[e], only among themselves, so it is loaded once for all. A
+    cursor walks the groups: it begins at `start`, and reaches group g by XOR with steps[trailing zeros of g].
+    Its low half is the base. Its high half has four bits for each rotation, which pick that rotation's signs:
+    its phase's parity with the base on top, and below that its parities with the other flips.
+    """
+
+    size: int
+    bits: int
+    start: int
+    offsets: list[int]
+    steps: list[int]
+
+
+class Stage(NamedTuple):
+    """Ops (flip, phase) for one visit to the first 2**bits entries of a state.
+
+    Op k's angle, weight or expectation is value number first + k. Only rotations have `passes`.
+
+    A wide state is visited tile by tile. The `inner` masks span a tile, and the `outer` ones lead to the
+    others. The ops are in a tile's coordinates, and `outer_phases` has their phases in the state's.
+    """
+
+    bits: int
+    tile_bits: int
+    first: Value
+    ops: list[tuple[int, int]]
+    passes: list[Pass]
+    inner: Sequence[int] = ()
+    outer: Sequence[int] = ()
+    outer_phases: Sequence[int] = ()
+
+
+class Measurement(NamedTuple):
+    """⟨ψ|P·O_n···O_1|ψ⟩ for each P of `paulis`, where each factor O is a weighted sum of ops."""
+
+    factors: list[list[Stage]]
+    paulis: list[Stage]
+
+
+class Register(NamedTuple):
+    """An entangled cluster: a real vector of 2**bits entries that starts as (1, 0, …)."""
+
+    bits: int
+    wide: bool
+    """Whether one sample's entries are spread over the lanes."""
+    n_factors: int
+    rotations: list[Stage]
+    measurements: list[Measurement]
+
+
+class LoneQubit(NamedTuple):
+    """An unentangled qubit, simulated as a Bloch vector."""
+
+    axes: list[int]
+    """0, 1 or 2 for each rotation about x, y or z."""
+    first_angle: Value
+    vector: Value
+
+
+class Plan(NamedTuple):
+    """A sample's values are numbered in this order, and those of one stage or qubit are consecutive.
+
+    First come the slots of `table`: the registers' angles (up to `n_tangents`), the lone qubits' angles (up
+    to `n_angles`) and the readouts' weights. Then come the measured expectations, and last the `polynomials`
+    in earlier values, which end with the outputs.
+    """
+
+    table: Table
+    registers: list[Register]
+    lone_qubits: list[LoneQubit]
+    polynomials: list[Sequence[tuple[float, Sequence[Value]]]]
+    n_tangents: int
+    n_angles: int
+    n_values: int
+    n_outputs: int
+    longest_product: int
+    absolute: bool
+    wide: bool
+    cost: float
+    """Rough processor cycles for one word's gradient, to size the threads' tasks."""

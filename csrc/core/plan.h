@@ -1,0 +1,93 @@
+// A circuit as the kernel runs it. cqnn/engines/plan/parts.py has the same fields, and explains them.
+//
+// The headers in this folder serve both the CPU and CUDA, so they use no library. Each device supplies List,
+// the integer types, Word with its helpers, and the Loops over a state.
+#pragma once
+
+namespace cqnn {
+
+struct Term {
+  int slot, param, feature;
+  double coefficient;
+};
+
+struct Table {
+  int n_slots, n_params, n_features;
+  List<Term> terms, trainable;
+  List<int> first_term, varying, uniform;
+};
+
+struct Op {
+  uint32_t flip, phase;
+};
+
+struct Pass {
+  int size, bits;
+  uint64_t start;
+  List<uint32_t> offsets;
+  List<uint64_t> steps;
+};
+
+struct Stage {
+  int bits, tile_bits, first;
+  List<Op> ops;
+  List<Pass> passes;
+  List<uint64_t> inner, outer, outer_phases;
+};
+
+using Sweep = List<Stage>;
+
+struct Measurement {
+  List<Sweep> factors;
+  Sweep paulis;
+};
+
+struct Register {
+  int bits;
+  bool wide;
+  int n_factors;
+  Sweep rotations;
+  List<Measurement> measurements;
+
+  // The state and its products with the factors; for derivatives, all those products and the costate.
+  constexpr int n_states(bool derivatives) const { return derivatives ? 2 + n_factors : n_factors ? 3 : 1; }
+};
+
+struct LoneQubit {
+  List<int> axes;
+  int first_angle, vector;
+};
+
+struct Product {
+  double coefficient;
+  List<int> operands;
+};
+
+struct Plan {
+  Table table;
+  List<Register> registers;
+  List<LoneQubit> lone_qubits;
+  List<List<Product>> polynomials;
+  int n_tangents, n_angles, n_values, n_outputs, longest_product;
+  bool absolute, wide;
+  double cost;
+};
+
+// R parameter sets × K samples, with m outputs, P parameters and F features.
+struct Job {
+  enum Kind { kPredict, kLoss, kVjp, kJacobian, kFeatureGradient };
+
+  Kind kind;
+  int64_t n_sets, n_samples;
+  const double* params;    // (R, P)
+  const double* features;  // (K, F)
+  const double* given;     // kLoss: targets (K, m); kVjp: a cotangent (R, K, m)
+  double* outputs;         // kPredict and kJacobian: (R, K, m)
+  double* rows;            // kVjp: (R, K, F); kJacobian: (R, K, m, P); kFeatureGradient: (R, K, m, F)
+
+  constexpr bool derivatives() const { return kind != kPredict; }
+  // Whether the job also sums a gradient (R, P) over the samples.
+  constexpr bool sums() const { return kind == kLoss || kind == kVjp; }
+};
+
+}  // namespace cqnn

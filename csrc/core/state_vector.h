@@ -1,0 +1,110 @@
+// An entangled cluster: its forward pass, and adjoint differentiation.
+#pragma once
+
+namespace cqnn {
+namespace {
+
+// A view of one register. Its memory holds the state, the costate, and the products of the state with its
+// measurements' factors. Its two `notes` are the norm, and whether a backward pass has used up the state.
+class StateVector {
+ public:
+  StateVector(const Register& reg, const Loops& loops, bool derivatives, Word* memory, Word* notes)
+      : reg_(reg),
+        loops_(loops),
+        derivatives_(derivatives),
+        state_(memory),
+        norm_(notes[0]),
+        spent_(notes[1]) {}
+
+  // Reads tangents and weights from `values`, and writes expectations there.
+  void run_forward(Word* values) {
+    norm_ = loops_.evolve(reg_, values, state_);
+    spent_ = Word{};
+    int product = 0;
+    for (const Measurement& measurement : reg_.measurements) {
+      Word* ket = state_;
+      for (const Sweep& factor : measurement.factors) {
+        apply(factor, values, ket, product_state(product), false);
+        ket = product_state(product++);
+      }
+      measure(measurement.paulis, state_, ket, values);
+    }
+  }
+
+  // Turns the expectations' adjoints into those of the angles and weights.
+  void run_backward(Word* values, Word* adjoints) {
+    if (!matters(adjoints)) {
+      for (const Stage& stage : reg_.rotations) clear(adjoints + stage.first, stage.ops.size());
+      return;
+    }
+    if (any_above(spent_, 0)) run_forward(values);
+    spent_ = broadcast(1);
+    Word* costate = state_ + state_stride(reg_);
+    int first = 0;
+    bool add = false;
+    for (const Measurement& measurement : reg_.measurements) {
+      const auto ket = [&](int n_factors) {
+        return n_factors ? product_state(first + n_factors - 1) : state_;
+      };
+      int n = measurement.factors.size();
+      apply(measurement.paulis, adjoints, ket(n), costate, add);
+      add = true;
+      // The bra takes over each product's memory as that product is no longer needed.
+      if (n) apply(measurement.paulis, adjoints, state_, ket(n), false);
+      for (; n; --n) {
+        measure(measurement.factors[n - 1], ket(n), ket(n - 1), adjoints);
+        if (n > 1) apply(measurement.factors[n - 1], values, ket(n), ket(n - 1), false);
+      }
+      first += measurement.factors.size();
+    }
+    for (int stage = reg_.rotations.size(); stage--;) {
+      norm_ = loops_.unwind(reg_.rotations[stage], values, state_, costate, adjoints, norm_);
+    }
+  }
+
+ private:
+  Word* product_state(int index) const {
+    return state_ + state_stride(reg_) * (derivatives_ ? 2 + index : 1 + index % 2);
+  }
+
+  bool matters(const Word* adjoints) const {
+    bool any = false;
+    for (const Measurement& measurement : reg_.measurements) {
+      for (const Stage& stage : measurement.paulis) {
+        for (int k = stage.ops.size(); k--;) any |= any_above(magnitude(adjoints[stage.first + k]), 0);
+      }
+    }
+    return any;
+  }
+
+  void measure(const Sweep& sweep, Word* bra, Word* ket, Word* results) const {
+    const Word scale = 1 / norm_;
+    for (const Stage& stage : sweep) {
+      loops_.measure(stage, bra, ket, results);
+      for (int k = stage.ops.size(); k--;) results[stage.first + k] *= scale;
+    }
+  }
+
+  void apply(const Sweep& sweep, const Word* weights, Word* in, Word* out, bool add) const {
+    for (const Stage& stage : sweep) {
+      loops_.apply(stage, weights, in, out, add);
+      add = true;
+    }
+  }
+
+  const Register& reg_;
+  const Loops& loops_;
+  const bool derivatives_;
+  Word* const state_;
+  Word &norm_, &spent_;
+};
+
+// The words that all of a plan's states take.
+constexpr int64_t state_words(const Plan& plan, bool derivatives) {
+  int64_t words = 0;
+  for (const Register& reg : plan.registers) words += state_stride(reg) * reg.n_states(derivatives);
+  return words;
+}
+
+}  // namespace
+}  // namespace cqnn

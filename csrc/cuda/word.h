@@ -1,0 +1,54 @@
+// What csrc/core needs from a device, for one double per CUDA thread. NVRTC has no standard library.
+#pragma once
+
+#define CQNN_INLINE __forceinline__
+#define CQNN_INLINED __attribute__((always_inline))  // for lambdas
+#define CQNN_UNROLL _Pragma("unroll")
+
+namespace cqnn {
+
+using int64_t = long long;
+using uint64_t = unsigned long long;
+using uint32_t = unsigned;
+using Word = double;
+using Bits = uint64_t;
+
+// All of the plan's items of one type.
+template <class T>
+constexpr const T* pool();
+
+// A run of a pool. Its place there is a number, so it can be a template argument.
+template <class T>
+struct List {
+  struct Iterator {
+    int index;
+
+    constexpr const T& operator*() const { return pool<T>()[index]; }
+    constexpr void operator++() { ++index; }
+    constexpr bool operator!=(Iterator other) const { return index < other.index; }
+  };
+
+  int first, count;
+
+  constexpr int size() const { return count; }
+  constexpr Iterator begin() const { return {first}; }
+  constexpr Iterator end() const { return {first + count}; }
+  constexpr const T& operator[](int index) const { return pool<T>()[first + index]; }
+};
+
+CQNN_INLINE uint64_t parity_sign(unsigned row, int i) { return uint64_t(__popc(row & (8 + i))) << 63; }
+CQNN_INLINE Bits bits_of(Word word) { return __double_as_longlong(word); }
+CQNN_INLINE Word word_of(Bits bits) { return __longlong_as_double(bits); }
+CQNN_INLINE Word broadcast(double value) { return value; }
+CQNN_INLINE Word flipped(Word word, Bits sign) { return sign ? -word : word; }
+CQNN_INLINE Word magnitude(Word word) { return fabs(word); }
+CQNN_INLINE bool any_above(Word word, double limit) { return !(word <= limit); }
+
+// An angle that overflowed becomes NaN, which the engine finds in the result.
+__noinline__ Word wrapped(Word angle, double) { return atan2(sin(angle), cos(angle)); }
+
+CQNN_INLINE void clear(Word* words, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) words[i] = 0;
+}
+
+}  // namespace cqnn

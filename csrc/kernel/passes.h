@@ -1,0 +1,73 @@
+// A stage's rotations over a state, or over one tile of a wide state.
+#pragma once
+
+#include "word.h"
+// After word.h, which supplies Word's helpers.
+#include "../core/rotations.h"
+
+namespace cqnn {
+namespace {
+
+template <int N, bool kBackward>
+CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Word* state, Word* costate,
+                            Word* derivatives, Word& norm) {
+  Rotations<N, kBackward> rotations(pass, tangents);
+  const uint64_t* steps = pass.steps.data();
+  uint64_t cursor = pass.start;
+  for (uint32_t group = 1, groups = 1u << (pass.bits - N);; ++group) {
+    rotations.run(cursor, state, costate);
+    if (group == groups) break;
+    cursor ^= steps[__builtin_ctz(group)];
+  }
+  rotations.finish(norm, derivatives);
+}
+
+__attribute__((noinline)) Word rescale(Word norm, int bits, Word* state, Word* costate) {
+  const Word factor = normaliser(norm);
+  for (Word* words : {state, costate}) {
+    for (int64_t i = 0; words && i < int64_t(1) << bits; ++i) words[i] *= factor;
+  }
+  return norm * factor * factor;
+}
+
+template <bool kBackward>
+CQNN_INLINE void run_pass(const Pass& pass, const Word* tangents, Word* state, Word* costate,
+                          Word* derivatives, Word& norm) {
+  if (any_above(norm, kLargestNorm)) [[unlikely]] {
+    norm = rescale(norm, pass.bits, state, costate);
+  }
+  if (pass.size == 3) return run_groups<3, kBackward>(pass, tangents, state, costate, derivatives, norm);
+  if (pass.size == 2) return run_groups<2, kBackward>(pass, tangents, state, costate, derivatives, norm);
+  run_groups<1, kBackward>(pass, tangents, state, costate, derivatives, norm);
+}
+
+// Runs a stage on a state of which `filled` words are set and the rest stand for zero. Returns the new norm.
+Word apply_rotations(const Stage& stage, const Word* tangents, Word* state, int64_t filled, Word norm) {
+  const auto fill = [&](int bits) {
+    if (const int64_t size = int64_t(1) << bits; size > filled) {
+      clear(state + filled, size - filled);
+      filled = size;
+    }
+  };
+  for (const Pass& pass : stage.passes) {
+    fill(pass.bits);
+    run_pass<false>(pass, tangents, state, nullptr, nullptr, norm);
+    tangents += pass.size;
+  }
+  fill(stage.tile_bits);
+  return norm;
+}
+
+// Where the state was still zero, the costate has no effect on earlier derivatives, so both shrink together.
+Word undo_rotations(const Stage& stage, const Word* tangents, Word* state, Word* costate, Word* derivatives,
+                    Word norm) {
+  size_t first = stage.ops.size();
+  for (auto pass = stage.passes.rbegin(); pass != stage.passes.rend(); ++pass) {
+    first -= pass->size;
+    run_pass<true>(*pass, tangents + first, state, costate, derivatives + first, norm);
+  }
+  return norm;
+}
+
+}  // namespace
+}  // namespace cqnn

@@ -1,0 +1,31 @@
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+from cqnn import engines
+from tests.engines.cuda import host_cupy
+
+
+@pytest.fixture
+def gpu():
+    """CuPy, where there is a GPU."""
+    if not find_spec("cupy") or not (cupy := __import__("cupy")).cuda.is_available():
+        pytest.skip("needs a GPU")
+    return cupy
+
+
+@pytest.fixture
+def host(monkeypatch):
+    """The stand-in for CuPy."""
+    if sys.platform != "linux":
+        pytest.skip("the stand-in needs Linux")
+    monkeypatch.setitem(sys.modules, "cupy", host_cupy)
+    engines._named.cache_clear()
+    yield host_cupy
+    engines._named.cache_clear()
+
+
+@pytest.fixture(params=["host", "gpu"])
+def cupy(request):
+    return request.getfixturevalue(request.param)
