@@ -53,7 +53,7 @@ def spectra() -> Iterator[list[object]]:
     call = partial(fourier.coefficients, net, net.random_params(seed=0, size=5000), np.arange(17))
     yield ["coefficients", label(net), "5,000 parameter sets", seconds(call)]
     net = QNN(100, 4)
-    params, pattern = net.random_params(seed=0), np.full(400, 2)
+    params, pattern = net.random_params(seed=0), np.tile([0, 0, 2, 2], 100)
     yield ["harmonic", label(net), "1 term", seconds(partial(fourier.harmonic, net, params, pattern))]
     yield ["power", label(net), "all terms", seconds(partial(fourier.power, net, params))]
     yield ["tunability", label(net), "800 parameters", seconds(partial(fourier.tunability, net))]

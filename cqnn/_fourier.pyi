@@ -16,7 +16,10 @@ class OverBudget(Exception): ...
 
 class Walk:
     def __init__(
-        self, operations: Sequence[tuple[int, int, int, int, NDArray[np.int64]]], steps: NDArray[np.int64], /
+        self,
+        operations: Sequence[tuple[int, int, int, int, int, NDArray[np.int64]]],
+        steps: NDArray[np.int64],
+        /,
     ) -> None: ...
     def count_exact(
         self, weights: _Residues, shifts: _Shifts, checks: _Checks, budget: _Budget, threads: int, /

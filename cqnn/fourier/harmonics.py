@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._fourier import PRIME, OverBudget
+from ..memory import TooLargeError
 from ..model import as_model
 from ..validation import Array
 from .arguments import in_user_units, last_argument, model_and_sets, pattern_signs, shaped
+from .counting import BUDGET
 from .frequencies import Frequencies
-from .listing import BUDGET, list_terms, spectrum
+from .listing import list_terms, spectrum
 from .transfer import Complex
 from .walk import Walk, walk_of
 from .weights import keep_branches, weights_at
@@ -85,4 +87,8 @@ def power(source: Any, params: ArrayLike | None = None) -> Any:
             mean = _coefficients(walk, frequencies, sets, np.zeros(len(walk.encodings)), 0)[0].real
             scale, offset = model.output_scale, model.output_offset
             return shaped(model, scale**2 * total + 2 * scale * offset * mean + offset**2)
-    return spectrum(model).power
+    try:
+        return spectrum(model).power
+    except TooLargeError as error:
+        cause = "equal frequencies" if frequencies.shared else f"{walk.program.n_qubits} qubits"
+        raise TooLargeError(f"with {cause}, this network's power needs its spectrum, and {error}") from None

@@ -22,7 +22,7 @@ from .walk import Walk, walk_of
 from .weights import special_slots, weights_at
 
 MAX_TERMS = 20_000_000
-BUDGET = Budget(n_bytes=3e9, n_products=3e10)
+BUDGET = Budget(n_bytes=3e9, n_products=5e9)
 _SIZING_BUDGET = Budget(n_bytes=3e8, n_products=1e9)
 _NUMBERS_AT_ONCE = 2_000_000
 _MATCH = 1e-9  # of the highest possible frequency

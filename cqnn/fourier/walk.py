@@ -38,6 +38,7 @@ class Operation(NamedTuple):
 
     size: int
     size_before: int
+    n_strings: int
     spared_to: int
     spared_from: int
     entries: Indices
@@ -98,7 +99,7 @@ class Walk:
         operation, first_weight, rotation, encoding = np.array(self.steps).T
         first_weight = first_weight + (rotation < 0) * self.first_constant
         return _fourier.Walk(
-            [op[:5] for op in self.operations], np.column_stack([operation, first_weight, encoding])
+            [op[:-1] for op in self.operations], np.column_stack([operation, first_weight, encoding])
         )
 
 
@@ -173,7 +174,7 @@ class _Builder:
         ]
         spared = 4 * strings - 1 - (3 << 2 * position)
         operation = Operation(
-            self._size, size, strings - 1, spared, np.array(entries), symmetry.Leave(position)
+            self._size, size, strings, strings - 1, spared, np.array(entries), symmetry.Leave(position)
         )
         self._take(Step(self._add(operation), self._weights([Weight(1.0)])))
 
@@ -202,7 +203,7 @@ class _Builder:
         fixed = {letter for *_, letter, (_, slot) in bond_links if slot is None or not self.walk.free[slot]}
         effect = symmetry.Enter(position, frozenset(fixed)) if new_qubits else symmetry.Permute(0, {0: 0})
         table = np.array(entries, int).reshape(-1, 3)
-        operation = Operation(n_bonds * grown, size, strings - 1, strings - 1, table, effect)
+        operation = Operation(n_bonds * grown, size, grown, strings - 1, strings - 1, table, effect)
         self._take(Step(self._add(operation), self._weights([link.weight for link in bond_links])))
 
     def _constant_turn(self, paulis: str, qubits: tuple[int, ...], angle: float) -> None:
@@ -250,7 +251,15 @@ class _Builder:
             bonds: Indices = np.outer(np.arange(self._n_bonds), [self._strings, self._strings, 0])[:, None]
             spared = self._strings - 1 - transfer.encode("Y" * len(positions), positions)
             self._known[key] = self._add(
-                Operation(self._size, self._size, spared, spared, (bonds + placed).reshape(-1, 3), effect)
+                Operation(
+                    self._size,
+                    self._size,
+                    self._strings,
+                    spared,
+                    spared,
+                    (bonds + placed).reshape(-1, 3),
+                    effect,
+                )
             )
         return self._known[key]
 

@@ -9,7 +9,7 @@ namespace {
 
 using Limits = std::pair<double, double>;
 using Keys = std::vector<std::pair<uint64_t, bool>>;
-using OperationFields = std::tuple<uint32_t, uint32_t, uint32_t, uint32_t, Array<uint32_t>>;
+using OperationFields = std::tuple<uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, Array<uint32_t>>;
 
 Budget budget_of(Limits limits) { return {limits.first, limits.second}; }
 
@@ -28,8 +28,8 @@ auto without_gil(int threads, Body&& body) {
 
 Walk make_walk(const std::vector<OperationFields>& operations, const Array<int32_t>& steps) {
   Walk walk;
-  for (const auto& [size, size_before, spared_to, spared_from, entries] : operations) {
-    walk.operations.push_back({size, size_before, spared_to, spared_from, {}});
+  for (const auto& [size, size_before, n_strings, spared_to, spared_from, entries] : operations) {
+    walk.operations.push_back({size, size_before, n_strings, spared_to, spared_from, {}});
     const auto table = entries.unchecked<2>();
     for (py::ssize_t k = 0; k < table.shape(0); ++k) {
       walk.operations.back().entries.push_back({table(k, 0), table(k, 1), table(k, 2)});

@@ -6,8 +6,25 @@ namespace cqnn::fourier {
 namespace {
 
 using Number = Rounded<double>;
+using Row = Series<Number>::Row;
 
-constexpr std::array<double, kBranches> kSigns = {0, 1, -1};
+// Whether an operator is a multiple of the identity for each of the m readouts, with nothing still to come.
+bool is_number(std::span<const Number> values, uint32_t n_strings, uint32_t m) {
+  for (uint32_t index = 0; index < values.size(); ++index) {
+    if (!values[index].is_zero() && (index % n_strings || index / n_strings >= m)) return false;
+  }
+  return true;
+}
+
+void append_frequency(const Parents& parents, const double* earlier, const double* slopes, int encoding,
+                      size_t n, std::vector<double>& frequencies) {
+  const int branch = parents[0] >= 0 ? 0 : parents[1] >= 0 ? 1 : 2;
+  for (size_t input = 0; input < n; ++input) {
+    const double step = branch == 0 ? 0 : (branch == 1 ? 1 : -1) * slopes[encoding * n + input];
+    const double sum = earlier[parents[branch] * n + input] + step;
+    frequencies.push_back(std::abs(sum) < 1e-14 * std::abs(step) ? 0 : sum);  // as in 0.1 + 0.2 - 0.3
+  }
+}
 
 void transpose(const std::vector<double>& in, size_t n_rows, std::vector<double>& out) {
   constexpr size_t kTile = 16;
@@ -51,42 +68,49 @@ inline void cos_sin(double turns, double& cos, double& sin) {
 
 Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shift>& shifts,
                  const double* slopes, size_t n, Budget budget, Team& team) {
+  Terms terms;
   auto series = Series<Number>::unit(1);
   std::vector<double> frequencies(n);
+  auto n_shared_left = std::ranges::count(shifts, false, &Shift::own);
   double products_left = walk.products(walk.steps), products_done = 0;
   for (auto steps : walk.stages()) {
     const Stage<Number> stage(walk, steps, weights);
     const int encoding = stage.encoding();
     const Shift shift = encoding < 0 ? Shift{0, true} : shifts[encoding];
     const bool last = &steps.back() == &walk.steps.back();
+    n_shared_left -= !shift.own;
     auto rows = series.successors(shift, 0, stage.n_branches());
-    std::erase_if(rows, [&](const auto& row) {
+    std::erase_if(rows, [&](const Row& row) {
       if (!row.signed_own) return last && row.key > kPrime / 2;
       return row.parents[2] >= 0 && !series.rows[row.parents[2]].signed_own;
     });
-    budget.check(
-        series.bytes() + double(rows.size()) * (stage.size() * sizeof(Number) + sizeof rows[0] + 8 * n),
-        products_done + rows.size() * products_left);
+    const double row_bytes = stage.size() * sizeof(Number) + sizeof(Row) + 8 * n;
+    budget.check(series.bytes() + terms.bytes() + rows.size() * row_bytes,
+                 products_done + rows.size() * products_left);
     products_left -= stage.products(), products_done += rows.size() * stage.products();
     series = series.through(stage, std::move(rows), team);
 
-    std::vector<double> shifted(series.rows.size() * n);
-    for (size_t row = 0; row < series.rows.size(); ++row) {
-      const Parents& parents = series.rows[row].parents;
-      const int branch = parents[0] >= 0 ? 0 : parents[1] >= 0 ? 1 : 2;
-      for (size_t input = 0; input < n; ++input) {
-        const double step = branch ? kSigns[branch] * slopes[encoding * n + input] : 0;
-        const double sum = frequencies[parents[branch] * n + input] + step;
-        shifted[row * n + input] = std::abs(sum) < 1e-14 * std::abs(step) ? 0 : sum;  // 0.1 + 0.2 - 0.3
+    // A row that has become a number leaves now, so that a sum over many qubits does not carry it along.
+    const uint32_t n_strings = walk.operation(steps.back()).n_strings, m = walk.n_readouts();
+    std::vector<double> shifted;
+    shifted.reserve(last ? 0 : series.rows.size() * n);
+    if (last) terms.reserve(series.rows.size(), n, m);
+    size_t kept = 0;
+    for (const Row& row : series.rows) {
+      const bool done =
+          last || (row.signed_own && !n_shared_left && is_number({row.values, stage.size()}, n_strings, m));
+      append_frequency(row.parents, frequencies.data(), slopes, encoding, n,
+                       done ? terms.frequencies : shifted);
+      if (done) {
+        terms.keys.push_back(row.key);
+        for (uint32_t readout = 0; readout < m; ++readout)
+          terms.coefficients.push_back(row.values[readout * n_strings].value());
+      } else {
+        series.rows[kept++] = row;
       }
     }
+    series.rows.resize(kept);
     frequencies.swap(shifted);
-  }
-  Terms terms{{}, std::move(frequencies), {}};
-  for (const auto& row : series.rows) {
-    terms.keys.push_back(row.key);
-    for (const Number& value : std::span(row.values, walk.n_readouts()))
-      terms.coefficients.push_back(value.value());
   }
   return terms;
 }

@@ -12,6 +12,13 @@ struct Terms {
   std::vector<uint64_t> keys;
   std::vector<double> frequencies;
   std::vector<Complex> coefficients;
+
+  double bytes() const { return 8.0 * (keys.size() + frequencies.size() + 2 * coefficients.size()); }
+
+  void reserve(size_t more, size_t n, size_t m) {
+    const size_t total = keys.size() + more;
+    keys.reserve(total), frequencies.reserve(total * n), coefficients.reserve(total * m);
+  }
 };
 
 // `slopes` holds n frequencies for each encoding. Of each conjugate pair, one term is returned: that whose

@@ -34,6 +34,7 @@ struct Entry {
 // A sparse matrix on some bits of an index, and the identity on the bits that it spares.
 struct Operation {
   uint32_t size, size_before;
+  uint32_t n_strings;  // the result has this many for each bond, and bond r is readout r's
   uint32_t spared_to, spared_from;
   std::vector<Entry<uint32_t>> entries;  // their weights are indices
 

@@ -42,6 +42,14 @@ def test_fixed_frequencies_merge_among_many_trained_ones():
     assert len(fourier.spectrum(mixed, mixed.random_params(seed=0))) == fourier.count(mixed)
 
 
+def test_a_sum_over_many_qubits():
+    net, X = QNN(5, 60, 1, "none", readout=["z_sum", "general_sum"]), RNG.random(5)
+    params = net.random_params(seed=0)
+    spectrum = fourier.spectrum(net, params)
+    assert len(spectrum) == 60 * (3**5 - 1) + 1
+    np.testing.assert_allclose(spectrum(X), net.predict(params, X), rtol=0, atol=1e-10)
+
+
 def test_one_layer_in_closed_form():
     omega, beta, alpha = 0.7, 0.2, 0.4
     spectrum = fourier.spectrum(QNN(1, 1), [omega, beta, alpha])
