@@ -1,15 +1,19 @@
-"""The native engine's other calls, start-up, thread scaling, and one large sample beside qsim."""
+"""The native engine's other calls, start-up, thread scaling, share of the peak, and one large sample beside qsim."""
 
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import cirq
 import numpy as np
 import qsimcirq
 
 import cqnn
+from cqnn import _native, kernels
+from cqnn.engines.plan import Target, make_plan
 
 from .gradients import network
 from .peers.common import E2, WORKLOADS
@@ -30,6 +34,31 @@ def calls() -> Iterator[list[object]]:
             }
         )
         yield [name, *times.values(), times["one"] / times["all"]]
+
+
+def multiply_adds(net: cqnn.QNN) -> int:
+    """What one sample's gradient needs for its rotations: four for each entry that each one touches."""
+    registers = make_plan(net.program, Target(lane_bits=0, max_narrow_bits=31)).registers
+    return 4 * sum(one.size << one.bits for r in registers for stage in r.rotations for one in stage.passes)
+
+
+def against_peak() -> Iterator[list[object]]:
+    with tempfile.TemporaryDirectory() as folder:
+        lanes, source = 2 ** _native.kernels()[kernels.chosen()], Path(__file__).with_name("peak.cpp")
+        flags = ["-O3", "-march=native", "-pthread", f"-DLANES={lanes}"]
+        subprocess.run(["c++", *flags, source, "-o", f"{folder}/peak"], check=True)
+        peak = max(
+            float(subprocess.check_output([f"{folder}/peak", str(cqnn.get_threads())])) for _ in range(9)
+        )
+    for name in ("paper", "mid", "large", "huge"):
+        net, params, X, y = network(WORKLOADS[name])
+        rate = (
+            multiply_adds(net)
+            * len(X)
+            / milliseconds({"": partial(net.loss_and_grad, params, X, y)})[""]
+            * 1e3
+        )
+        yield [name, rate / 1e9, peak / 1e9, f"{rate / peak:.0%}"]
 
 
 def first_gradient(*shape: int | str) -> None:
@@ -67,6 +96,7 @@ if __name__ == "__main__":
     table("Start-up", ["Step", "Seconds"], start_up())
     header = ["Workload", "`predict`", "`jacobian`", "`input_gradient`", "`vjp`", "`loss_and_grad`"]
     table("Each call (ms)", [*header, "On one thread", "Gain from threads"], calls())
+    table("Multiply-adds, billions a second", ["Workload", "Kernel", "Peak", "Share"], against_peak())
     table(
         "One sample, forward",
         ["Network", "cqnn, float64 (ms)", "qsim, float32 (ms)", "Times faster"],

@@ -7,8 +7,8 @@ from .validation import Array
 
 def usable_cpus() -> int: ...
 def all_finite(array: Array, /) -> bool: ...
-def kernels() -> dict[str, tuple[int, int, int]]:
-    """Each kernel that this processor can run, fastest first, with its plans' `Target`."""
+def kernels() -> dict[str, int]:
+    """Each kernel that this processor can run, fastest first, with the base-2 logarithm of its lanes."""
 
 def chain_rule(table: Table, params: Array, features: Array, d_slots: Array, /) -> tuple[Array, Array]:
     """From derivatives in the slots (R, K, m, S) to those in the parameters and the features."""

@@ -9,6 +9,8 @@ from ..validation import Array, integer, option
 from .base import Engine
 from .plan import Target, make_plan
 
+MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 4 MiB
+
 _simulators: dict[str, WeakKeyDictionary[Program, _native.Simulator]] = {}
 
 
@@ -56,7 +58,7 @@ class NativeEngine(Engine):
         try:
             return _simulators[self.kernel][program]
         except KeyError:
-            plan = make_plan(program, Target(*_native.kernels()[self.kernel]))
+            plan = make_plan(program, Target(_native.kernels()[self.kernel], MAX_NARROW_BITS))
             simulator = _native.Simulator(self.kernel, plan, require_memory)
             return _simulators.setdefault(self.kernel, WeakKeyDictionary()).setdefault(program, simulator)
 

@@ -173,12 +173,10 @@ PYBIND11_MODULE(_native, module) {
   module.def("usable_cpus", usable_cpus);
   module.def("all_finite", all_finite);
   module.def("kernels", [] {
-    py::dict targets;
-    for (const Kernel* kernel : usable_kernels()) {
-      targets[kernel->name] = py::make_tuple(std::countr_zero(unsigned(kernel->lanes)), kernel->pass_size,
-                                             kernel->max_narrow_bits);
-    }
-    return targets;
+    py::dict lane_bits;
+    for (const Kernel* kernel : usable_kernels())
+      lane_bits[kernel->name] = std::countr_zero(unsigned(kernel->lanes));
+    return lane_bits;
   });
   module.def("chain_rule", chain_rule);
   py::class_<Simulator>(module, "Simulator")

@@ -30,7 +30,7 @@ struct Sums {
 
 struct Kernel {
   const char* name;
-  int lanes, pass_size, max_narrow_bits;
+  int lanes;
   double (*state_bytes)(const Plan&, const Job&);  // for one thread
   void (*run)(const Plan&, const Job&, Sums, Team&);
 };

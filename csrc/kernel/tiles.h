@@ -34,7 +34,14 @@ template <bool kGather>
 void move_tile(const Stage& stage, uint64_t index, Word* state, Word* tile) {
   uint64_t steps[32] = {}, step = 0;
   for (size_t bit = 0; bit < stage.inner.size(); ++bit) steps[bit] = step ^= stage.inner[bit];
-  for (uint32_t i = 0, size = 1u << stage.inner.size(); i < size; index ^= steps[__builtin_ctz(++i)]) {
+  // The words are scattered, so the processor cannot foresee them.
+  constexpr uint32_t kAhead = 4096 / sizeof(Word);
+  const uint32_t size = 1u << stage.inner.size();
+  uint64_t ahead = index;
+  for (uint32_t i = 1; i <= std::min(kAhead, size); ++i) ahead ^= steps[__builtin_ctz(i)];
+  for (uint32_t i = 0; i < size; index ^= steps[__builtin_ctz(++i)]) {
+    __builtin_prefetch(state + ahead / kLanes, !kGather);
+    ahead ^= steps[__builtin_ctz(i + kAhead + 1)];
     if constexpr (kGather) {
       tile[i] = swapped_lanes(state[index / kLanes], index);
     } else {

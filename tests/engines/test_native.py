@@ -11,7 +11,7 @@ import sympy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cqnn
-from cqnn import _native, kernels, readouts
+from cqnn import kernels, readouts
 from cqnn.engines.plan import sweeps
 from cqnn.engines.shift import ForwardEngine
 from tests.oracles import Case, CirqEngine, paper_output, random_case
@@ -29,8 +29,8 @@ def engine(request):
 @pytest.fixture
 def small_tiles(monkeypatch):
     """Sends states that Cirq can check down the path for wide states, with many tiles."""
-    targets = {name: (lane_bits, size, 6) for name, (lane_bits, size, _) in _native.kernels().items()}
-    monkeypatch.setattr(_native, "kernels", lambda: targets)
+    monkeypatch.setattr("cqnn.engines.native.MAX_NARROW_BITS", 6)
+    monkeypatch.setattr(sweeps, "_FIRST_BITS", 5)
     monkeypatch.setattr(sweeps, "TILE_BITS", 3)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from ..plan import Plan, Target
 from .launch import Launch
 
-TARGET = Target(lane_bits=0, pass_size=3, max_narrow_bits=31)
+TARGET = Target(lane_bits=0, max_narrow_bits=31)
 OPTIONS = ("--std=c++20",)  # CuPy adds --device-as-default-execution-space
 
 _AFTER_THE_PLAN = (

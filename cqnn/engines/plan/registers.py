@@ -20,7 +20,6 @@ class Target(NamedTuple):
     """What a plan needs to know about the kernel that will run it."""
 
     lane_bits: int
-    pass_size: int
     max_narrow_bits: int
     """A larger state spreads one sample's amplitudes over the lanes, and is visited in tiles."""
 
@@ -55,12 +54,10 @@ def lay_out(cluster: Cluster, target: Target, ledger: Ledger) -> Register:
         basis = Span(sweeps.lane_masks(basis, flips, target.lane_bits) + basis.basis)
     bits = max(len(basis), _MIN_BITS)
 
-    def stages(ops: Sequence[Op], values: list[Value], pass_size: int = 0) -> list[Stage]:
+    def stages(ops: Sequence[Op], values: list[Value], rotating: bool = False) -> list[Stage]:
         ops = [basis.rewrite(op) for op in ops]
         staged = (
-            sweeps.tiled(ops, bits, target.lane_bits, pass_size)
-            if wide
-            else sweeps.whole(ops, bits, pass_size)
+            sweeps.tiled(ops, bits, target.lane_bits, rotating) if wide else sweeps.whole(ops, bits, rotating)
         )
         values += [op.value for _, ordered in staged for op in ordered]
         return [stage for stage, _ in staged]
@@ -71,7 +68,7 @@ def lay_out(cluster: Cluster, target: Target, ledger: Ledger) -> Register:
         if ops
     ]
     n_factors = sum(len(factors) for factors, _ in chains)
-    return Register(bits, wide, n_factors, stages(rotations, ledger.tangents, target.pass_size), measurements)
+    return Register(bits, wide, n_factors, stages(rotations, ledger.tangents, rotating=True), measurements)
 
 
 def _weighted(string: PauliString, terms: Terms) -> Op:

@@ -2,8 +2,9 @@
 
 import random
 from collections import deque
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from itertools import accumulate, count
 from operator import xor
 
 from .bits import Op, Span
@@ -11,6 +12,8 @@ from .parts import Pass, Stage
 from .schedule import take
 
 TILE_BITS = 12
+_PASS_SIZE = 3  # a backward pass then keeps 16 words in registers
+_FIRST_BITS = 12  # the size at which a wide state starts
 _RUN_BITS = 3  # a tile is gathered in runs of at least 2**3 neighbouring words
 
 Staged = list[tuple[Stage, list[Op]]]
@@ -22,41 +25,46 @@ def lane_masks(reached: Span, flips: set[int], lane_bits: int) -> list[int]:
 
     They come from the masks that the state reaches first, so that it need not start large.
     """
-    early, draw = reached.basis[: TILE_BITS + lane_bits], random.Random(0)
-    lanes, words = [], [0]
-    unused_bit = 1 << max(mask.bit_length() for mask in reached.basis)
-    for lane in range(lane_bits):
-        for _ in range(1000):
-            mask = 0
-            for part in early:
-                mask ^= part * draw.getrandbits(1)
-            if mask not in words and flips.isdisjoint(mask ^ word for word in words):
-                break
-        else:
-            mask = unused_bit << lane
-        lanes.append(mask)
-        words += [mask ^ word for word in words]
+    draw, lanes, words = random.Random(0), [], [0]
+    for _ in range(lane_bits):
+        lanes.append(
+            next(
+                m
+                for m in _candidates(reached, draw)
+                if flips.isdisjoint(m ^ w for w in words) and m not in words
+            )
+        )
+        words += [lanes[-1] ^ word for word in words]
     return lanes
 
 
-def whole(ops: Sequence[Op], bits: int, pass_size: int) -> Staged:
-    """One stage over a state whose lanes hold samples. `pass_size` is 0 unless the ops are rotations."""
+def _candidates(reached: Span, draw: random.Random) -> Iterator[int]:
+    for size in range(min(_FIRST_BITS, len(reached)), len(reached) + 1):
+        for _ in range(100):
+            yield reduce(xor, (mask * draw.getrandbits(1) for mask in reached.basis[:size]))
+    # Only a very deep circuit uses so many flips. A bit that none has doubles the state.
+    yield from (1 << bit for bit in count(max(reached.basis).bit_length()))
+
+
+def whole(ops: Sequence[Op], bits: int, rotations: bool) -> Staged:
+    """One stage over a state whose lanes hold samples."""
     if not ops:
         return []
-    ordered, passes = _passes(ops, 0, bits, pass_size)
+    ordered, passes = _passes(ops, 0, bits) if rotations else (list(ops), [])
     return [(Stage(bits, bits, ordered[0].value, [op[:2] for op in ordered], passes), ordered)]
 
 
-def tiled(ops: Sequence[Op], bits: int, lane_bits: int, pass_size: int) -> Staged:
+def tiled(ops: Sequence[Op], bits: int, lane_bits: int, rotations: bool) -> Staged:
     """Stages over a wide state, whose lowest index bits are the lanes."""
     pending, staged = deque(ops), []
-    active = min(bits, TILE_BITS + lane_bits) if pass_size else bits
+    active = min(bits, _FIRST_BITS) if rotations else bits
     while pending:
         active = max(active, pending[0].flip.bit_length())
         tile = _Tile(active, lane_bits, pending[0])
-        taken = take(pending, tile.admits, bits if pass_size else None, patience=4 * bits)
+        taken = take(pending, tile.admits, bits if rotations else None, patience=4 * bits)
         inner, outer = tile.masks()
-        ordered, passes = _passes([*map(inner.rewrite, taken)], len(inner), len(inner), pass_size)
+        in_tile = [*map(inner.rewrite, taken)]
+        ordered, passes = _passes(in_tile, len(inner), len(inner)) if rotations else (in_tile, [])
         phase_of = {op.value: op.phase for op in taken}
         local, phases = [op[:2] for op in ordered], [phase_of[op.value] for op in ordered]
         staged.append(
@@ -86,22 +94,20 @@ class _Tile:
         return len(self._inner) < TILE_BITS and self._with_lanes.add(mask) and self._inner.add(mask)
 
 
-def _passes(ops: Sequence[Op], active: int, bits: int, size: int) -> tuple[list[Op], list[Pass]]:
+def _passes(ops: Sequence[Op], active: int, bits: int) -> tuple[list[Op], list[Pass]]:
     """Group rotations with independent flips. The state grows from `active` index bits as they need."""
-    if not size:
-        return list(ops), []
     pending, ordered, passes = deque(ops), [], []
     while pending:
         active = max(active, pending[0].flip.bit_length())
-        group = take(pending, _independent(size, active), bits, patience=4)
+        group = take(pending, _independent(active), bits, patience=12)
         ordered += group
         passes.append(_pass(group, active))
     return ordered, passes
 
 
-def _independent(size: int, bits: int) -> Callable[[Op], bool]:
+def _independent(bits: int) -> Callable[[Op], bool]:
     flips = Span()
-    return lambda op: len(flips) < size and op.flip.bit_length() <= bits and flips.add(op.flip)
+    return lambda op: len(flips) < _PASS_SIZE and op.flip.bit_length() <= bits and flips.add(op.flip)
 
 
 def _pass(ops: list[Op], bits: int) -> Pass:
