@@ -27,12 +27,13 @@ def count(net: Any) -> int:
     them has it. `net` is a `QNN`, a `Model` or a fitted regressor, whose parameter values play no part.
     """
     walk = walk_of(as_network(net).program)
+    frequencies = Frequencies.generic(walk.program.slots, walk.encodings)
     try:
-        return count_within(walk, Frequencies.generic(walk.program.slots, walk.encodings), BUDGET)
+        return count_within(walk, frequencies, BUDGET)
     except _fourier.OverBudget as resource:
         raise TooLargeError(
             f"counting the harmonics of {walk.program.n_qubits} qubits and {len(walk.encodings)} encoding "
-            f"gates (up to {brief(3 ** len(walk.encodings))}) takes too much {resource}; use fourier.bound, "
+            f"gates (up to {brief(frequencies.most_sums())}) takes too much {resource}; use fourier.bound, "
             "or fewer qubits or layers"
         ) from None
 

@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -57,6 +56,7 @@ def tunability(source: Any, params: ArrayLike | None = None) -> Tunability:
     if len(uses) > MAX_PARAMS:
         raise TooLargeError(f"tunability takes {MAX_PARAMS:,} parameters besides ω; got {len(uses):,}")
     n_harmonics = count(net)
+    # A series is zero only if its coefficients are, so the output on the torus has their Jacobian's rank.
     frequencies = Frequencies.generic(net.program.slots, walk.encodings)
     if params is not None or not isinstance(source, QNN):
         rank = _numerical_rank(walk, frequencies, uses, as_model(source, params).params)
@@ -78,26 +78,6 @@ def _uses(walk: Walk) -> _Uses:
     return uses
 
 
-def _torus(frequencies: Frequencies) -> tuple[list[dict[int, int]], int]:
-    """Each encoding's phase in whole multiples of independent phases, and the number of those.
-
-    A series is zero only if its coefficients are, so the output on this torus has their Jacobian's rank.
-    """
-    periods: dict[Hashable, int] = {}
-    for coordinates in frequencies.shared.values():
-        for axis, multiple in coordinates.items():
-            periods[axis] = math.lcm(periods.get(axis, 1), multiple.denominator)
-    axes: dict[Hashable, int] = {}
-    multiples = [
-        {
-            axes.setdefault(axis, len(axes)): int(multiple * periods.get(axis, 1))
-            for axis, multiple in frequencies.shared.get(index, {index: Fraction(1)}).items()
-        }
-        for index in range(len(frequencies.shifts))
-    ]
-    return multiples, len(axes)
-
-
 def _exact_rank(walk: Walk, frequencies: Frequencies, uses: _Uses) -> int | None:
     """The rank in the prime field, or None where the constants do not fit in it or it would take too long."""
     weights = exact_weights(walk, frequencies, len(walk.angles))
@@ -111,7 +91,7 @@ def _exact_rank(walk: Walk, frequencies: Frequencies, uses: _Uses) -> int | None
         ]
     if weights is None:
         return None
-    multiples, n_axes = _torus(frequencies)
+    multiples, n_axes = frequencies.torus()
     points = np.random.default_rng(0).integers(1, PRIME, (n_axes, len(uses)), np.uint64)
     phases = np.empty((len(uses), len(multiples)), np.uint64)
     for index, multiple in enumerate(multiples):
@@ -126,7 +106,7 @@ def _exact_rank(walk: Walk, frequencies: Frequencies, uses: _Uses) -> int | None
 
 
 def _numerical_rank(walk: Walk, frequencies: Frequencies, uses: _Uses, params: Array) -> int:
-    multiples, n_axes = _torus(frequencies)
+    multiples, n_axes = frequencies.torus()
     slots = [{key: c for key, c in terms.items() if key[1] == ONE} for terms in walk.program.slots.terms]
     for slot, multiple in zip(walk.encodings, multiples, strict=True):
         slots[slot] |= {(ONE, axis): float(times) for axis, times in multiple.items()}

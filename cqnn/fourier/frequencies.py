@@ -1,5 +1,6 @@
 """Which encodings can make up for each other, so that different harmonics share a frequency."""
 
+import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Mapping, Sequence
@@ -65,6 +66,31 @@ class Frequencies:
             if done in (1, len(columns)):  # the first column often settles it, and saves reading the others
                 _drop_own(shared)
         return cls(_shifts(len(vectors), shared), shared)
+
+    def torus(self) -> tuple[list[dict[int, int]], int]:
+        """Each encoding's phase in whole multiples of independent phases, and the number of those."""
+        periods: dict[Hashable, int] = {}
+        for coordinates in self.shared.values():
+            for axis, multiple in coordinates.items():
+                periods[axis] = math.lcm(periods.get(axis, 1), multiple.denominator)
+        axes: dict[Hashable, int] = {}
+        multiples = [
+            {
+                axes.setdefault(axis, len(axes)): int(multiple * periods.get(axis, 1))
+                for axis, multiple in self.shared.get(index, {index: Fraction(1)}).items()
+            }
+            for index in range(len(self.shifts))
+        ]
+        return multiples, len(axes)
+
+    def most_sums(self) -> int:
+        """An upper bound on the number of distinct frequencies that harmonics can have."""
+        multiples, n_axes = self.torus()
+        reach = [0] * n_axes
+        for multiple in multiples:
+            for axis, times in multiple.items():
+                reach[axis] += abs(times)
+        return min(int(3 ** len(multiples)), math.prod(2 * steps + 1 for steps in reach))
 
     def of(self, encodings: Sequence[int]) -> Self:
         """The same for some of the encodings, in this order."""

@@ -120,7 +120,7 @@ def list_terms(walk: Walk, weights: Complex, frequencies: Frequencies, slopes: A
             weights, frequencies.shifts, slopes, BUDGET, threads.limit
         )
     except _fourier.OverBudget as resource:
-        raise _refusal(walk, _size(walk, frequencies), f"takes too much {resource} to list") from None
+        raise _refusal(frequencies, _size(walk, frequencies), f"takes too much {resource} to list") from None
     return Terms(np.repeat(np.arange(len(sizes)), sizes), keys[:, 0], sums, values)
 
 
@@ -136,7 +136,7 @@ def _listable(walk: Walk, params: Array) -> tuple[Frequencies, Array]:
         special &= ~program.groups["omega"]
         size = _size(walk_of(program.bind(special, params[special])) if special.any() else walk, frequencies)
         if size is None or size > MAX_TERMS:
-            raise _refusal(walk, size, f"is past the {MAX_TERMS:,} that can be listed")
+            raise _refusal(frequencies, size, f"is past the {MAX_TERMS:,} that can be listed")
     return frequencies, slopes
 
 
@@ -147,8 +147,8 @@ def _size(walk: Walk, frequencies: Frequencies) -> int | None:
         return None
 
 
-def _refusal(walk: Walk, size: int | None, reason: str) -> TooLargeError:
-    terms = f"up to {brief(3 ** len(walk.encodings))}" if size is None else brief(size)
+def _refusal(frequencies: Frequencies, size: int | None, reason: str) -> TooLargeError:
+    terms = f"up to {brief(frequencies.most_sums())}" if size is None else brief(size)
     return TooLargeError(
         f"a spectrum of {terms} harmonics {reason}; use fourier.harmonic for one coefficient, fourier.count "
         "for their number, or fourier.peaks for the main frequencies"

@@ -127,7 +127,8 @@ class _Fit:
     @cached_property
     def phase_slopes(self) -> Array:
         """The fit's derivative in each tone's phase, (K, k)."""
-        return np.negative((self.waves * self.phasors).imag)
+        slopes: Array = -(self.waves * self.phasors).imag
+        return slopes
 
     def refined(self) -> "_Fit":
         """Gauss–Newton steps on the tones. One that would come too near another stays where it is."""
