@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engines import EngineLike
+from ..engines.qsim import QsimEngine
 from ..network import QNN
 from ..training import fit
 from ..validation import Array
-from .seeds import params_by_name
+from .seeds import derive, params_by_name
 
 Record = dict[str, Any]
 
@@ -38,31 +40,27 @@ class Place(NamedTuple):
         return cls(*(record[field] for field in cls._fields))
 
 
-class Outcome(NamedTuple):
-    """What came of a fit."""
-
-    loss: float
-    test_loss: float
-    n_iter: int
-    stop_reason: str
-    seconds: float
-    seed: int
-    params: list[float]
-
-
-FIELDS = (*Place._fields, *Outcome._fields)
-
 # A worker that gets the same student again reuses its compiled plan.
 _unpickled = lru_cache(maxsize=64)(pickle.loads)
 
 
-def train(place: Place, student: bytes, samples: Samples, seed: int, options: Mapping[str, Any]) -> Record:
-    """Train the pickled student from the start that `seed` gives. The record has `FIELDS`."""
+def train(
+    place: Place, student: bytes, samples: Samples, seed: int, options: Mapping[str, Any], engine: EngineLike
+) -> Record:
+    """Train the pickled student from the start that `seed` gives."""
     net: QNN = _unpickled(student)
-    began = time.perf_counter()
-    result = fit(net, samples.X, samples.y, init=params_by_name(net, seed), progress=False, **options)
+    if isinstance(engine, QsimEngine):  # Its shots must not depend on the fits that came before.
+        engine = QsimEngine(engine.shots, derive(seed, *place), engine.noise, engine.trajectories)
+    start, began = params_by_name(net, seed), time.perf_counter()
+    result = fit(net, samples.X, samples.y, init=start, engine=engine, progress=False, **options)
     seconds = time.perf_counter() - began
-    test_loss = float(np.mean((net.predict(result.params, samples.X_test) - samples.y_test) ** 2))
-    params = result.params.tolist()
-    outcome = Outcome(result.loss, test_loss, result.n_iter, result.stop_reason, seconds, seed, params)
-    return place._asdict() | outcome._asdict()
+    errors = net.predict(result.params, samples.X_test, engine) - samples.y_test
+    return place._asdict() | {
+        "loss": result.loss,
+        "test_loss": float(np.mean(errors**2)),
+        "n_iter": result.n_iter,
+        "stop_reason": result.stop_reason,
+        "seconds": seconds,
+        "seed": seed,
+        "params": result.params.tolist(),
+    }

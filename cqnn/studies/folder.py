@@ -3,32 +3,34 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from ..files import write_atomically
-from .fits import FIELDS, Place, Record
+from .fits import Place, Record
 
 FORMAT = 1
 MANIFEST = "study.json"
 FITS = "fits"
 
 
-def claim(manifest: Path, settings: Mapping[str, Any], outputs: Iterable[str], **notes: Any) -> None:
+def claim(
+    manifest: Path, settings: Mapping[str, Any], outputs: Iterable[str], notes: Callable[[], Any] = dict
+) -> None:
     """Tie a folder to these settings by writing `manifest`, or check that it already is.
 
-    `outputs` names what the caller will write beside it. `notes` are stored, but never compared.
+    `outputs` names what the caller will write beside it. `notes` gives further entries for a new manifest.
     """
     folder = manifest.parent
     if not manifest.exists():
+        content = {"format": FORMAT, "settings": settings, **notes()}
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):  # Two runs may start at once.
-            _create(manifest, {"format": FORMAT, "settings": settings, **notes}, outputs)
-    if changes := list(_changes(read_manifest(manifest)["settings"], settings)):
+            _create(manifest, content, outputs)
+    if changes := list(_changes(_read_manifest(manifest)["settings"], settings)):
         raise ValueError(
             f"{folder} holds results made with other settings ({'; '.join(changes[:3])}); "
             "use those settings, or choose another folder"
@@ -46,8 +48,7 @@ def _create(manifest: Path, content: Mapping[str, Any], outputs: Iterable[str]) 
     write_atomically(manifest, json.dumps(content, indent=1))
 
 
-def read_manifest(manifest: Path) -> dict[str, Any]:
-    """What `claim` wrote."""
+def _read_manifest(manifest: Path) -> dict[str, Any]:
     try:
         content = json.loads(manifest.read_bytes())
     except ValueError:
@@ -79,23 +80,36 @@ def _same(old: Any, new: Any) -> bool:
     return bool(old == new)
 
 
-class FitFiles:
-    """A study's finished fits, one JSON file each."""
+class StudyFolder:
+    """A claimed folder: a study's settings, its students' sizes, and one JSON file for each finished fit."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder / FITS
+        self._fits = folder / FITS
+        match _read_manifest(folder / MANIFEST):
+            case {"settings": {"student": dict(prints)} as settings, "students": dict(students)} if (
+                prints.keys() == students.keys()
+            ):
+                self.settings, self.students = settings, students
+            case _:
+                raise ValueError(f"{folder / MANIFEST} is damaged: it does not list the study's students")
+        self._digest = hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode())
 
     def add(self, record: Record) -> None:
-        self.folder.mkdir(exist_ok=True)
-        # Users' names may not suit a file system.
-        name = hashlib.sha256(json.dumps(Place.of(record)).encode()).hexdigest()[:20]
-        write_atomically(self.folder / f"{name}.json", json.dumps(record))
+        self._fits.mkdir(exist_ok=True)
+        text = json.dumps(record).encode()
+        # Waiting for the disk can take longer than a fit, and `read` sees what a power cut has damaged.
+        draft = self._path(text).with_suffix(".tmp")
+        draft.write_bytes(text)
+        draft.replace(draft.with_suffix(".json"))
 
     def read(self) -> dict[Place, Record]:
-        """Every whole record. A damaged one counts as missing, so that its fit is done again."""
-        records = {}
-        for path in self.folder.glob("*.json"):
-            with suppress(ValueError, KeyError, TypeError):
-                record = json.loads(path.read_bytes())
-                records[Place.of(record)] = {field: record[field] for field in FIELDS}
-        return records
+        """This study's whole records. Any other counts as missing, so that its fit is done again."""
+        texts = ((path, path.read_bytes()) for path in sorted(self._fits.glob("*.json")))
+        records = (json.loads(text) for path, text in texts if path == self._path(text))
+        return {Place.of(record): record for record in records}
+
+    def _path(self, text: bytes) -> Path:
+        """Named by a hash of the settings and the text, which exposes damage and other studies' files."""
+        digest = self._digest.copy()
+        digest.update(text)
+        return self._fits / f"{digest.hexdigest()[:20]}.json"

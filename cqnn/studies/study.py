@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from .. import __version__
 from .. import validation as check
+from ..engines import EngineLike, resolve
+from ..engines.native import NativeEngine
+from ..engines.qsim import QsimEngine
+from ..engines.shift import ForwardEngine
 from ..files import PathLike
 from ..model import Model
 from ..network import QNN
@@ -24,7 +27,7 @@ from ..validation import Array
 from . import tables
 from . import teachers as teaching
 from .fits import Place, Record, Samples, train
-from .folder import FITS, MANIFEST, FitFiles, claim
+from .folder import FITS, MANIFEST, StudyFolder, claim
 from .names import named
 from .seeds import derive
 from .workers import progress_bar, run_locally, run_on_cluster
@@ -52,8 +55,8 @@ class Study:
         (low, high) for the uniform inputs, or one such pair per input.
     rescale
         Whether to map each draw's training targets onto [0, 1].
-    optimizer, max_iter, learning_rate
-        As in `cqnn.fit`.
+    optimizer, max_iter, learning_rate, engine
+        As in `cqnn.fit`. The engine runs the students; teachers stay on the native one.
     seed
         Decides every number in the results but the times.
     """
@@ -72,6 +75,7 @@ class Study:
         optimizer: str = "lm",
         max_iter: int | None = None,
         learning_rate: float | None = None,
+        engine: EngineLike = "native",
         seed: int = 0,
     ) -> None:
         self.students: dict[str, QNN] = named("students", students)
@@ -87,7 +91,7 @@ class Study:
             raise ValueError(
                 f"draws, n_samples and n_test may ask for {MAX_SAMPLE_VALUES:,} values; got {size:,}"
             )
-        self.bounds = _bounds(bounds, self._n_inputs)
+        self.bounds = teaching.input_ranges(bounds, self._n_inputs)
         self.rescale = check.flag("rescale", rescale)
         self.seed = check.integer("seed", seed, minimum=0)
         self._options: dict[str, Any] = {
@@ -95,6 +99,8 @@ class Study:
             "max_iter": None if max_iter is None else check.integer("max_iter", max_iter, minimum=0),
             "learning_rate": None if learning_rate is None else check.number("learning_rate", learning_rate),
         }
+        # These stay names, since a cluster's workers may have other processors or GPUs than this machine.
+        self.engine = engine if engine in ("native", "cuda") else resolve(engine)
         self._samples = {key: self._sample(*key) for key in product(self.teachers, range(self.draws))}
         # What `fit` refuses is refused now, before a folder is tied to these settings.
         X, y, *_ = self.samples()
@@ -135,7 +141,8 @@ class Study:
         folder
             Where to store each fit as it ends. Fits that are already there are not done again.
         workers
-            The number of local processes. By default there is one per core, if the study is long enough.
+            The number of local processes. By default there is one per core, if the study is long enough and
+            its engine is "native" or "qsim".
         scheduler
             A Dask scheduler's address, a cluster or a client, to use instead of local processes.
         progress
@@ -144,8 +151,11 @@ class Study:
         workers = None if workers is None else check.integer("workers", workers)
         if workers and scheduler is not None:
             raise ValueError(f"workers must be left out with a scheduler, which has its own; got {workers}")
-        facts = {name: tables.facts(net) for name, net in self.students.items()}
-        files = None if folder is None else self._open(Path(folder), facts)
+        on_cores = self.engine == "native" or isinstance(self.engine, NativeEngine | QsimEngine)
+        if workers is None and not on_cores:
+            workers = 1  # A GPU or a device serves one process best.
+        files = None if folder is None else self._open(Path(folder))
+        facts = self._facts if files is None else files.students
         records = {} if files is None else files.read()
         grid = product(self.teachers, range(self.draws), self.students, range(self.restarts))
         places = list(map(Place._make, grid))
@@ -167,6 +177,11 @@ class Study:
                     bar.update()
         return tables.table([records[place] for place in places], facts, self._options["optimizer"])
 
+    @cached_property
+    def _facts(self) -> dict[str, Any]:
+        """Counting a large student's harmonics takes seconds."""
+        return {name: tables.facts(net) for name, net in self.students.items()}
+
     def _key(self, teacher: str | None, draw: int) -> tuple[str, int]:
         if check.integer("draw", draw, minimum=0) >= self.draws:
             raise ValueError(f"draw must be below draws={self.draws}; got {draw}")
@@ -187,13 +202,15 @@ class Study:
         for place in places:
             seed = derive(self.seed, "start", place.draw, place.restart)
             samples = self._samples[place.teacher, place.draw]
-            yield partial(train, place, students[place.student], samples, seed, self._options)
+            yield partial(train, place, students[place.student], samples, seed, self._options, self.engine)
 
-    def _open(self, folder: Path, facts: Mapping[str, Any]) -> FitFiles:
+    def _open(self, folder: Path) -> StudyFolder:
         counts = ("seed", "draws", "restarts", "n_samples", "n_test", "rescale")
         settings = {
             **{name: getattr(self, name) for name in counts},
             **self._options,
+            # The native and CUDA engines differ only by rounding, so either may finish the other's study.
+            "engine": repr(self.engine) if isinstance(self.engine, ForwardEngine) else "exact",
             "bounds": self.bounds.tolist(),
             "student": {name: fingerprint(net) for name, net in self.students.items()},
             # A function has no stored form, so every teacher is known by the samples that it gives.
@@ -202,8 +219,8 @@ class Study:
                 for name in self.teachers
             },
         }
-        claim(folder / MANIFEST, settings, [FITS], cqnn=__version__, students=facts)
-        return FitFiles(folder)
+        claim(folder / MANIFEST, settings, [FITS], lambda: {"cqnn": __version__, "students": self._facts})
+        return StudyFolder(folder)
 
     def __repr__(self) -> str:
         sizes = (self.n_fits, len(self.teachers), self.draws, len(self.students), self.restarts)
@@ -221,12 +238,3 @@ def _common_shape(students: Mapping[str, Any]) -> tuple[int, tuple[int, ...]]:
         )
         raise ValueError(f"students must agree on their inputs and outputs; {listed}")
     return next(iter(shapes))
-
-
-def _bounds(bounds: ArrayLike, n_inputs: int) -> Array:
-    limits = check.finite_array("bounds", bounds)
-    if limits.shape not in ((2,), (n_inputs, 2)) or (limits[..., 0] >= limits[..., 1]).any():
-        raise ValueError(
-            f"bounds must be (low, high), or {n_inputs} such pairs, with low < high; got {limits.tolist()}"
-        )
-    return np.full((n_inputs, 2), limits)

@@ -15,7 +15,7 @@ from ..fourier.counting import n_circuit_params
 from ..model import as_network
 from ..network import QNN
 from .fits import Record
-from .folder import MANIFEST, FitFiles, read_manifest
+from .folder import StudyFolder
 from .names import family, named
 
 _STUDENT = ["family", "n_layers", "n_qubits", "n_params", "n_harmonics", "gamma"]
@@ -70,19 +70,13 @@ def table(records: Sequence[Record], students: Mapping[str, Any], optimizer: str
 
 def read(folder: PathLike) -> pd.DataFrame:
     """The fits that a study's folder holds so far, as `Study.run` would list them."""
-    manifest = read_manifest(Path(folder) / MANIFEST)
-    teachers, students = (
-        {name: rank for rank, name in enumerate(manifest["settings"][role])}
-        for role in ("teacher", "student")
+    stored = StudyFolder(Path(folder))
+    teachers, students = list(stored.settings["teacher"]), list(stored.students)
+    records = stored.read()
+    places = sorted(
+        records, key=lambda p: (teachers.index(p.teacher), p.draw, students.index(p.student), p.restart)
     )
-    records = FitFiles(Path(folder)).read()
-    places = [place for place in records if place.teacher in teachers and place.student in students]
-    places.sort(
-        key=lambda place: (teachers[place.teacher], place.draw, students[place.student], place.restart)
-    )
-    return table(
-        [records[place] for place in places], manifest["students"], manifest["settings"]["optimizer"]
-    )
+    return table([records[place] for place in places], stored.students, stored.settings["optimizer"])
 
 
 def best_restarts(results: pd.DataFrame) -> pd.DataFrame:
@@ -92,6 +86,11 @@ def best_restarts(results: pd.DataFrame) -> pd.DataFrame:
     if missing := [name for name in _COLUMNS if name not in results and name != "params"]:
         raise ValueError(f"results must be a study's table; got one without {', '.join(missing)}")
     fits = results.reset_index(drop=True)
+    if (repeated := fits.duplicated([*_GROUP, "draw", "restart"])).any():
+        raise ValueError(
+            "results must hold each fit once, so summarise studies with other settings one by one; got "
+            f"{dict(fits.loc[repeated.idxmax(), _GROUP])} with the same draw and restart twice"
+        )
     return fits.loc[fits.groupby([*_GROUP, "draw"], sort=False).loss.idxmin()]
 
 

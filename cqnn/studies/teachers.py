@@ -33,6 +33,16 @@ def drawn(source: Any, n_inputs: int, seed: int, draw: int) -> Teacher:
     return model.predict
 
 
+def input_ranges(bounds: ArrayLike, n_inputs: int) -> Array:
+    """(low, high) for each input, from one pair for all or one for each."""
+    limits = check.finite_array("bounds", bounds)
+    if limits.shape not in ((2,), (n_inputs, 2)) or (limits[..., 0] >= limits[..., 1]).any():
+        raise ValueError(
+            f"bounds must be (low, high), or {n_inputs} such pairs, with low < high; got {limits.tolist()}"
+        )
+    return np.full((n_inputs, 2), limits)
+
+
 def inputs(bounds: Array, count: int, seed: int) -> Array:
     """Rows that are uniform within `bounds`, which is (low, high) for each input."""
     return np.random.default_rng(seed).uniform(bounds[:, 0], bounds[:, 1], (count, len(bounds)))
@@ -44,8 +54,9 @@ def checked(name: str, teacher: Teacher, output_shape: tuple[int, ...]) -> Calla
     def targets(X: Array) -> Array:
         label = f"the outputs of teacher {name!r}"
         y = check.finite_array(label, teacher(X.copy())).copy()
-        column = y.shape == (len(X), 1) and not output_shape
-        return check.shaped_array(label, y[:, 0] if column else y, (len(X), *output_shape))
+        shape = (len(X), *output_shape)
+        one_output = {y.shape, shape} <= {(len(X),), (len(X), 1)}
+        return y.reshape(shape) if one_output else check.shaped_array(label, y, shape)
 
     return targets
 

@@ -5,6 +5,7 @@ Each runner takes jobs lazily, so that memory does not grow with their number, a
 
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -28,8 +29,9 @@ QUEUED_PER_THREAD = 8
 
 
 def progress_bar(total: int, done: int, unit: str, shown: bool | None) -> tqdm:
-    """A bar that None shows on a terminal only."""
-    hidden = None if shown is None else not flag("progress", shown)
+    """A bar that None shows only on a terminal or in a notebook."""
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    hidden = not (watched if shown is None else flag("progress", shown))
     return tqdm(total=total, initial=done, unit=unit, disable=hidden, leave=bool(shown))
 
 

@@ -31,6 +31,34 @@ def test_a_rerun_does_only_what_is_missing_or_damaged(tmp_path):
     assert (second.seconds != first.seconds).sum() == 2
 
 
+@pytest.mark.parametrize("change", [{"loss": 0.0}, {"params": [1.0]}, {"draw": "0"}])
+def test_a_changed_record_is_done_again(tmp_path, change):
+    first = small_study().run(tmp_path)
+    path = next((tmp_path / "fits").iterdir())
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    assert len(read(tmp_path)) == 7
+    assert_same_numbers(small_study().run(tmp_path), first)
+
+
+def test_fits_copied_in_from_another_study_are_ignored(tmp_path):
+    first = small_study().run(tmp_path / "a")
+    small_study(max_iter=2).run(tmp_path / "b")
+    shutil.copytree(tmp_path / "b" / "fits", tmp_path / "a" / "fits", dirs_exist_ok=True)
+    pd.testing.assert_frame_equal(read(tmp_path / "a"), first)
+
+
+def test_a_rerun_counts_no_harmonics(tmp_path, monkeypatch):
+    first = small_study().run(tmp_path)
+    monkeypatch.delattr("cqnn.fourier.count")
+    pd.testing.assert_frame_equal(small_study().run(tmp_path), first)
+
+
+def test_a_manifest_without_its_students_is_called_damaged(tmp_path):
+    (tmp_path / "study.json").write_text('{"format": 1, "settings": {}}')
+    with pytest.raises(ValueError, match=r"study\.json is damaged"):
+        read(tmp_path)
+
+
 def test_the_order_of_students_is_no_setting(tmp_path):
     study = small_study()
     study.run(tmp_path)

@@ -104,6 +104,16 @@ def test_tables_of_two_optimisers_are_summarised_apart():
     assert len(best_restarts(both)) == 4
 
 
+def test_studies_that_a_table_cannot_tell_apart_are_not_merged():
+    with pytest.raises(ValueError, match="results must hold each fit once"):
+        summarize(pd.concat([run(A0, wave), run(A0, wave, n_samples=3)]))
+
+
+def test_a_list_of_one_readout_learns_a_flat_teacher():
+    listed = run(QNN(2, 2, 1, "none", readout=["z_sum"]), wave)
+    assert listed.test_loss.tolist() == run(A0, wave).test_loss.tolist()
+
+
 def test_any_network_can_be_a_student_or_a_teacher(tmp_path):
     networks = [
         random_case(3).network(),
@@ -157,6 +167,7 @@ def test_networks_are_named_by_what_sets_them_apart():
         ({"bounds": (1, 0)}, ValueError, "bounds"),
         ({"optimizer": "sgd"}, ValueError, "optimizer"),
         ({"learning_rate": 0.1}, ValueError, "learning_rate"),
+        ({"engine": "gpu"}, ValueError, "engine must be one of"),
         ({"seed": None}, TypeError, "seed"),
     ],
 )

@@ -99,6 +99,12 @@ def test_progress_counts_the_stored_fits(tmp_path, capsys):
     assert "8/8" in bar
 
 
+def test_a_notebook_gets_a_progress_bar(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "ipykernel", None)
+    small_study().run()
+    assert "0/8" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("options", [{"workers": 0}, {"workers": 2, "scheduler": object()}])
 def test_bad_workers_are_refused(options):
     with pytest.raises(ValueError, match="workers must"):
