@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from ..engines import EngineLike
 
 _IBM_ONLY = ("backend", "mitigation", "copies", "budget", "record", "timeout")
-_OPTIONS = {"native": (), "qsim": ("shots", "seed"), "ibm": ("shots", "seed", *_IBM_ONLY)}
+_OPTIONS = {"native": (), "cuda": (), "qsim": ("shots", "seed"), "ibm": ("shots", "seed", *_IBM_ONLY)}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def engine_from(args: argparse.Namespace) -> "EngineLike":
         if option not in _OPTIONS[name]:
             needs = "--backend" if option in _IBM_ONLY else "--engine qsim or --backend"
             raise ValueError(f"--{option} does not apply to the {name} engine; it goes with {needs}")
-    if name == "native":
+    if not _OPTIONS[name]:
         return name
     if name == "qsim":
         from ..engines.qsim import QsimEngine

@@ -60,6 +60,7 @@ def test_predict_samples_with_a_seed(options, capsys):
         (["export", "model.json", "--out", "model.json"], "--out"),
         ([*PREDICT, "--shots", "5"], "--shots does not apply to the native engine"),
         ([*PREDICT, "--engine", "qsim", "--budget", "5"], "--budget does not apply to the qsim engine"),
+        ([*PREDICT, "--engine", "cuda", "--seed", "5"], "--seed does not apply to the cuda engine"),
         ([*PREDICT, "--engine", "ibm"], "needs --backend"),
         ([*PREDICT, "--backend", "fake_nowhere"], "backend must name"),
         ([*PREDICT, "--backend", "ibm_fez"], "Unable to find account"),

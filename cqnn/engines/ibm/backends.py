@@ -83,7 +83,10 @@ class Simulation(Runner):
     """qiskit-ibm-runtime's local mode. A job runs when it is collected, and does not outlive the process."""
 
     def __init__(self, backend: BackendV2, rng: np.random.Generator) -> None:
-        extra_module("qiskit_aer", "ibm")
+        aer = extra_module("qiskit_aer", "ibm")
+        if backend.provider is not None and not isinstance(backend, aer.AerSimulator):
+            # Simulating another provider's device would pass for a run on it.
+            raise TypeError(f"backend must be an IBM device, a fake one or an AerSimulator; got {backend!r}")
         self.backend, self._rng = backend, rng
         self._waiting: dict[str, Job] = {}
 

@@ -103,6 +103,7 @@ class IBMEngine(ForwardEngine):
         self._runner = backends.Service(self.backend) if real else backends.Simulation(self.backend, rng)
         self._templates: WeakKeyDictionary[Program, dict[str, Template]] = WeakKeyDictionary()
         self._repeats: Counter[str] = Counter()
+        self._unfinished: str | None = None
 
     def plan(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> JobPlan:
         """What `method(*args, **kwargs, engine=self)` would submit now, without submitting anything.
@@ -122,9 +123,11 @@ class IBMEngine(ForwardEngine):
     def expectations(self, program: Program, slots: Array) -> Estimate:
         moments = np.zeros((len(slots), 2, len(program.readouts)))
         if call := self._prepared(program, slots):
+            self._repeats, self._unfinished = self._repeats_before(call.key), call.key
             self._submit(call)
             self._collect(call)
             self._repeats[call.key] += 1
+            self._unfinished = None
             for entry in call.record.jobs:
                 moments[entry.start : entry.stop] = entry.moments
         return Estimate(measurement.constants(program) + moments[:, 0], np.sqrt(moments[:, 1]))
@@ -139,9 +142,8 @@ class IBMEngine(ForwardEngine):
         template = templates[self.mitigation]
 
         key = call_key(program, slots, self.backend.name, self.shots, self.mitigation)
-        # Asking one engine again measures again, so each repeat has a record of its own.
-        path = self.record and self.record / f"{key}-{self._repeats[key]}.json"
-        record = Record.read(path, self.backend.name)
+        path = self.record and self.record / f"{key}-{self._repeats_before(key)[key]}.json"
+        record = Record.read(path, self.backend.name, (len(slots), template.n_readouts))
         for entry in record.jobs:
             if entry.moments is None:
                 entry.job_id = self._runner.find(entry.job_id, entry.tag)
@@ -151,6 +153,14 @@ class IBMEngine(ForwardEngine):
         gaps = record.gaps(len(slots))
         jobs = [job for gap in gaps for job in split(template, slots, gap, self.shots, self.copies, delay)]
         return _Call(template, slots, key, path, record, jobs)
+
+    def _repeats_before(self, key: str) -> Counter[str]:
+        """How often each call has been made. Asking again measures again, in a record of its own.
+
+        After a failure, any call but the failed one starts the count afresh. So a fit that is run again
+        retraces the steps that it has paid for.
+        """
+        return self._repeats if self._unfinished in (None, key) else Counter()
 
     def _submit(self, call: _Call) -> None:
         plan, left = JobPlan.of(call.new_jobs), self.budget - self.spent
@@ -195,10 +205,7 @@ class IBMEngine(ForwardEngine):
         raise TypeError("an IBMEngine cannot be pickled, since a backend holds its account's credentials")
 
     def __repr__(self) -> str:
-        budget = f", {self.spent:,.0f} of {self.budget:,.0f} QPU seconds spent" if self.budget < inf else ""
-        return (
-            f"<IBMEngine on {self.backend.name}: {self.shots} shots, mitigation {self.mitigation!r}{budget}>"
-        )
+        return f"<IBMEngine on {self.backend.name}: {self.shots} shots, mitigation {self.mitigation!r}>"
 
 
 class _Request(Exception):

@@ -36,14 +36,25 @@ class Record:
     jobs: list[Entry] = field(default_factory=list)
 
     @classmethod
-    def read(cls, path: Path | None, backend: str) -> Self:
-        """The record at `path`, or an empty one if there is none."""
+    def read(cls, path: Path | None, backend: str, shape: tuple[int, int]) -> Self:
+        """The record at `path` of a call with outputs of this shape, or an empty one if there is none."""
         if path is None or not path.exists():
             return cls(1, backend)
         try:
-            return msgspec.convert(json.loads(path.read_bytes()), cls)
+            record = msgspec.convert(json.loads(path.read_bytes()), cls)
+            record._check(*shape)
         except (ValueError, msgspec.ValidationError) as error:
             raise ValueError(f"{path} must be a job record in format 1; {error}") from None
+        return record
+
+    def _check(self, n_rows: int, n_readouts: int) -> None:
+        covered = 0
+        for entry in sorted(self.jobs, key=lambda entry: entry.start):
+            shape = (entry.stop - entry.start, 2, n_readouts)
+            in_place = covered <= entry.start < entry.stop <= n_rows
+            if not in_place or (entry.moments is not None and np.shape(entry.moments) != shape):
+                raise ValueError(f"job {entry.job_id} does not match the rows and readouts of its call")
+            covered = entry.stop
 
     def write(self, path: Path | None) -> None:
         if path is not None:

@@ -202,6 +202,14 @@ def test_bad_arguments_are_named(options, error, message):
         cqnn.QNN(1, 2).predict(np.zeros(6), [0.5], cqnn.IBMEngine(**{"backend": BELEM, **options}))
 
 
+def test_another_providers_device_is_not_simulated_in_its_place():
+    class Elsewhere(GenericBackendV2):
+        provider = "a service that is not IBM's"
+
+    with pytest.raises(TypeError, match="backend must be an IBM device"):
+        cqnn.IBMEngine(Elsewhere(2))
+
+
 def test_without_aer_a_fake_backend_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "qiskit_aer", None)
     with pytest.raises(ModuleNotFoundError, match=r"\.\[ibm\]"):

@@ -115,6 +115,25 @@ def test_after_one_failed_job_only_that_one_is_submitted_again(fate, same_engine
     assert len(service.submissions) == 4
 
 
+def test_a_failed_fit_that_is_run_again_on_its_engine_pays_only_for_the_rest(monkeypatch):
+    monkeypatch.setattr(jobs, "MAX_EXECUTIONS", 10**7)
+    service = Service(["Completed", "Completed", "Failed"])
+    engine = engine_on(service, mitigation="none", copies=1)
+    options = {"optimizer": "gd", "restarts": 1, "max_iter": 3, "engine": engine}
+    with pytest.raises(DeviceError):
+        cqnn.fit(cqnn.QNN(1, 1), [0.5], [0.2], **options)
+    result = cqnn.fit(cqnn.QNN(1, 1), [0.5], [0.2], **options)
+    assert len(service.submissions) == len(result.history) + 1
+
+
+def test_retrying_a_repeated_measurement_gives_new_shots():
+    engine = engine_on(Service(["Completed", "Failed"]))
+    first = NET.predict(PARAMS, X[:2], engine)
+    with pytest.raises(DeviceError):
+        NET.predict(PARAMS, X[:2], engine)
+    assert (NET.predict(PARAMS, X[:2], engine) != first).any()
+
+
 def test_after_a_time_out_the_waiting_jobs_are_collected():
     service = Service(["Queued", "Completed", "Running"])
     with pytest.raises(DeviceError, match=r"2 of 3 jobs.*Timed out"):
@@ -193,6 +212,16 @@ def test_a_record_that_cannot_be_read_is_kept_and_stops_the_call(text):
     with pytest.raises(ValueError, match="must be a job record in format 1"):
         NET.predict(PARAMS, X, engine_on(service))
     assert (path.read_text(), service.submissions) == (text, {})
+
+
+@pytest.mark.parametrize("change", [{"moments": [[[0.5], [0.1]]]}, {"stop": 6}, {"start": -4}])
+def test_a_record_whose_rows_do_not_fit_is_refused(change):
+    [path] = shutil.copytree(FIXTURE, Path("cqnn-jobs")).iterdir()
+    record = json.loads(path.read_text())
+    record["jobs"][0] |= change
+    path.write_text(json.dumps(record))
+    with pytest.raises(ValueError, match="does not match the rows"):
+        NET.predict(PARAMS, X, engine_on(Service()))
 
 
 def test_credentials_come_from_qiskits_store_and_are_never_written(monkeypatch, caplog):
