@@ -36,7 +36,7 @@ def to_qasm(
         One input row, in the user's own units. None, with version 3, leaves the inputs open as
         `input float[64]` variables, whose values `qasm_inputs` gives.
     """
-    model = _model(source, params, x)
+    model = model_for(source, params, x)
     program = model.net.program
     if _checked_version(version) == 3 and x is None:
         return _template(model).text()
@@ -45,7 +45,7 @@ def to_qasm(
 
 def qasm_inputs(source: Any, params: ArrayLike | None = None, X: ArrayLike | None = None) -> dict[str, Array]:
     """The values (K,) of each variable of `to_qasm`'s template, by name, for the rows of X."""
-    model = _model(source, params, X)
+    model = model_for(source, params, X)
     return _template(model).values(check.input_rows(X, model.net.n_inputs))
 
 
@@ -53,7 +53,7 @@ def to_measured_qasm(
     source: Any, params: ArrayLike | None = None, x: ArrayLike | None = None, version: int = 2
 ) -> "MeasuredQasm":
     """For one input row, a measured circuit per group of jointly measurable terms of the readouts."""
-    model, version = _model(source, params, x), _checked_version(version)
+    model, version = model_for(source, params, x), _checked_version(version)
     program, slots = model.net.program, _slots(model, x)
     body = list(program_steps(program, slots.tolist()))
     circuits, readings = [], []
@@ -157,7 +157,7 @@ def _checked_version(version: Any) -> int:
     return int(version)
 
 
-def _model(source: Any, params: ArrayLike | None, rows: Any) -> Model:
+def model_for(source: Any, params: ArrayLike | None, rows: Any) -> Model:
     """A regressor that knows its columns refuses labelled rows in another order, as its `predict` does."""
     expected = list(getattr(source, "feature_names_in_", ()))
     labels = list(rows.keys()) if hasattr(rows, "keys") else []

@@ -20,7 +20,7 @@ _MARKERS = "os^Dv"
 def loss_against_depth(
     results: pd.DataFrame,
     *,
-    x: str = "n_layers",
+    x: str | None = None,
     by: str | Sequence[str] | None = None,
     statistic: str = "mean",
     held_out: bool = True,
@@ -31,9 +31,11 @@ def loss_against_depth(
     Parameters
     ----------
     x
-        The column along the horizontal axis. Use "n_params" for circuits of your own, which have no layers.
+        The column along the horizontal axis. By default "n_layers", or "n_params" if there are circuits of
+        your own, which have no layers.
     by
-        The columns that tell curves apart. By default: teacher, optimizer, family and n_qubits.
+        The columns that tell curves apart. By default: teacher, optimizer, family and n_qubits. Students
+        that would still share a place on one curve each get their own.
     statistic
         "mean", with bars of one standard deviation that stop at the lowest loss; or "median", with bars from
         the lowest loss to the highest.
@@ -44,6 +46,7 @@ def loss_against_depth(
     if not isinstance(results, pd.DataFrame):
         raise TypeError(f"results must be a study's table or its summary; got {type(results).__name__}")
     summary = results if "loss_mean" in results else summarize(results)
+    x = x or _default_axis(summary)
     curves = list(_curves(summary, x, ("teacher", "optimizer", "family", "n_qubits") if by is None else by))
     ax, handles = axes(ax), []
     for curve, style in curves:
@@ -59,16 +62,21 @@ def loss_against_depth(
     return _finished(ax, x, rf"{statistic} loss $\mathcal{{C}}$", handles)
 
 
-def gamma(networks: Iterable[QNN] | pd.DataFrame, *, x: str = "n_layers", ax: Axes | None = None) -> Axes:
+def gamma(networks: Iterable[QNN] | pd.DataFrame, *, x: str | None = None, ax: Axes | None = None) -> Axes:
     """Harmonics per parameter on a log scale, for some networks or for a table from `cqnn.studies`."""
     table = networks if isinstance(networks, pd.DataFrame) else describe(networks)
     finite = table[np.isfinite(table.gamma.astype(float))].drop_duplicates("student")
     if finite.empty:
         raise ValueError("networks must include one with a finite Fourier series and Γ below 1e308; got none")
+    x = x or _default_axis(finite)
     curves = list(_curves(finite, x, ("family", "n_qubits")))
     ax = axes(ax)
     handles = [ax.plot(curve[x], curve.gamma.astype(float), **style)[0] for curve, style in curves]
     return _finished(ax, x, r"$\Gamma = N_h / N_p$", handles)
+
+
+def _default_axis(table: pd.DataFrame) -> str:
+    return "n_params" if table.n_layers.isna().any() else "n_layers"
 
 
 def _curves(table: pd.DataFrame, x: str, by: str | Sequence[str]) -> Iterator[tuple[Any, dict[str, Any]]]:
@@ -80,6 +88,8 @@ def _curves(table: pd.DataFrame, x: str, by: str | Sequence[str]) -> Iterator[tu
         )
     columns = [check.option("by", name, list(table)) for name in ([by] if isinstance(by, str) else by)]
     keys = [name for name in columns if name != x and table[name].nunique() > 1] or ["family"]
+    if table.drop_duplicates([*keys, "student"]).duplicated([*keys, x]).any():
+        keys = [name for name in keys if name not in ("family", "n_qubits")] + ["student"]
     for index, (values, curve) in enumerate(table.groupby(keys, sort=False)):
         words = (f"$Q$ = {v}" if key == "n_qubits" else plain(v) for key, v in zip(keys, values, strict=True))
         style = {"color": COLORS[index % len(COLORS)], "marker": _MARKERS[index % len(_MARKERS)]}

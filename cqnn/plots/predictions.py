@@ -4,7 +4,7 @@
 `output` picks one of several outputs.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,12 @@ from matplotlib.colors import CenteredNorm
 from numpy.typing import ArrayLike
 
 from .. import validation as check
-from ..model import Model, as_model
+from ..export import model_for
+from ..model import Model
+from ..studies.teachers import input_ranges
 from ..validation import Array
 from .canvas import BLUE, GREY, axes, plain
 
-UNIT_SQUARE = ((0.0, 1.0), (0.0, 1.0))
 CURVE_POINTS = 2000
 MAP_POINTS = 160
 
@@ -38,7 +39,7 @@ def fit(
     rows = rows[:, None] if rows.ndim == 1 else rows
     if rows.ndim != 2 or not rows.size:
         raise ValueError(f"X must have shape (n_samples, n_inputs), with at least one row; got {rows.shape}")
-    targets, predict = _column("y", y, len(rows), output), _predictor(model, params, output)
+    targets, predict = _column("y", y, len(rows), output), _predictor(model, params, output, X)
     if rows.shape[1] == 1:
         line_x = np.linspace(rows.min(), rows.max(), CURVE_POINTS)
         line_y, line_label = predict(line_x[:, None]), "model"
@@ -61,15 +62,19 @@ def prediction_map(
     model: Any,
     params: ArrayLike | None = None,
     *,
-    bounds: ArrayLike = UNIT_SQUARE,
+    bounds: ArrayLike | None = None,
     output: int = 0,
     colorbar: bool = True,
     ax: Axes | None = None,
     **style: Any,
 ) -> Axes:
-    """A model of two inputs as an image. `bounds` is (low, high) for each, and `style` goes to `imshow`."""
-    style = {"cmap": "viridis", **style}
-    return _image(_predictor(model, params, output), bounds, "$F$" if colorbar else None, ax, style)
+    """A model of two inputs as an image. `style` goes to `imshow`.
+
+    `bounds` is (low, high), or one such pair for each input. The default is the network's unit square in the
+    model's units, or for a regressor two standard deviations either side of its data's centre.
+    """
+    predict, style = _predictor(model, params, output), {"cmap": "viridis", **style}
+    return _image(predict, _window(model, bounds), "$F$" if colorbar else None, ax, style)
 
 
 def residual_map(
@@ -77,7 +82,7 @@ def residual_map(
     target: Any,
     *,
     params: ArrayLike | None = None,
-    bounds: ArrayLike = UNIT_SQUARE,
+    bounds: ArrayLike | None = None,
     output: int = 0,
     colorbar: bool = True,
     ax: Axes | None = None,
@@ -87,25 +92,35 @@ def residual_map(
     wanted, got = _predictor(target, None, output), _predictor(model, params, output)
     centred = {} if style.keys() & {"vmin", "vmax"} else {"norm": CenteredNorm()}
     style = {"cmap": "RdBu_r", **centred, **style}
-    return _image(lambda rows: wanted(rows) - got(rows), bounds, "$f - F$" if colorbar else None, ax, style)
+    label = "$f - F$" if colorbar else None
+    return _image(lambda rows: wanted(rows) - got(rows), _window(model, bounds), label, ax, style)
 
 
-def grid(bounds: ArrayLike = UNIT_SQUARE, size: int = MAP_POINTS) -> Array:
+def grid(bounds: ArrayLike = (0, 1), size: int = MAP_POINTS) -> Array:
     """The centres of size × size cells as rows, with the first input running fastest."""
-    limits = check.shaped_array("bounds", bounds, (2, 2))
-    if (limits[:, 0] >= limits[:, 1]).any():
-        raise ValueError(f"bounds must be (low, high) for each input, with low < high; got {limits.tolist()}")
+    limits = input_ranges(bounds, 2)
     centres = [low + (high - low) * (np.arange(size) + 0.5) / size for low, high in limits]
     return np.stack(np.meshgrid(*centres), axis=-1).reshape(-1, 2)
 
 
+def _window(source: Any, bounds: ArrayLike | None) -> Array:
+    model = getattr(source, "model_", source)
+    if bounds is None and isinstance(model, Model) and model.net.n_inputs == 2:
+        reach = (0, 1) if model is source else (-2, 2)
+        return np.sort(model.input_offset[:, None] + np.outer(model.input_scale, reach))
+    return input_ranges((0, 1) if bounds is None else bounds, 2)
+
+
 def _image(
-    function: Callable[[Array], Array], bounds: Any, label: str | None, ax: Axes | None, style: dict[str, Any]
+    function: Callable[[Array], Array],
+    bounds: Array,
+    label: str | None,
+    ax: Axes | None,
+    style: dict[str, Any],
 ) -> Axes:
     values = function(grid(bounds)).reshape(MAP_POINTS, MAP_POINTS)
-    extent: Sequence[float] = np.ravel(bounds).tolist()
     ax = axes(ax)
-    image = ax.imshow(values, **{"origin": "lower", "extent": extent, "aspect": "auto", **style})
+    image = ax.imshow(values, **{"origin": "lower", "extent": tuple(bounds.flat), "aspect": "auto", **style})
     ax.set(xlabel="$x_1$", ylabel="$x_2$", box_aspect=1)
     if label:
         bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.05, 1)))
@@ -113,8 +128,8 @@ def _image(
     return ax
 
 
-def _predictor(model: Any, params: ArrayLike | None, output: int) -> Callable[[Array], Array]:
-    source = model if callable(model) else as_model(model, params)
+def _predictor(model: Any, params: ArrayLike | None, output: int, X: Any = None) -> Callable[[Array], Array]:
+    source = model if callable(model) else model_for(model, params, X)
 
     def predict(rows: Array) -> Array:
         if isinstance(source, Model) and source.net.n_inputs != rows.shape[1]:

@@ -34,9 +34,16 @@ def test_each_family_gets_a_curve_of_its_mean_loss(ax):
 def test_circuits_without_layers_are_drawn_against_their_parameters(ax):
     summary = summarize(Study([random_case(0).network(), QNN(1, 3, 2)], QNN(1, 2, 2), **SMALL).run())
     with pytest.raises(ValueError, match="'circuit' has no n_layers"):
-        plots.loss_against_depth(summary, ax=ax)
-    plots.loss_against_depth(summary, x="n_params", held_out=False, ax=ax)
+        plots.loss_against_depth(summary, x="n_layers", ax=ax)
+    plots.loss_against_depth(summary, held_out=False, ax=ax)
     assert labels(ax) == ["circuit", "A1"]
+    assert ax.get_xlabel().startswith("parameters")
+
+
+def test_students_of_one_family_and_size_are_told_apart_by_name(ax):
+    students = {"slow": QNN(1, 1, frequencies=0.5), "fast": QNN(1, 1, frequencies=3)}
+    plots.loss_against_depth(Study(students, np.sin, **SMALL).run(), held_out=False, ax=ax)
+    assert labels(ax) == ["slow", "fast"]
 
 
 def test_gamma_follows_the_closed_form_for_a0(ax):

@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from cqnn import QNN, Model, plots
+from cqnn import QNN, Model, QNNRegressor, plots
 from tests.oracles import paper_output
 
 
@@ -38,6 +39,21 @@ def test_a_map_has_each_value_at_its_own_place(ax):
     rows, columns = image.get_array().shape
     x = [2 * 100.5 / columns, -1 + 7.5 / rows]
     assert image.get_array()[7, 100] == pytest.approx(paper_output(params, x, 2, 2))
+
+
+def test_a_regressor_is_drawn_where_its_data_lie_and_keeps_its_columns_in_order(ax):
+    table = pd.DataFrame({"a": [100.0, 101, 102, 103], "b": [-10.0, 0, -50, -20]})
+    regressor = QNNRegressor(n_layers=1, n_qubits=1, random_state=0).fit(table, table.a)
+    low, high = np.reshape(plots.prediction_map(regressor, ax=ax).images[0].get_extent(), (2, 2)).T
+    np.testing.assert_allclose([(low + high) / 2, (high - low) / 4], [table.mean(), table.std(ddof=0)])
+    with pytest.raises(ValueError, match="in that order"):
+        plots.fit(regressor, table[["b", "a"]], table.a, ax=ax)
+
+
+@pytest.mark.parametrize(("bounds", "extent"), [(None, [5, 7, 2, 5]), ((-1, 1), [-1, 1, -1, 1])])
+def test_a_models_map_covers_its_networks_unit_square_by_default(ax, bounds, extent):
+    model = Model(QNN(1, 1, 2), np.ones(4), input_offset=5, input_scale=[2, -3])
+    assert list(plots.prediction_map(model, bounds=bounds, ax=ax).images[0].get_extent()) == extent
 
 
 def test_residuals_are_target_minus_model_on_a_centred_scale(ax):
