@@ -1,4 +1,4 @@
-"""The native engine's other calls, start-up, thread scaling, share of the peak, and one large sample beside qsim."""
+"""The native engine's other calls, start-up, threads, share of the peak, and one large sample."""
 
 import subprocess
 import sys
