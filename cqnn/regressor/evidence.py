@@ -65,6 +65,11 @@ class Trainer:
                 break
         return best
 
+    def explained(self, state: Candidate) -> Array:
+        """The factor W of the state's posterior covariance."""
+        local = linearised(state.surface, state.vector, self.samples, self.cores)
+        return local.explained(state.prior.variance / state.noise)
+
     def _stepped(self, state: Candidate, local: Tall | Wide) -> tuple[Candidate, float]:
         """One step downhill, with its gain in log probability, which is zero if there is no such step."""
         stiffness, away = state.noise / state.prior.variance, state.vector - state.prior.mean

@@ -34,6 +34,13 @@ def removed(candidate: Candidate, units: Units, samples: Samples) -> Samples:
     return samples.where(trusted(errors(candidate, units, samples), samples.y))
 
 
+def like_those_seen(candidate: Candidate, units: Units, samples: Samples, seen: Samples) -> Samples:
+    """The samples without those that this candidate misses far more widely than any that it has seen."""
+    worst = np.abs(errors(candidate, units, seen)).max(axis=0)
+    limit = _SUSPECT * np.maximum(worst, units.scale)
+    return samples.where((np.abs(errors(candidate, units, samples)) <= limit).all(axis=1))
+
+
 def clearly_worse(errors: Array, others: Array) -> bool:
     """Whether a paired test finds the first errors larger, apart from a constant that outliers may add."""
     first, second = (((e - e.mean(axis=0)) / np.abs(errors).max(axis=0)) ** 2 for e in (errors, others))

@@ -48,7 +48,13 @@ class Samples:
         return float(np.minimum(self.weight, self.most_repeats).sum() * self.y.shape[1])
 
     def where(self, rows: NDArray[Any]) -> Self:
+        """These rows, given as a mask or as indices."""
         return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])
+
+    def plus(self, more: Self) -> Self:
+        """These rows, then those."""
+        X, y = np.vstack([self.X, more.X]), np.vstack([self.y, more.y])
+        return replace(self, X=X, y=y, weight=np.append(self.weight, more.weight))
 
     def at_most(self, size: int, rng: np.random.Generator) -> Self:
         """A random subset, if there are more rows than `size`."""

@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..training.cores import Cores
-from . import outliers
+from . import outliers, tails
 from .design import Design
 from .evidence import Candidate, Trainer
 from .samples import Samples, Units, astray
 from .selection import select
 from .solution import Solution
 
-SELECTION_ROWS = 4000
-"""Selection sees a random subset of this many rows. Only its winner trains on them all."""
-
+_SELECTION_ROWS = 4000  # selection sees a random subset, and only its winner trains on all rows
 _STEPS_ON_ALL_ROWS = 20
 _TRIMMING_ROUNDS = 3
 _LARGEST_ANGLE = 1e9
@@ -60,14 +58,19 @@ class Search:
 
     def _solve(self, samples: Samples) -> tuple[Solution, float]:
         """The solution for one group of outputs, and its evidence."""
-        subset = samples.at_most(SELECTION_ROWS, self.rng)
+        subset = samples.at_most(_SELECTION_ROWS, self.rng)
         best, units = self._select(subset)
         if self.design.robust and (trimmed := self._trimmed(best, units, subset)):
             best, units = trimmed
             samples = outliers.removed(best, units, samples)
-        if len(samples.X) <= SELECTION_ROWS:
-            return self._finish(best, units, samples, self.design.max_iter)
-        return self._finish(replace(best, n_iter=0), units, samples, _STEPS_ON_ALL_ROWS)
+        if len(samples.X) > _SELECTION_ROWS:
+            if self.design.robust:
+                samples = outliers.like_those_seen(best, units, samples, subset)
+            return self._finish(replace(best, n_iter=0), units, samples, _STEPS_ON_ALL_ROWS)
+        if guesses := tails.anchors(best, self._trainer(samples, units)):
+            samples = samples.plus(replace(guesses, y=units.offset + units.scale * guesses.y))
+            best = select(self.design, self._trainer(samples, units), self.rng)
+        return self._finish(best, units, samples, self.design.max_iter)
 
     def _select(self, samples: Samples) -> tuple[Candidate, Units]:
         units = Units.standard(samples.y, samples.weight)

@@ -10,7 +10,6 @@ from ..network import QNN
 from ..validation import Array
 from .evidence import Candidate, Trainer
 from .joining import side_by_side
-from .posterior import linearised
 from .prior import Family, Prior
 from .samples import Units
 from .surfaces import Scaled, Waves
@@ -35,8 +34,7 @@ class Solution:
     def of(cls, candidate: Candidate, trainer: Trainer, units: Units) -> Self:
         """Finish a candidate from this trainer, whose targets are in these units."""
         surface, prior, samples = candidate.surface, candidate.prior, trainer.samples
-        local = linearised(surface, candidate.vector, samples, trainer.cores)
-        explained = local.explained(prior.variance / candidate.noise)
+        explained = trainer.explained(candidate)
         columns = np.column_stack([candidate.vector, prior.mean, np.sqrt(prior.variance), explained])
         if isinstance(surface, Scaled):
             net = surface.net

@@ -15,7 +15,7 @@ from .prior import Family, Prior
 from .proposals import most_promising, slow_frequencies
 from .surfaces import Waves
 
-MOST_WAVES = 32
+_MOST_WAVES = 32
 _RIVAL_WAVES = 10  # beyond this, only the better of the constant's and the line's sums grows
 _MOST_UNKNOWNS = 320
 _PATIENCE = 3  # waves without new evidence
@@ -43,16 +43,15 @@ class Grower:
         bases = self.trainer.train(constant, _STEPS), self._best_line()
         chains = [self._grown([base], _RIVAL_WAVES) for base in bases]
         leader = max(chains, key=lambda sums: max(map(self.score, sums)))
-        return max(self._grown(leader, MOST_WAVES), key=self.score)
+        return max(self._grown(leader, _MOST_WAVES), key=self.score)
 
     def score(self, candidate: Candidate) -> float:
         """The log odds of a sum: its evidence, with that of its mirror images, and its prior odds."""
         known = candidate.determined[self._free_waves(candidate.prior)]
         # Waves that the data pin down can be swapped, or negated, to give as many equal solutions.
         pinned = float(known[:, :-2].max(axis=1) @ known[:, -2:].mean(axis=1))
-        cost = _WAVE_COST * (len(candidate.vector) // (self.n_inputs + 2)) + _FIRST_WAVE_COST * (
-            len(known) > 0
-        )
+        count = len(candidate.vector) // (self.n_inputs + 2)
+        cost = _WAVE_COST * count + _FIRST_WAVE_COST * (len(known) > 0)
         return float(candidate.evidence + lgamma(pinned + 1) + pinned * log(2) - cost)
 
     def tones(self, candidate: Candidate) -> Array:
@@ -63,26 +62,19 @@ class Grower:
     def _best_line(self) -> Candidate:
         """A line, unless the data clearly ask for a straighter one or for one along very few inputs."""
         height = _LINE_HEIGHT * np.abs(self.trainer.samples.y).max(initial=1)
-        plain, *others = (
-            self.trainer.train(start, _STEPS)
-            for start in (
-                self._line(height),
-                self._line(100 * height),
-                self._line(height, samples_per_group=2),
-            )
-        )
+        starts = self._line(height), self._line(20 * height), self._line(height, samples_per_group=2)
+        plain, *others = (self.trainer.train(start, _STEPS) for start in starts)
         other = max(others, key=lambda line: line.evidence)
         return other if other.evidence > plain.evidence + _ODD_LINE_COST else plain
 
-    def _line(self, height: float, **prior: Any) -> Candidate:
+    def _line(self, height: float, **options: Any) -> Candidate:
         """One tall, slow wave, whose amplitude is all but fixed."""
         inputs = np.arange(self.n_inputs)
         vector = np.append(np.zeros(1 + self.n_inputs), [-height, 0])
         slopes = np.full(self.n_inputs, 1 / (4 * height**2 * self.n_inputs))
         variance = np.concatenate([[_OFFSET_VARIANCE], slopes, [0.01, 0.01]])
-        return Candidate(
-            Waves(), vector, Prior(vector, variance, (Family(1 + inputs, inputs),), **prior), 0.5
-        )
+        prior = Prior(vector, variance, (Family(1 + inputs, inputs),), **options)
+        return Candidate(Waves(), vector, prior, noise=0.5)
 
     def _free_waves(self, prior: Prior) -> NDArray[np.intp]:
         """The places (N, n + 2) of the waves other than a line, which alone has a prior mean."""
@@ -104,20 +96,17 @@ class Grower:
         samples, waves = self.trainer.samples, self._free_waves(last.prior)
         outputs, jacobian = last.surface.jacobian(last.vector, samples.X)
         residuals = (samples.y - outputs)[:, 0]
-        spread = (
-            last.prior.variance[waves[0, :-2]]
-            if len(waves)
-            else np.full(self.n_inputs, _SLOW_VARIANCE / self.n_inputs)
-        )
+        even = np.full(self.n_inputs, _SLOW_VARIANCE / self.n_inputs)
+        spread = last.prior.variance[waves[0, :-2]] if len(waves) else even
         slow = slow_frequencies(samples.X, samples.weight * residuals, spread, self.rng)
         fast = self.periodogram.peaks(samples.weight * residuals, spread) / 2
         for omega in (slow, fast):
             if len(omega):
-                yield self._with_wave(
-                    last, most_promising(omega, last, jacobian[:, 0], residuals, samples), spread
-                )
+                wave = most_promising(omega, last, jacobian[:, 0], residuals, samples)
+                yield self._with_wave(last, wave, spread)
 
     def _with_wave(self, last: Candidate, wave: Array, spread: Array) -> Candidate:
+        """`last` with this wave (ω, uy, uz), under a prior widened to let it in."""
         amplitude = max(wave[-2:] @ wave[-2:], last.noise)
         mean = np.pad(last.prior.mean, (0, len(wave)))
         variance = np.concatenate([last.prior.variance, spread, [amplitude, amplitude]])

@@ -102,6 +102,13 @@ def test_outliers_in_the_targets(rng, errors):
     assert robust > 0.995 > plain
 
 
+def test_an_outlier_among_many_rows(rng):
+    x = rng.uniform(-1, 1, (50_000, 1))
+    y = np.sin(3 * x[:, 0]) + 0.1 * rng.normal(size=len(x))
+    y[0] = 1e6
+    assert fitted(x, y).score(x, np.sin(3 * x[:, 0])) > 0.999
+
+
 def test_a_sharp_peak_is_no_outlier(rng):
     x = rng.uniform(-1, 1, (300, 1))
     y = 5 * np.exp(-((x[:, 0] / 0.05) ** 2)) + x[:, 0] + 0.05 * rng.normal(size=300)
@@ -120,6 +127,19 @@ def test_a_line_through_skewed_inputs_holds_in_their_tails(rng):
     X = rng.lognormal(0, 1.5, (2000, 3))
     y = X @ [1, 0.5, 0] + 0.1 * rng.normal(size=2000)
     assert fitted(X[:200], y[:200]).score(X[200:], y[200:]) > 0.99
+
+
+def test_a_curve_does_not_swing_back_beyond_a_long_tail(rng):
+    X = rng.lognormal(size=(300, 2))
+    model = fitted(X, np.log(X).sum(axis=1) + 0.1 * rng.normal(size=300))
+    beyond = X[X.argmax(axis=0)] * np.linspace(1, 2, 10)[:, None, None]
+    assert model.predict(np.vstack(beyond)).min() > 1  # the bulk is near 0, and the truth above 2
+
+
+def test_a_tone_goes_on_through_a_long_tail(rng):
+    x = rng.standard_t(5, (400, 1))
+    far = np.linspace(-15, 15, 50)[:, None]
+    assert fitted(x, np.sin(5 * x[:, 0]) + 0.1 * rng.normal(size=400)).score(far, np.sin(5 * far)) > 0.98
 
 
 def test_more_inputs_than_rows(rng):
