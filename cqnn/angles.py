@@ -7,7 +7,7 @@ from typing import Any
 import sympy
 from sympy.core.function import AppliedUndef
 
-from .slots import ONE, input_symbol
+from .slots import ONE, evaluator, input_symbol
 
 _Terms = dict[tuple[int, int], float]
 _RULE = "an angle must be a sum of terms constant × [a parameter] × [an expression of the inputs alone]"
@@ -90,6 +90,7 @@ class AngleReader:
         if feature == 1:
             return ONE
         if feature not in self._feature_index:
+            evaluator(feature)  # refuses it now, while its gate is known
             self._feature_index[feature] = len(self._features)
             self._features.append(feature)
         return self._feature_index[feature]

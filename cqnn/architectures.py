@@ -28,9 +28,8 @@ def _xy_coupling(qubits: Sequence[cirq.LineQubit]) -> Iterator[cirq.Operation]:
     """exp(i·γ·X⊗Y) along the chain, which is E2 at γ = π/4."""
     for a, b in pairwise(qubits):
         turn = sympy.Symbol(f"gamma_{a.x}") / sympy.pi
-        yield cirq.PauliStringPhasorGate(E2.dense_pauli_string, exponent_neg=-turn, exponent_pos=turn).on(
-            a, b
-        )
+        gate = cirq.PauliStringPhasorGate(E2.dense_pauli_string, exponent_neg=-turn, exponent_pos=turn)
+        yield gate.on(a, b)
 
 
 ENTANGLERS: dict[str, Entangler] = {
@@ -86,6 +85,8 @@ def layered_program(
     for observable in readouts.listed(readout, "readout"):
         if isinstance(observable, cirq.PauliSum):
             _check_on(qubits, "readout", observable.qubits)
+    if isinstance(entangler, cirq.Gate):
+        raise TypeError(f"entangler must be a name or a function of the qubits; got the gate {entangler}")
     build = entangler if callable(entangler) else ENTANGLERS[option("entangler", entangler, ENTANGLERS)]
     coupling = cirq.Circuit() if shape.entangle == "none" else _coupling(build, qubits)
     coupling_names = list(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from numbers import Integral
 
 import cirq
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from . import readouts
 from .angles import AngleReader
 from .gate_forms import Form, is_written_as_rotation, rotation_forms
-from .program import MAX_GATES, MAX_MATRIX_QUBITS, Fixed, Gate, Program, Rotation
+from .program import MAX_GATES, MAX_MATRIX_QUBITS, MAX_QUBITS, Fixed, Gate, Program, Rotation
 from .slots import ONE, SlotTable, Terms
 from .validation import flag
 
@@ -34,11 +35,14 @@ def compile_circuit(
     """Compile a circuit. Its parameters are `params`, then the readouts' weights, then `last_params`."""
     if not isinstance(circuit, cirq.AbstractCircuit):
         raise TypeError(f"circuit must be a cirq.Circuit; got {type(circuit).__name__}")
+    _check_size(sum(map(len, circuit)))
     observables = readouts.listed(observable, "observable")
     read = {qubit for o in observables if isinstance(o, cirq.PauliSum) for qubit in o.qubits}
     qubits = tuple(sorted(circuit.all_qubits() | read))
     if not qubits:
         raise ValueError("circuit must act on at least one qubit; got an empty circuit")
+    if len(qubits) > MAX_QUBITS:
+        raise ValueError(f"a circuit may have at most {MAX_QUBITS:,} qubits; got {len(qubits):,}")
     first_names, weight_names = _names("params", params), readouts.weight_names(observables, len(qubits))
     param_names = (*first_names, *weight_names, *_names("params", last_params))
     input_names = _names("inputs", inputs)
@@ -87,8 +91,8 @@ class _Lowering:
         for operation in moment:
             try:
                 gates += self._gates(operation.untagged)
-            except ValueError as error:
-                raise ValueError(f"cannot compile {operation} in moment {index}: {error}") from None
+            except (ValueError, TypeError, RecursionError) as error:
+                raise ValueError(f"cannot compile {operation!s:.300} in moment {index}: {error}") from None
         return tuple(gates)
 
     def _gates(self, operation: cirq.Operation) -> Iterator[Gate]:
@@ -97,33 +101,30 @@ class _Lowering:
             raise ValueError("it must act on qubits, not qudits")
         qubits, gate = tuple(self.index_of[qubit] for qubit in operation.qubits), operation.gate
         if gate is None:
-            yield from self._decomposed(operation)
+            yield from self._decomposed(qubits, operation)
         elif qubits:  # a gate on no qubits is a global phase
-            fixed = (
-                not is_written_as_rotation(gate)
-                and not cirq.is_parameterized(gate)
-                and cirq.has_unitary(gate)
-            )
+            fixed = not is_written_as_rotation(gate) and _is_fixed(gate)
             if fixed and len(qubits) <= _DECOMPOSE_ABOVE_QUBITS:
-                yield Fixed(qubits, _unitary(gate), gate)
+                yield _as_matrix(qubits, operation)
             elif forms := rotation_forms(gate):
                 yield from (rotation for form in forms for rotation in self._rotations(qubits, form))
             # Cirq decomposes some matrices only up to a phase, which a control would make visible.
-            elif fixed and (isinstance(gate, cirq.ControlledGate) or _parts(operation) is None):
-                yield Fixed(qubits, _unitary(gate), gate)
+            elif fixed and isinstance(gate, cirq.ControlledGate):
+                yield _as_matrix(qubits, operation)
             else:
-                yield from self._decomposed(operation)
+                yield from self._decomposed(qubits, operation)
 
-    def _decomposed(self, operation: cirq.Operation) -> Iterator[Gate]:
-        if isinstance(operation, cirq.CircuitOperation) and isinstance(operation.repetitions, int):
-            self._count(abs(operation.repetitions))
-        parts = _parts(operation)
-        if parts is None:
+    def _decomposed(self, qubits: tuple[int, ...], operation: cirq.Operation) -> Iterator[Gate]:
+        if isinstance(operation, cirq.CircuitOperation) and isinstance(operation.repetitions, Integral):
+            _check_size(abs(int(operation.repetitions)) * max(1, sum(map(len, operation.circuit))))
+        if (parts := _parts(operation)) is not None:
+            yield from (gate for part in parts for gate in self._gates(part.untagged))
+        elif _is_fixed(operation):
+            yield _as_matrix(qubits, operation)
+        else:
             raise ValueError(
                 f"{operation.gate or operation} is not a rotation or a fixed unitary, nor made of them"
             )
-        for part in parts:
-            yield from self._gates(part.untagged)
 
     def _rotations(self, qubits: tuple[int, ...], form: Form) -> Iterator[Rotation]:
         shares = {paulis: share for paulis, share in form.shares.items() if share and paulis.strip("I")}
@@ -136,8 +137,16 @@ class _Lowering:
 
     def _count(self, gates: int) -> None:
         self._n_gates += gates
-        if self._n_gates > MAX_GATES:
-            raise ValueError(f"a circuit may have at most {MAX_GATES:,} gates")
+        _check_size(self._n_gates)
+
+
+def _check_size(n_gates: int) -> None:
+    if n_gates > MAX_GATES:
+        raise ValueError(f"a circuit may have at most {MAX_GATES:,} gates; got {n_gates:,} or more")
+
+
+def _is_fixed(gate: cirq.Gate | cirq.Operation) -> bool:
+    return not cirq.is_parameterized(gate) and cirq.has_unitary(gate)
 
 
 def _parts(operation: cirq.Operation) -> list[cirq.Operation] | None:
@@ -147,11 +156,19 @@ def _parts(operation: cirq.Operation) -> list[cirq.Operation] | None:
     return parts if inside else None
 
 
-def _unitary(gate: cirq.Gate) -> NDArray[np.complex128]:
-    if gate.num_qubits() > MAX_MATRIX_QUBITS:
-        raise ValueError(f"a matrix may act on at most {MAX_MATRIX_QUBITS} qubits; got {gate.num_qubits()}")
-    matrix = np.asarray(cirq.unitary(gate), dtype=np.complex128)
-    return _nearest_unitary(matrix.tobytes(), len(matrix))
+def _as_matrix(qubits: tuple[int, ...], operation: cirq.Operation) -> Fixed:
+    if len(qubits) > MAX_MATRIX_QUBITS:
+        raise ValueError(f"a matrix may act on at most {MAX_MATRIX_QUBITS} qubits; got {len(qubits)}")
+    gate, size = operation.gate, 2 ** len(qubits)
+    if gate is None or isinstance(gate, cirq.ControlledGate):
+        # `cirq.unitary` is wrong for control values True and False, which the simulator gets right.
+        given = cirq.Circuit(operation).unitary(operation.qubits)
+    else:
+        given = cirq.unitary(gate)
+    if np.shape(given) != (size, size):
+        raise ValueError(f"its matrix must have shape {size, size}; got {np.shape(given)}")
+    matrix = _nearest_unitary(np.asarray(given, np.complex128).tobytes(), size)
+    return Fixed(qubits, matrix, cirq.MatrixGate(matrix) if gate is None else gate)
 
 
 @lru_cache(maxsize=64)

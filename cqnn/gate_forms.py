@@ -17,7 +17,7 @@ class Form(NamedTuple):
 _AXES: dict[type, str] = {cirq.Rx: "X", cirq.Ry: "Y", cirq.Rz: "Z"}
 
 # The shares of πt in G**t.
-_POWERS: dict[type, dict[str, float]] = {
+_POWERS: dict[type[cirq.EigenGate], dict[str, float]] = {
     cirq.XPowGate: {"I": -1, "X": 1},
     cirq.YPowGate: {"I": -1, "Y": 1},
     cirq.ZPowGate: {"I": -1, "Z": 1},
@@ -50,8 +50,11 @@ def rotation_forms(gate: cirq.Gate) -> list[Form]:
         ]
     if isinstance(gate, cirq.ControlledGate):
         return _controlled(gate)
+    if isinstance(gate, cirq.GlobalPhaseGate):
+        return [Form({"": -2}, _phase(gate.coefficient))]
     for kind, shares in _POWERS.items():
-        if isinstance(gate, kind) and isinstance(gate, cirq.EigenGate):
+        # A subclass is the same gate unless it has other eigenvectors.
+        if isinstance(gate, kind) and type(gate)._eigen_components is kind._eigen_components:
             phase = "I" * gate.num_qubits()
             return [Form(shares | {phase: shares[phase] - 2 * gate.global_shift}, _radians(gate.exponent))]
     return []
@@ -60,7 +63,7 @@ def rotation_forms(gate: cirq.Gate) -> list[Form]:
 def _controlled(gate: cirq.ControlledGate) -> list[Form]:
     """Each control multiplies the generator by its projector, (I ± Z)/2."""
     if gate.num_controls() > _MAX_CONTROLS:
-        return []
+        raise ValueError(f"a gate may have at most {_MAX_CONTROLS} controls; got {gate.num_controls()}")
     patterns = set(gate.control_values.expand())
     forms = []
     for pattern in sorted(patterns):
@@ -72,6 +75,12 @@ def _controlled(gate: cirq.ControlledGate) -> list[Form]:
                 }
             forms.append(Form(shares, angle))
     return forms
+
+
+def _phase(coefficient: Any) -> Any:
+    """The angle of a product of exp(i·angle) and powers such as 1j**t, which Cirq's decompositions write."""
+    powers = (factor.as_base_exp() for factor in sympy.Mul.make_args(sympy.sympify(coefficient, strict=True)))
+    return sum((t / sympy.I).expand() if base == sympy.E else t * sympy.arg(base) for base, t in powers)
 
 
 def _radians(half_turns: Any) -> Any:

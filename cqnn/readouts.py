@@ -33,15 +33,13 @@ def _checked(observable: Any, argument: str) -> str | cirq.PauliSum:
             f"{argument} must be a name such as 'z_sum', a cirq.PauliSum, a cirq.PauliString or a list of "
             f"those; got {observable!r}"
         )
-    for string in [observable] if isinstance(observable, cirq.PauliString) else observable:
-        weight: Any = string.coefficient
-        if cirq.is_parameterized(weight) or not np.isfinite(complex(weight)) or _is_complex(complex(weight)):
-            raise ValueError(f"{argument} must have real, finite numbers as coefficients; got {string}")
+    strings = [observable] if isinstance(observable, cirq.PauliString) else list(observable)
+    weights = np.array([np.nan if cirq.is_parameterized(s) else s.coefficient for s in strings], complex)
+    # Products of Pauli sums leave imaginary rounding errors, even on terms that should have cancelled.
+    rounding = 1e-14 * np.abs(weights.real).max(initial=0, where=np.isfinite(weights))
+    for bad in np.flatnonzero(~np.isfinite(weights) | (np.abs(weights.imag) > rounding)):
+        raise ValueError(f"{argument} must have real, finite numbers as coefficients; got {strings[bad]}")
     return cirq.PauliSum.wrap(observable)
-
-
-def _is_complex(weight: complex) -> bool:
-    return abs(weight.imag) > 1e-14 * abs(weight.real)
 
 
 def weight_names(observables: Sequence[str | cirq.PauliSum], n_qubits: int) -> list[str]:
@@ -77,9 +75,9 @@ def _is_general(observable: str | cirq.PauliSum) -> bool:
 
 def _pauli_terms(observable: cirq.PauliSum, index_of: dict[cirq.Qid, int]) -> Readout:
     weights = {
-        tuple(
-            sorted(Pauli(index_of[qubit], str(pauli)) for qubit, pauli in string.items())
-        ): string.coefficient
+        tuple(sorted(Pauli(index_of[qubit], str(pauli)) for qubit, pauli in string.items())): complex(
+            string.coefficient
+        )
         for string in observable
     }
-    return tuple(Term(complex(weights[key]).real, key) for key in sorted(weights) if weights[key])
+    return tuple(Term(weights[key].real, key) for key in sorted(weights) if weights[key].real)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +21,11 @@ Terms = Mapping[tuple[int, int], float]
 def input_symbol(index: int) -> sympy.Symbol:
     """The symbol for an input in `SlotTable.nonlinear`. Users' own names never reach generated code."""
     return sympy.Symbol(f"x{index}", real=True)
+
+
+def input_index(symbol: sympy.Symbol) -> int:
+    """The inverse of `input_symbol`."""
+    return int(symbol.name.removeprefix("x"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,49 +126,61 @@ class SlotTable:
             return d_features
         d_inputs = d_features[..., : self.n_inputs].copy()
         for feature, index, slope in self._slopes:
-            np.moveaxis(d_inputs[..., index], 1, -1)[...] += np.moveaxis(
-                d_features[..., feature], 1, -1
-            ) * slope(X)
+            slopes = np.expand_dims(slope(X), tuple(range(1, d_features.ndim - 2)))
+            d_inputs[..., index] += d_features[..., feature] * slopes
         return d_inputs
 
     @cached_property
     def _evaluators(self) -> list[Callable[[Array], Array]]:
-        return [self._evaluator(expression) for expression in self.nonlinear]
+        return [*map(evaluator, self.nonlinear)]
 
     @cached_property
     def _slopes(self) -> list[tuple[int, int, Callable[[Array], Array]]]:
         return [
-            (feature, index, self._evaluator(_derivative(expression, input_symbol(index))))
+            (feature, index, evaluator(expression, index))
             for feature, expression in enumerate(self.nonlinear, self.n_inputs)
-            for index in range(self.n_inputs)
-            if expression.has(input_symbol(index))
+            for index in _inputs_of(expression)
         ]
-
-    def _evaluator(self, expression: sympy.Expr) -> Callable[[Array], Array]:
-        # sympy prints a float with 15 digits unless it is told that there are more.
-        exact = expression.xreplace({f: sympy.Float(f, 17) for f in expression.atoms(sympy.Float)})
-        function = sympy.lambdify([input_symbol(i) for i in range(self.n_inputs)], exact, ["scipy", "numpy"])
-
-        def evaluate(X: Array) -> Array:
-            with np.errstate(all="ignore"):
-                column = np.broadcast_to(function(*X.T), len(X))
-            return np.where(column.imag == 0, column.real, np.nan)
-
-        return evaluate
 
     def __getstate__(self) -> dict[str, Any]:
         # Generated functions cannot be pickled.
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
+@lru_cache(maxsize=4096)
+def evaluator(feature: sympy.Expr, slope_in: int | None = None) -> Callable[[Array], Array]:
+    """A function of X for a feature, or for its slope in one input. It gives NaN where that is not real."""
+    inputs = _inputs_of(feature)
+
+    def evaluate(X: Array) -> Array:
+        with np.errstate(all="ignore"):
+            column = np.broadcast_to(function(*(X[:, index] for index in inputs)), len(X))
+        return np.where(column.imag == 0, column.real, np.nan).astype(float, copy=False)
+
+    try:
+        expression = feature if slope_in is None else _derivative(feature, input_symbol(slope_in))
+        # sympy prints a float with 15 digits unless it is told of more, and NumPy's integers have 64 bits.
+        floats = [n for n in expression.atoms(sympy.Float, sympy.Integer) if n.is_Float or abs(n) >= 2**63]
+        exact = expression.xreplace({n: sympy.Float(n, 17) for n in floats})
+        function = sympy.lambdify([*map(input_symbol, inputs)], exact, ["scipy", "numpy"])
+        evaluate(np.ones((2, max(inputs, default=0) + 1)))
+    except Exception as error:  # sympy and the code that it writes fail in many ways
+        what = "a non-linear term" if slope_in is None else f"the derivative of {feature}"
+        raise ValueError(
+            f"{what} must be made of functions that NumPy can compute ({error!s:.120})"
+        ) from None
+    return evaluate
+
+
+def _inputs_of(feature: sympy.Expr) -> list[int]:
+    return sorted(map(input_index, feature.free_symbols))
+
+
 def _derivative(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
     """The derivative away from jumps, as autodiff frameworks define it."""
-    steps = {
-        step: sympy.Dummy(real=True) for step in expression.atoms(sympy.floor, sympy.ceiling, sympy.sign)
-    }
-    smooth = expression.replace(
-        sympy.Mod, lambda a, b: a - b * steps.setdefault(sympy.floor(a / b), sympy.Dummy())
-    )
+    smooth = expression.replace(sympy.Mod, lambda a, b: a - b * sympy.floor(a / b))
+    smooth = smooth.replace(sympy.frac, lambda a: a - sympy.floor(a))
+    steps = {step: sympy.Dummy(real=True) for step in smooth.atoms(sympy.floor, sympy.ceiling, sympy.sign)}
     slope = smooth.xreplace(steps).diff(symbol).xreplace({dummy: step for step, dummy in steps.items()})
     return slope.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
 

@@ -1,6 +1,7 @@
 import cirq
 import numpy as np
 import pytest
+import scipy.linalg
 import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -33,6 +34,31 @@ class Composite(cirq.Gate):
 
     def _parameter_names_(self):
         return cirq.parameter_names(self.angle)
+
+
+class WithoutGate(cirq.Operation):
+    qubits = (q2, q0)
+
+    def with_qubits(self, *_):
+        return self
+
+    def _unitary_(self):
+        return cirq.testing.random_unitary(4, random_state=0)
+
+
+class Endless(cirq.testing.SingleQubitGate):
+    def _decompose_(self, qubits):
+        return [self.on(*qubits)]
+
+
+class TooSmall(cirq.testing.TwoQubitGate):
+    def _unitary_(self):
+        return np.eye(2)
+
+
+class OtherAxis(cirq.XPowGate):
+    def _eigen_components(self):
+        return cirq.Y._eigen_components()
 
 
 def surrounded(*operations):
@@ -87,6 +113,10 @@ def assert_matches_cirq(case):
         cirq.rx(a)(q0).with_tags("note"),
         cirq.CircuitOperation(cirq.FrozenCircuit(cirq.ry(a)(q0), cirq.CZ(q0, q1)), repetitions=3),
         Composite(2 * a + x)(q2, q0),
+        *(cirq.H(q0).controlled_by(q2, control_values=[value]) for value in (False, True)),
+        cirq.DiagonalGate([a, b + 2, x, np.pi])(q0, q1).controlled_by(q2),
+        cirq.global_phase_operation(sympy.exp(sympy.I * (a + x))).controlled_by(q2),
+        pytest.param(WithoutGate(), id="an operation without a gate"),
     ],
     ids=lambda operation: " ".join(str(operation).split())[:40],
 )
@@ -101,12 +131,22 @@ def test_gates(operation):
         cirq.H,
         cirq.MatrixGate(cirq.testing.random_unitary(4, random_state=1)),
         cirq.QuantumFourierTransformGate(2),
+        cirq.GlobalPhaseGate(np.exp(0.7j)),
     ],
 )
 def test_fixed_gates_with_many_controls(gate):
     qubits = cirq.LineQubit.range(5)
     controlled = gate.controlled(5 - gate.num_qubits())(*qubits[::-1])
     assert_matches_cirq(surrounded(cirq.H.on_each(qubits[3:]), controlled))
+
+
+def test_a_phasor_leaves_its_identity_qubits_alone():
+    """As Cirq's manual says. Its simulator reads each of those identities as Z."""
+    string = cirq.DensePauliString("XIY")
+    phasor = cirq.PauliStringPhasorGate(string, exponent_neg=0.2, exponent_pos=-0.2)
+    matrix = cirq.MatrixGate(scipy.linalg.expm(-0.2j * np.pi * cirq.unitary(string)))
+    expected = surrounded(matrix(q0, q1, q2)).outputs(PARAMS, ROWS)
+    assert_allclose(surrounded(phasor(q0, q1, q2)).network().predict(PARAMS, ROWS), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +161,7 @@ def test_fixed_gates_with_many_controls(gate):
         sympy.sqrt(2) * a - a + x - x,
         sympy.Abs(x - 0.5) * b + sympy.Max(x, y),
         sympy.Piecewise((x, x < 0.5), (y**2, True)) + sympy.floor(4 * x) * y + sympy.Mod(3 * y, 1),
+        sympy.frac(7 * x) + sympy.sin(y + sympy.log(10**20)),
     ],
     ids=str,
 )
@@ -144,6 +185,12 @@ def test_angles_and_their_input_gradients(angle):
         (cirq.rx(sympy.I * a)(q0), "must be real"),
         (cirq.rx(float("nan"))(q0), "must be finite"),
         (cirq.rx(sympy.Function("f")(x))(q0), "functions that have values"),
+        (cirq.rx(sympy.polylog(3, x))(q0), "NumPy can compute .*polylog"),
+        (Endless()(q0), "recursion"),
+        (TooSmall()(q0, q1), r"shape \(4, 4\); got \(2, 2\)"),
+        (OtherAxis(exponent=a)(q0), "not a rotation or a fixed unitary"),
+        (cirq.rx(a).controlled(15)(*cirq.LineQubit.range(16)), "at most 14 controls"),
+        (cirq.CircuitOperation(cirq.FrozenCircuit([cirq.X(q0)] * 9), repetitions=999_000), "got 8,991,000"),
         (cirq.measure(q0), "not a rotation or a fixed unitary"),
         (cirq.depolarize(0.1)(q0), "not a rotation or a fixed unitary"),
         (cirq.reset(q0), "not a rotation or a fixed unitary"),
@@ -179,6 +226,23 @@ def test_an_input_outside_a_functions_domain_is_named():
         net.predict([], [0.5, 2.0])
 
 
+def test_a_derivative_that_sympy_lacks_is_named():
+    net = cqnn.QNN.from_cirq(cirq.Circuit(cirq.rx(sympy.zeta(x))(q0)), inputs=[x])
+    assert_allclose(net.predict([], [2]), np.cos(np.pi**2 / 6))
+    with pytest.raises(ValueError, match="the derivative of zeta"):
+        net.input_gradient([], [2])
+
+
+def test_a_readout_may_keep_imaginary_rounding_errors():
+    observable = cirq.Z(q0) + 1e-17j * cirq.X(q0)
+    assert cqnn.QNN.from_cirq(cirq.Circuit(), observable).observable() == cirq.PauliSum.wrap(cirq.Z(q0))
+
+
+def test_a_gate_is_not_an_entangler():
+    with pytest.raises(TypeError, match="entangler must be a name or a function"):
+        cqnn.QNN(2, 2, entangler=cirq.CZ)
+
+
 def test_groups_are_inferred():
     w, c, unused = sympy.symbols("w c unused")
     circuit = cirq.Circuit(cirq.rx(w * x + b)(q0), cirq.ry(a)(q0), cirq.ZZ(q0, q1) ** c)
@@ -196,6 +260,10 @@ def test_groups_are_inferred():
     [
         ({"circuit": [cirq.X(q0)]}, "circuit must be a cirq.Circuit"),
         ({"circuit": cirq.Circuit()}, "at least one qubit"),
+        (
+            {"circuit": cirq.Circuit(cirq.Moment(cirq.X.on_each(cirq.LineQubit.range(10_001))))},
+            "10,000 qubits",
+        ),
         ({"params": [a, a]}, "'a' twice"),
         ({"params": [a, x]}, "'x' twice"),
         ({"params": {a}}, "in order"),
