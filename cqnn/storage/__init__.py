@@ -26,12 +26,12 @@ def load(path: PathLike) -> Any:
 
 def save_with_columns(source: Any, path: PathLike, params: ArrayLike | None, columns: Columns | None) -> None:
     """`save`, with a note of the table's columns."""
-    model = models.to_record(as_model(source, params))
+    name, model = _path(path), models.to_record(as_model(source, params))
     content = schema.Content(
         model, regressors.to_record(source) if hasattr(source, "model_") else None, columns
     )
     _restored(content)  # never write a file that would not load
-    envelope.write(_path(path), content)
+    envelope.write(name, content)
 
 
 def load_with_columns(path: PathLike) -> tuple[Any, Columns | None]:
@@ -68,5 +68,5 @@ def _restored(content: schema.Content) -> Any:
 
 def _path(path: Any) -> str:
     if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path must be a file name; got {type(path).__name__}")
+        raise TypeError(f"path must be a file name, as in save(net, path, params); got {type(path).__name__}")
     return str(os.fspath(path))

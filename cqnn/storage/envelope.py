@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-import os
 from typing import Any
 
 import msgspec
 
-from ..files import PathLike, write_atomically
+from ..files import PathLike, read_limited, write_atomically
 from . import schema
 
 FORMAT = "cqnn-model"
@@ -31,9 +30,8 @@ def write(path: PathLike, content: schema.Content) -> None:
 
 def read(path: PathLike) -> schema.Content:
     """The file's content with its types checked. A ValueError says what is wrong, but not with which file."""
-    with open(os.fspath(path), "rb") as stream:
-        raw = stream.read(MAX_FILE_BYTES + 1)
-    schema.require(len(raw) <= MAX_FILE_BYTES, f"a model file may hold {MAX_FILE_BYTES >> 20} MiB")
+    with open(path, "rb") as stream:
+        raw = read_limited(stream, MAX_FILE_BYTES, "a model file")
     try:
         document = json.loads(raw)
     except (ValueError, RecursionError) as error:

@@ -1,5 +1,6 @@
 """Non-linear features as trees of listed operations. No text from a file ever reaches sympy."""
 
+import cmath
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import cycle
@@ -10,11 +11,12 @@ import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean
 
-from ..slots import input_symbol
+from ..slots import evaluator, input_index, input_symbol
 from .schema import require
 
 MAX_DEPTH = 64
 MAX_EXACT_BITS = 100_000
+MAX_CONSTANT_ARGUMENT = 1000
 
 _FUNCTIONS = """
     Add Mul Pow exp log sin cos tan cot sec csc sinc asin acos atan acot asec acsc atan2
@@ -44,7 +46,7 @@ def to_tree(expression: sympy.Basic) -> Any:
     """A float, or a list that starts with an operation's name."""
     name = type(expression).__name__
     if isinstance(expression, sympy.Symbol):
-        return ["Input", int(expression.name.removeprefix("x"))]
+        return ["Input", input_index(expression)]
     if isinstance(expression, sympy.Rational):
         return ["Rational", int(expression.p), int(expression.q)]
     if isinstance(expression, sympy.Float):
@@ -61,6 +63,7 @@ def from_tree(tree: Any, n_inputs: int) -> sympy.Expr:
     expression = _built(tree, n_inputs, MAX_DEPTH)
     require(isinstance(expression, sympy.Expr), "a feature must be a number, not a condition")
     _exact_bits(expression)
+    evaluator(expression)
     return expression
 
 
@@ -80,11 +83,21 @@ def _built(tree: Any, n_inputs: int, depth: int) -> sympy.Basic:
         case [str(name), *branches] if name in _OPERATIONS and branches:
             arguments = [_built(branch, n_inputs, depth - 1) for branch in branches]
             kinds = _ARGUMENT_KINDS.get(name, [sympy.Expr])
-            with suppress(TypeError, ValueError, AttributeError):
-                if all(map(isinstance, arguments, cycle(kinds))):
+            with suppress(Exception):  # sympy has many ways to refuse
+                if all(map(isinstance, arguments, cycle(kinds))) and _has_value(name, arguments):
                     return _OPERATIONS[name](*arguments, evaluate=False)
             raise ValueError(f"{name} cannot take the arguments {branches!r:.80}")
     raise ValueError(f"an expression must be a number or a listed operation; got {tree!r:.80}")
+
+
+def _has_value(name: str, arguments: list[sympy.Basic]) -> bool:
+    """Whether an operation on constants is finite. On huge ones, sympy's functions might never finish."""
+    if not all(argument.is_number for argument in arguments):
+        return True
+    values = [*map(complex, arguments)]
+    if name not in ("Add", "Mul", "Pow", "log") and max(map(abs, values)) > MAX_CONSTANT_ARGUMENT:
+        return False
+    return cmath.isfinite(complex(_OPERATIONS[name](*map(sympy.sympify, values), evaluate=True)))
 
 
 def _exact_bits(expression: sympy.Basic) -> int:
