@@ -94,7 +94,10 @@ def _dataset(table: "Table", args: argparse.Namespace) -> "tuple[pd.DataFrame, p
             dates.append(name)
             X[name] = table.days(position)
         else:
-            X[name] = table.numbers(position, f"; to leave the column out, add --ignore {shlex.quote(name)}")
+            advice = (
+                f"; for dates add --date-format, or leave the column out with --ignore {shlex.quote(name)}"
+            )
+            X[name] = table.numbers(position, advice)
     y = {table.names[position]: table.numbers(position) for position in targets}
 
     from ..storage import Columns

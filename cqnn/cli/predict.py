@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import engine_options, table_options
@@ -31,10 +32,12 @@ def run(args: argparse.Namespace) -> None:
     from ..files import write_atomically
     from ..model import as_model
     from ..storage import load_with_columns
-    from ..tables import csv_blocks
+    from ..tables import BINARY_FORMATS, csv_blocks
 
     if args.out:
         table_options.check_output("--out", args.out, args.data, args.model)
+        if Path(args.out).suffix.lower() in BINARY_FORMATS:
+            raise ValueError(f"--out is written as CSV, so it should end in .csv; got {args.out}")
     source, stored = load_with_columns(args.model)
     model, columns = as_model(source), stored or _columns_of(source)
     if args.std and source is model:

@@ -18,6 +18,6 @@ _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 def as_days(cells: pd.Series, date_format: str) -> pd.Series:
     """NaN where a cell is not in this format. A time without a zone counts as UTC."""
     # pandas would read "now" in any format, and a bare number as a year.
-    dated = cells.str.match(_ISO_START) if date_format == "ISO8601" else cells.str.contains("[0-9]")
+    dated = cells.str.match(_ISO_START) if date_format == "ISO8601" else cells.str.contains("[0-9]", na=False)
     moments = pd.to_datetime(cells.where(dated), format=date_format, errors="coerce", utc=True)
     return (moments - _EPOCH) / pd.Timedelta(days=1)

@@ -16,6 +16,7 @@ from bs4 import UnicodeDammit
 from pyarrow.compute import utf8_trim_whitespace
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
+from ..files import read_limited
 from .layout import PREVIEW_ROWS, Layout, name_key, pick_layout
 from .table import ReadOptions, Table, is_text, unnamed
 
@@ -23,20 +24,19 @@ MAX_FILE_BYTES = 2**30
 MAX_COLUMNS = 16_384
 
 _SEPARATORS = ";\t,|"  # with one column, the first keeps a decimal comma whole
-_CELLS_AT_ONCE = 20_000
+_CELLS_AT_ONCE = 50_000
 
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # what it would log is an error here
 
 
 def read_table(path: str, wanted: Collection[str], options: ReadOptions | None = None) -> Table:
     """Read the table that has the `wanted` columns. The path "-" is standard input."""
-    suffix = Path(path).suffix.lower()
     with sys.stdin.buffer if path == "-" else open(path, "rb") as stream:
-        content = stream.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise ValueError(f"a table's file may hold {MAX_FILE_BYTES >> 30} GiB; {path} is larger")
+        content = read_limited(stream, MAX_FILE_BYTES, "a table's file")
     try:
-        return _READERS.get(suffix, _delimited)(content, wanted, options or ReadOptions())
+        return BINARY_FORMATS.get(Path(path).suffix.lower(), _delimited)(
+            content, wanted, options or ReadOptions()
+        )
     except (ValueError, OSError, KeyError, pyarrow.ArrowException, CalamineError) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
 
@@ -127,29 +127,25 @@ def _from_rows(rows: Iterator[list[str]], layout: Layout, options: ReadOptions) 
         numbers.append(np.fromiter(block, int))
     if not blocks:
         raise ValueError("it has no rows of data under a header")
-    cells = pyarrow.concat_tables(blocks).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
-    cells = cells.set_axis(range(len(names)), axis=1).set_axis(np.concatenate(numbers))
-    kept = [position for position, name in enumerate(names) if name or (cells[position] != "").any()]
-    names = [names[position] or unnamed(position) for position in kept]
-    cells = cells[kept].set_axis(range(len(kept)), axis=1)
-    return Table(names, cells, options.decimal or layout.decimal, options)
+    flat, index = pyarrow.concat_arrays(blocks), pd.Index(np.concatenate(numbers))
+    blocks.clear()
+    columns = [flat.take(np.arange(position, len(flat), len(names))) for position in range(len(names))]
+    kept = [position for position, name in enumerate(names) if name or any(columns[position].to_pylist())]
+    cells = pd.DataFrame(dict(enumerate(pd.arrays.ArrowStringArray(columns[p]) for p in kept)), index)
+    return Table([names[p] or unnamed(p) for p in kept], cells, options.decimal or layout.decimal, options)
 
 
-def _block(rows: dict[int, list[str]], names: Sequence[str]) -> pyarrow.Table:
-    """Python's strings take several times the memory of Arrow's, so they exist one block at a time."""
-    width = len(names)
+def _block(rows: dict[int, list[str]], names: Sequence[str]) -> pyarrow.Array:
+    """The cells, row after row. Python's strings take several times the memory of Arrow's."""
+    width, cells = len(names), []
     for number, row in rows.items():
-        if len(row) != width:
-            if "".join(row[width:]).strip():
-                raise ValueError(
-                    f"row {number} has {len(row)} cells, but the header has only {list(names)!r:.200}"
-                )
-            row[:] = (row + [""] * width)[:width]
-    columns = (pyarrow.array(cells, pyarrow.large_string()) for cells in zip(*rows.values(), strict=True))
-    return pyarrow.table([*map(utf8_trim_whitespace, columns)], [*map(str, range(width))])
+        if len(row) > width and "".join(row[width:]).strip():
+            raise ValueError(f"row {number} has {len(row)} cells, but the header has only {names!r:.200}")
+        cells += row if len(row) == width else (row + [""] * width)[:width]
+    return utf8_trim_whitespace(pyarrow.array(cells, pyarrow.large_string()))
 
 
-_READERS = {
+BINARY_FORMATS = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _spreadsheet),
     **dict.fromkeys((".parquet", ".pq"), _parquet),
 }

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 PREVIEW_ROWS = 1000
@@ -31,21 +32,26 @@ def number_pattern(decimal: str) -> str:
 def pick_layout(readings: Mapping[str, Rows], wanted: Collection[str]) -> Layout:
     """Choose among readings of a file's first rows, one for each separator or sheet.
 
-    The header is the first row with the most `wanted` names, and then the most words. The decimal mark is the
-    one that more of the cells below it can be read with.
+    The header has the most `wanted` names. It is the first such row with numbers below it, so that no data
+    passes for a title, or else the wordiest. The decimal mark is the one that reads more of the cells.
     """
     keys = {name_key(name) for name in wanted}
 
-    def merit(place: tuple[str, int]) -> tuple[int, int, int]:
-        names = {name_key(cell) for cell in readings[place[0]][place[1]]}
-        return len(names & keys), sum(name[:1].isalpha() for name in names), -place[1]
+    def numbers(rows: Rows, mark: str) -> int:
+        is_number = re.compile(number_pattern(mark)).fullmatch
+        return sum(bool(is_number(str(cell).strip())) for row in rows for cell in row[:100])
+
+    def merit(place: tuple[str, int]) -> tuple[int, ...]:
+        rows, row = readings[place[0]], place[1]
+        names = {*map(name_key, rows[row])} - {""}
+        below = [*islice(filter(any, rows[row + 1 :]), 1)]
+        heads_data = bool(names & keys) and len(names) > 1 and any(numbers(below, mark) for mark in ".,")
+        return len(names & keys), heads_data, -row * heads_data, sum(n[0].isalpha() for n in names), -row
 
     places = [(reading, row) for reading, rows in readings.items() for row in range(min(len(rows), 100))]
     reading, header = max(places, key=merit)
-    rows = readings[reading]
-    cells = [cell.strip() for row in rows[header + 1 :] for cell in row[:100] if isinstance(cell, str)]
-    marks = ",." if reading == ";" and len(rows[header]) > 1 else ".,"  # a tie goes to the usual one
-    decimal = max(
-        marks, key=lambda mark: sum(map(bool, map(re.compile(number_pattern(mark)).fullmatch, cells)))
-    )
-    return Layout(reading, header, decimal)
+    texts = [[cell for cell in row if isinstance(cell, str)] for row in readings[reading][header + 1 :]]
+    marks = (
+        ",." if reading == ";" and len(readings[reading][header]) > 1 else ".,"
+    )  # a tie goes to the usual one
+    return Layout(reading, header, max(marks, key=lambda mark: numbers(texts, mark)))

@@ -1,5 +1,6 @@
 """A table's columns by name, as numbers. An empty, text or ambiguous cell stops with its column and row."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -71,11 +72,11 @@ class Table:
         return any(cells == [str(start + row) for row in range(len(cells))] for start in (0, 1))
 
     def holds_dates(self, position: int) -> bool:
-        """Whether the column starts with a date."""
-        first = self.cells[position].iloc[:1]
-        if not is_text(first) or first.str.fullmatch(number_pattern(self.decimal)).all():
-            return False
-        return bool(self._date_formats(position))
+        """Whether the column starts with a date. Numbers such as 20240131 count if all fit --date-format."""
+        cells, given = self.cells[position], self.options.date_format
+        if is_text(cells) and not re.fullmatch(number_pattern(self.decimal), cells.iloc[0]):
+            return bool(self._date_formats(position))
+        return given is not None and bool(dates.as_days(cells.astype("string"), given).notna().all())
 
     def days(self, position: int) -> Array:
         """The column's dates, as days since 1970-01-01."""

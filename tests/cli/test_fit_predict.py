@@ -152,6 +152,7 @@ def test_a_model_from_python(run, model, flats, tmp_path):
         ("predict net.json flats.csv", "no column 'x0'"),
         ("predict net.json flats.csv --input age", "--input must be given once for each"),
         ("predict net.json flats.csv --std", "--std needs a fitted regressor"),
+        ("predict net.json flats.csv --out flats.xlsx", "--out is written as CSV"),
         ("predict net.json flats.csv --out net.json", "--out would overwrite net.json"),
     ],
 )

@@ -49,6 +49,7 @@ def column(table, name):
         "# " + CLEAN,
         "sep=;\n" + EUROPEAN,
         "Flats, houses, and sheds; 2024\nprice\n\n" + CLEAN,
+        "Target,price,in euros\n\n" + CLEAN,
         "Flats, houses, and sheds;\nSource;the town, 2024\n;\n" + EUROPEAN,
     ],
 )
@@ -96,6 +97,7 @@ def test_number_forms(read, content, options, expected):
         ("x;price\n1;1.234\n", "row 2: '1.234' could have decimals or thousands"),
         ("x;price\n0,5;0,25\n1;1.234\n", "row 3: '1.234' could have decimals or thousands"),
         ('x,price\n1,"1,234"\n', "row 2: '1,234' could have decimals or thousands"),
+        ("x,price\n1,2\n\nx,price,more\n3,4,5\n", "row 4 has 3 cells"),
         ("x,price\n1,2\n1,5,2,5\n", "row 3 has 4 cells"),
         ('x,price\n1,2\n"3,4\n5,6\n', "row 3 has a stray quotation mark"),
         ("x;cost\n1,5;2,5\n", "no column 'price'; the columns are 'x', 'cost'"),
@@ -146,6 +148,7 @@ def days(*moment):
         ("1/2/2024|13/3/2024", None, [days(2024, 2, 1), days(2024, 3, 13)]),
         ("2/1/2024 6:00 PM|3/13/2024 6:00 AM", None, [days(2024, 2, 1, 18), days(2024, 3, 13, 6)]),
         ("1 Feb 2024|13 May 2024", None, [days(2024, 2, 1), days(2024, 5, 13)]),
+        ("20240201|20240301", "%Y%m%d", [days(2024, 2, 1), days(2024, 3, 1)]),
         ("01/02/24|01/03/24", "%d/%m/%y", [days(2024, 2, 1), days(2024, 3, 1)]),
     ],
 )

@@ -23,6 +23,11 @@ def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
     ]
 
 
+def test_thousands_do_not_become_a_fraction_and_phone_numbers_stay_text(tmp_path):
+    rows = written(tmp_path, "x;code;phone\n1.234;1.234;+49 170 123\n1.234,5;1.235;+1\n")
+    assert rows[1:] == [["1234", "1.234", "'+49 170 123"], ["1234.5", "1.235", "+1"]]
+
+
 def test_an_earlier_prediction_is_kept_under_another_name(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "_ROWS_AT_ONCE", 1)
     rows = written(tmp_path, "x,Prediction\n1,007\n\n2,\n", prediction=np.array([0.5, 1.5]))
