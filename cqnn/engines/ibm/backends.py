@@ -20,7 +20,8 @@ from .mitigation import Shots
 # Copies do not interact, so a simulator takes a few at a time: its work grows exponentially with the qubits.
 _SIMULATED_QUBITS = 5
 _SIMULATED_EXECUTIONS = 1_000_000  # Aer holds each shot as a string
-_STATE_VECTOR_QUBITS = 20
+# Beyond these sizes, a matrix product state is quicker than Aer's own choice of method.
+_ENTANGLED_QUBITS, _UNENTANGLED_QUBITS = 20, 11
 
 
 class DeviceError(OSError):
@@ -84,8 +85,9 @@ class Simulation(Runner):
 
     def __init__(self, backend: BackendV2, rng: np.random.Generator) -> None:
         aer = extra_module("qiskit_aer", "ibm")
-        if backend.provider is not None and not isinstance(backend, aer.AerSimulator):
-            # Simulating another provider's device would pass for a run on it.
+        # Simulating another provider's device would pass for a run on it.
+        foreign = backend.provider is not None and not isinstance(backend, aer.AerSimulator)
+        if foreign or backend.target.num_qubits is None:
             raise TypeError(f"backend must be an IBM device, a fake one or an AerSimulator; got {backend!r}")
         self.backend, self._rng = backend, rng
         self._waiting: dict[str, Job] = {}
@@ -101,11 +103,11 @@ class Simulation(Runner):
         job = self._waiting.pop(job_id)
         layouts = job.template.layouts
         together = max(1, _SIMULATED_QUBITS // len(layouts[0]))
-        parts = []
+        entangled, parts = job.template.amplified[0].num_nonlocal_gates() > 0, []
         with _reported(f"simulate {self.backend.name}"):
             for first in range(0, job.copies, together):
                 copies = range(job.copies)[first : first + together]
-                simulator = self._simulator({qubit for copy in copies for qubit in layouts[copy]})
+                simulator = self._simulator({qubit for copy in copies for qubit in layouts[copy]}, entangled)
                 parts.append([self._sample(simulator, pub, job.shots) for pub in job.pubs(copies)])
         return [
             {name: bits for part in pub for name, bits in part.items()} for pub in zip(*parts, strict=True)
@@ -122,12 +124,13 @@ class Simulation(Runner):
             pieces.append(job.result()[0].data)
         return {name: BitArray.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
-    def _simulator(self, qubits: set[int]) -> BackendV2:
+    def _simulator(self, qubits: set[int], entangled: bool) -> BackendV2:
         from qiskit_aer import AerSimulator
 
         if isinstance(self.backend, AerSimulator):
             return self.backend
-        method = "automatic" if len(qubits) <= _STATE_VECTOR_QUBITS else "matrix_product_state"
+        limit = _ENTANGLED_QUBITS if entangled else _UNENTANGLED_QUBITS
+        method = "automatic" if len(qubits) <= limit else "matrix_product_state"
         return AerSimulator(method=method, noise_model=noise_on(qubits, self.backend.target))
 
 

@@ -1,6 +1,7 @@
 """A program as a transpiled template, and the circuits that run copies of it side by side."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, qasm3
@@ -18,6 +19,8 @@ from .placement import Layout, placements
 
 MITIGATIONS = ("none", "readout", "zne")
 _IDLE_ANGLE = "idle"
+
+_parsed = lru_cache(maxsize=8)(qasm3.loads)  # Parsing takes far longer than transpiling.
 
 
 class Template:
@@ -37,7 +40,7 @@ class Template:
 
         manager = generate_preset_pass_manager(optimization_level=2, target=target, seed_transpiler=0)
         try:
-            circuit, layout = _compact(manager.run(qasm3.loads(self._text(program))))
+            circuit, layout = _compact(manager.run(_parsed(self._text(program))))
         except QiskitError as error:
             raise ValueError(f"backend cannot run this network: {error.message}") from None
         circuit = _with_parameter(circuit)
@@ -50,7 +53,7 @@ class Template:
         self.calibrations = []
         """For readout mitigation, circuits that prepare all zeros and all ones."""
         if mitigation != "none":
-            flip, _ = _compact(manager.run(qasm3.loads(write(3, [0], [Step("x", (0,))]))))
+            flip, _ = _compact(manager.run(_parsed(write(3, [0], [Step("x", (0,))]))))
             self.calibrations = [_calibration(circuit, start) for start in (QuantumCircuit(1), flip)]
 
     def _text(self, program: Program) -> str:

@@ -6,6 +6,7 @@ import cirq
 import numpy as np
 import pytest
 import sympy
+from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import InstructionProperties
 from qiskit_aer import AerSimulator
@@ -101,6 +102,21 @@ def test_three_qubits_run_on_fez():
     np.testing.assert_allclose(values, net.predict(params, rows), atol=0.15)
 
 
+def test_a_wide_unentangled_network_is_simulated_without_a_state_vector(monkeypatch):
+    methods = []
+    sample = backends.Simulation._sample
+
+    def watched(self, simulator, *args):
+        methods.append(simulator.options.method)
+        return sample(self, simulator, *args)
+
+    monkeypatch.setattr(backends.Simulation, "_sample", watched)
+    net = cqnn.QNN(1, 12, 1, "none")
+    engine = cqnn.IBMEngine(FEZ, 100, seed=0, mitigation="none")
+    assert abs(scores(net, net.random_params(0), [0.3], engine)) < 4.5
+    assert methods == ["matrix_product_state"]
+
+
 def test_packing_saves_twenty_times_the_executions_on_fez():
     net = cqnn.QNN(4, 1, 1)
     call = (net.predict, net.random_params(0), np.linspace(0, 1, 400))
@@ -185,6 +201,7 @@ def test_rows_that_no_measured_qubit_depends_on_are_each_measured():
     [
         ({"backend": None}, TypeError, "backend must be a Qiskit backend"),
         ({"backend": "fake_nowhere"}, ValueError, "backend must name.*'fake_nowhere'"),
+        ({"backend": BasicSimulator()}, TypeError, "backend must be an IBM device"),
         ({"shots": 0}, ValueError, "shots must be at least 1"),
         ({"shots": 1.5}, TypeError, "shots must be an integer"),
         ({"shots": 10**7}, ValueError, "shots must let one row fit"),
