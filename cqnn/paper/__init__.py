@@ -55,7 +55,7 @@ def reproduce(
     chosen = list(dict.fromkeys(check.option("name", name, PARTS) for name in given)) or list(PARTS)
     folder, seed = Path(out), check.integer("seed", seed, minimum=0)
     sizes = QUICK if check.flag("quick", quick) else PAPER
-    outputs = [report.REPORT, report.SECTIONS, "studies"]
+    outputs = [report.REPORT, report.SECTIONS, "studies", "fig4_device.csv"]
     outputs += [f"{name}.{suffix}" for name in PARTS for suffix in ("csv", "png", "pdf")]
     settings = {"quick": bool(quick), "seed": seed, **asdict(sizes), "depths": list(sizes.depths)}
     claim(folder / "reproduction.json", settings, outputs)

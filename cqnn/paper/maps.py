@@ -77,7 +77,8 @@ def fig6(lab: Lab) -> Section:
         data[name] = student.predict(POINTS)
         plots.prediction_map(student, ax=panels[name], colorbar=False, **colours).set_title(title)
         ax, scale = panels[f"{name} residual"], error_scales[row.optimizer]
-        plots.residual_map(student, target, colorbar=row.family == "A1", ax=ax, norm=scale).set_title(title)
+        plots.residual_map(student, target, colorbar=row.family == "A1", ax=ax, norm=scale)
+        ax.set_title(f"error of {row.family}, {OPTIMIZER_NAMES[row.optimizer]}")
     for ax in panels.values():
         ax.set(xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
         ax.label_outer()

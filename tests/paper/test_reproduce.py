@@ -81,10 +81,11 @@ def test_other_settings_and_unknown_names_are_refused(out, capsys, arguments, me
     assert message in capsys.readouterr().err
 
 
-def test_a_users_own_figure_is_not_overwritten(tmp_path):
-    (tmp_path / "fig2.png").write_text("mine")
+@pytest.mark.parametrize("name", ["fig2.png", "fig4_device.csv"])
+def test_a_users_own_file_is_not_overwritten(tmp_path, name):
+    (tmp_path / name).write_text("mine")
     assert main(["reproduce", "fig2", "--out", str(tmp_path)]) == 1
-    assert (tmp_path / "fig2.png").read_text() == "mine"
+    assert (tmp_path / name).read_text() == "mine"
 
 
 def test_text_stays_text_in_the_report(tmp_path):
