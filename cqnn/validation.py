@@ -36,7 +36,7 @@ def finite_array(name: str, value: Any) -> Array:
     return array
 
 
-def on_host(array: Any) -> Any:
+def on_host(array: Any) -> NDArray[Any]:
     """A NumPy array as it is, or a copy of a CuPy array."""
     return array if isinstance(array, np.ndarray) else array.get()
 

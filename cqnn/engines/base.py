@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..program import Program
-from ..validation import Array
+from ..validation import Array, on_host
 
 
 class Estimate(NamedTuple):
@@ -24,7 +24,7 @@ class Engine(ABC):
 
     def resident(self, array: Array) -> Array:
         """The array where this engine computes, so that many calls can use it without a copy."""
-        return array
+        return on_host(array)
 
     @abstractmethod
     def predict(self, program: Program, params: Array, X: Array) -> Array:

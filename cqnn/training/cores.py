@@ -48,7 +48,7 @@ class Cores:
         """`function(*stacks)`, with the first axis shared out. One item takes `cost` multiplications."""
         count = len(stacks[0])
         shares = min(self._threads, count, int(count * cost / _MIN_SHARE))
-        if shares < 2:
+        if shares < 2 or not isinstance(stacks[0], np.ndarray):  # a GPU takes the whole stack
             return function(*stacks)
         *others, own = (
             [stack[start:stop] for stack in stacks]

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..validation import Array
 from .objective import Objective
-from .optimizer import Mask, Optimizer, advance, chosen
+from .optimizer import Mask, Optimizer, advance, chosen, dot
 
 
 class GradientDescent(Optimizer):
@@ -23,7 +23,7 @@ class GradientDescent(Optimizer):
         loss, self.gradient = self.objective.loss_and_grad(params)
         finite &= np.isfinite(loss)
         self.params, self.loss = chosen(finite, params, self.params), chosen(finite, loss, self.loss)
-        return {"diverged": ~finite, "converged": np.vecdot(self.gradient, self.gradient) <= self.tol**2}
+        return {"diverged": ~finite, "converged": dot(self.gradient, self.gradient) <= self.tol**2}
 
 
 class Adam(GradientDescent):

@@ -83,7 +83,7 @@ def fit(
     target_loss
         A restart stops once its loss is this low.
     engine
-        "native", "qsim" or an engine object.
+        "native", "qsim", "cuda" or an engine object.
     progress
         Whether to show a progress bar. By default a long fit shows one on a terminal.
     """
@@ -103,6 +103,7 @@ def fit(
     steps = (200 if name == "lm" else 1000) if max_iter is None else check.integer("max_iter", max_iter, 0)
     goal = -np.inf if target_loss is None else check.number("target_loss", target_loss)
     runner = resolve(engine)
+    rows, targets = runner.resident(rows), runner.resident(targets)
 
     entries = size * min(targets.size, max(size, 2**14)) if name == "lm" else size * MEMORY + targets.size
     finished: dict[int, Restart] = {}
@@ -111,7 +112,8 @@ def fit(
         for batch in _batches(starts[:, ~free], max(1, _BATCH_ENTRIES // entries)):
             program = net.program if free.all() else net.program.bind(~free, starts[batch[0], ~free])
             objective = Objective(runner, program, rows, targets, criterion, cores)
-            runs = minimise(begin(objective, starts[batch].compress(free, axis=1)), steps, goal, report)
+            start = runner.resident(starts[batch].compress(free, axis=1))
+            runs = minimise(begin(objective, start), steps, goal, report)
             for index, run in zip(batch, runs, strict=True):
                 starts[index, free] = run.params
                 finished[index] = replace(run, params=starts[index])
@@ -144,7 +146,7 @@ def _free(trainable: ArrayLike | None, n_params: int) -> Mask:
 def _starts(net: QNN, init: ArrayLike | None, restarts: int | None, seed: Any, free: Mask) -> Array:
     given = np.empty((0, net.n_params))
     if init is not None:
-        given = np.atleast_2d(check.parameter_sets(init, net.n_params, "init"))
+        given = np.atleast_2d(check.on_host(check.parameter_sets(init, net.n_params, "init")))
     count = (len(given) or _RESTARTS) if restarts is None else check.integer("restarts", restarts)
     if init is not None and not 0 < len(given) <= count:
         raise ValueError(f"init must hold from 1 to restarts={count} starts; got {len(given)}")
@@ -203,7 +205,7 @@ def progress_bar(total: int, shown: bool | None) -> Iterator[Callable[[int, Arra
 
         def report(iterations: int, losses: Array) -> None:
             if not bar.disable:
-                bar.set_postfix_str(f"loss {losses.min():.3g}", refresh=False)
+                bar.set_postfix_str(f"loss {float(losses.min()):.3g}", refresh=False)
                 bar.update(iterations)
 
         yield report

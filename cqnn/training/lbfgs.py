@@ -4,7 +4,7 @@ import numpy as np
 
 from ..validation import Array
 from .objective import Objective
-from .optimizer import Mask, Optimizer, advance, chosen, negligible
+from .optimizer import Mask, Optimizer, advance, chosen, diagonals, dot, negligible
 
 MEMORY = 16
 
@@ -16,16 +16,16 @@ class LBFGS(Optimizer):
         self.objective, self.tol = objective, tol
         self.params = params
         self.loss, self.gradient = objective.loss_and_grad(params)
-        self.moves, self.changes = np.zeros((2, len(params), MEMORY, params.shape[1]))
+        self.moves, self.changes = np.zeros_like(params, shape=(2, len(params), MEMORY, params.shape[1]))
         # The inverse curvature assumed outside the memory. At first it makes a move of length 1.
-        self.scale = 1 / np.maximum(np.linalg.vector_norm(self.gradient, axis=1), 1e-100)
-        self.length = np.ones(len(params))
+        self.scale = 1 / np.maximum(np.sqrt(dot(self.gradient, self.gradient)), 1e-100)
+        self.length = np.ones_like(self.loss)
 
     def step(self) -> dict[str, Mask]:
         move = self.length[:, None] * self._direction()
         params, finite = advance(self.params, move)
         loss, gradient = self.objective.loss_and_grad(params)
-        slope, gain = np.vecdot(self.gradient, move), self.loss - loss
+        slope, gain = dot(self.gradient, move), self.loss - loss
         accepted = finite & (gain > 0) & (gain >= -1e-4 * slope)
         curvature = self._remember(move, gradient - self.gradient)
         # Wolfe's conditions: too little gain shortens the move, and a slope that is still steep lengthens it.
@@ -40,7 +40,7 @@ class LBFGS(Optimizer):
     def _direction(self) -> Array:
         """The two-loop recursion, with each loop written as a triangular system."""
         products = np.triu(self.moves @ self.changes.mT)
-        diagonal = np.einsum("rii->ri", products)
+        diagonal = diagonals(products)
         diagonal += diagonal == 0  # an empty place in the memory
         gradient = self.gradient[..., None]
         first = np.linalg.solve(products, self.moves @ gradient)
@@ -51,11 +51,11 @@ class LBFGS(Optimizer):
 
     def _remember(self, move: Array, change: Array) -> Array:
         """Store the pairs that curve upwards, and return every pair's curvature."""
-        curvature: Array = np.vecdot(move, change)
-        steepness = np.vecdot(change, change)
-        usable = curvature > 1e-10 * np.sqrt(steepness * np.vecdot(move, move))
+        curvature: Array = dot(move, change)
+        steepness = dot(change, change)
+        usable = curvature > 1e-10 * np.sqrt(steepness * dot(move, move))
         for memory, latest in ((self.moves, move), (self.changes, change)):
-            memory[:, :-1] = memory[:, 1:]
+            memory[:, :-1] = memory[:, 1:].copy()
             memory[:, -1] = np.where(usable[:, None], latest, 0)
         self.scale = np.where(usable, curvature / steepness, self.scale)
         return curvature

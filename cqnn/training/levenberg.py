@@ -5,7 +5,7 @@ import numpy as np
 from ..validation import Array
 from .gauss_newton import Quadratic
 from .objective import Objective
-from .optimizer import Mask, Optimizer, advance, negligible
+from .optimizer import Mask, Optimizer, advance, diagonals, dot, negligible
 
 MAX_ENTRIES = 2**26
 """The largest matrix that a restart may need: half a gigabyte, or 8,192 parameters on as many outputs."""
@@ -44,14 +44,14 @@ class LevenbergMarquardt(Optimizer):
         # Most moves are accepted, so the next model is worth having at once.
         model = self.objective.quadratic(params)
         gain = self.loss - model.loss
-        expected = np.vecdot(move, self.damping[:, None] * move - self.model.gradient) / 2
+        expected = dot(move, self.damping[:, None] * move - self.model.gradient) / 2
         self.damping = adjusted_damping(self.damping, gain, expected)
         self._accept(gain > 0, params, model)
         flat = np.maximum(np.abs(gain), expected) <= self.tol * self.loss
         return {"diverged": ~finite, "converged": flat | negligible(move, self.params)}
 
     def _mean_curvature(self) -> Array:
-        mean: Array = np.linalg.trace(self.model.gram) / self.model.gram.shape[1]
+        mean: Array = diagonals(self.model.gram).mean(axis=1)
         return mean + 1e-100
 
     def _move(self) -> Array:
@@ -61,10 +61,10 @@ class LevenbergMarquardt(Optimizer):
         return -solution if rows is None else -(solution[:, None] @ rows)[:, 0]
 
     def _accept(self, accepted: Mask, params: Array, model: Quadratic) -> None:
-        for restart in np.flatnonzero(~accepted):
+        if (rejected := np.flatnonzero(~accepted)).size:
             for new, old in zip((params, *model), (self.params, *self.model), strict=True):
                 if new is not None and old is not None:
-                    new[restart] = old[restart]
+                    new[rejected] = old[rejected]
         self.params, self.model, self.loss = params, model, model.loss
 
 
@@ -76,6 +76,6 @@ def adjusted_damping(damping: Array, gain: Array, expected: Array) -> Array:
 
 def _damped_solve(gram: Array, damping: Array, right: Array) -> Array:
     damped = gram.copy()
-    np.einsum("rii->ri", damped)[...] += damping[:, None]
+    diagonals(damped)[...] += damping[:, None]
     solution: Array = np.linalg.solve(damped, right[..., None]).astype(float, copy=False)
     return solution[..., 0]

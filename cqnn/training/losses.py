@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from .. import validation as check
-from ..validation import Array
+from ..validation import Array, on_host
 
 LossFunction = Callable[[Array, Array], tuple[ArrayLike, ArrayLike]]
 
@@ -85,7 +85,7 @@ class Logistic(Loss):
 
 @dataclass(frozen=True)
 class UserLoss:
-    """A user's function, which sees one restart's outputs in the shape of their own y."""
+    """A user's function, which sees one restart's outputs as a NumPy array in the shape of their own y."""
 
     function: LossFunction
     shape: tuple[int, ...]
@@ -94,7 +94,7 @@ class UserLoss:
         return y
 
     def mean(self, outputs: Array, y: Array) -> tuple[Array, Array]:
-        values, slopes = zip(*(self._one(restart, y) for restart in outputs), strict=True)
+        values, slopes = zip(*(self._one(restart, on_host(y)) for restart in on_host(outputs)), strict=True)
         return np.array(values), np.reshape(slopes, outputs.shape)
 
     def _one(self, outputs: Array, y: Array) -> tuple[float, Array]:

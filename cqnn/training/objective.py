@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from ..engines import Engine
 from ..program import Program
 from ..validation import Array
@@ -29,7 +27,7 @@ class Objective:
         if isinstance(self.loss, Squared):
             return self.engine.loss_and_grad(self.program, params, self.X, self.y)
         loss, slopes = self.loss.mean(self.engine.predict(self.program, params, self.X), self.y)
-        return loss, self.engine.vjp(self.program, params, self.X, slopes)[0]
+        return self.engine.resident(loss), self.engine.vjp(self.program, params, self.X, slopes)[0]
 
     def quadratic(self, params: Array) -> Quadratic:
         """The Gauss–Newton model, in whichever form is smaller."""
@@ -42,8 +40,8 @@ class Objective:
         assert isinstance(self.loss, Loss)
         outputs, jacobian = self.engine.jacobian(self.program, params, self.X[samples])
         value, slope, curvature = self.loss.terms(outputs, self.y[samples])
-        root = np.sqrt(np.divide(curvature, self.y.size))
-        jacobian *= root[..., None]
+        root = (curvature / self.y.size) ** 0.5
+        jacobian *= root if isinstance(root, float) else root[..., None]
         shape = len(params), outputs[0].size
         return (
             value.reshape(shape).sum(axis=1) / self.y.size,

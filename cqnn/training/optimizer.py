@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..validation import Array
+from ..validation import Array, on_host
 from .result import Restart
 
 Mask = NDArray[np.bool_]
@@ -18,7 +18,8 @@ Mask = NDArray[np.bool_]
 class Optimizer(ABC):
     """Advances R restarts together, with one evaluation of the objective a step.
 
-    Every array attribute has one row per restart, and no row ever depends on another.
+    Every array attribute has one row per restart, and no row ever depends on another. The arrays are the
+    engine's, so an optimiser uses only what NumPy and CuPy both have.
     """
 
     params: Array
@@ -36,13 +37,24 @@ class Optimizer(ABC):
 def _rows(value: Any, going: Mask) -> Any:
     if isinstance(value, tuple):
         return type(value)(*(_rows(part, going) for part in value))
-    return value[going] if isinstance(value, np.ndarray) else value
+    return value[going] if hasattr(value, "shape") else value
+
+
+def dot(a: Array, b: Array) -> Array:
+    """Each restart's inner product. CuPy has no `vecdot`."""
+    products: Array = (a * b).sum(axis=1)
+    return products
+
+
+def diagonals(matrices: Array) -> Array:
+    """A writable view of the diagonals of C-ordered matrices (R, N, N)."""
+    return matrices.reshape(len(matrices), -1)[:, :: matrices.shape[1] + 1]
 
 
 def advance(params: Array, step: Array) -> tuple[Array, Mask]:
     """The parameters after each step, and which steps were finite. The others are not taken."""
     moved = params + step
-    finite = np.isfinite(np.vecdot(moved, moved))
+    finite = np.isfinite(dot(moved, moved))
     return chosen(finite, moved, params), finite
 
 
@@ -53,7 +65,7 @@ def chosen(rows: Mask, new: Array, old: Array) -> Array:
 
 def negligible(step: Array, params: Array) -> Mask:
     """Whether each step is down to rounding error."""
-    small: Mask = np.vecdot(step, step) <= 1e-30 * np.vecdot(params, params)
+    small: Mask = dot(step, step) <= 1e-30 * dot(params, params)
     return small
 
 
@@ -69,17 +81,18 @@ def minimise(
         for restart, loss in zip(active, optimizer.loss.tolist(), strict=True):
             histories[restart].append(loss)
         stops = {"target_loss": optimizer.loss <= target_loss, **stops}
-        stopped = reduce(or_, stops.values()) if steps < max_iter else np.ones(len(active), bool)
+        going = ~reduce(or_, stops.values())
+        stopped = ~on_host(going) | (steps == max_iter)
         n_stopped = int(np.count_nonzero(stopped))
         report(len(active) * (steps > 0) + n_stopped * (max_iter - steps), optimizer.loss)
         if n_stopped:
             for row in np.flatnonzero(stopped):
                 reason = next((reason for reason, rows in stops.items() if rows[row]), "max_iter")
                 history = np.array(histories[active[row]])
-                finished[active[row]] = Restart(optimizer.params[row].copy(), history, reason)
+                finished[active[row]] = Restart(on_host(optimizer.params[row]).copy(), history, reason)
             if n_stopped == len(active):
                 break
             active = [restart for restart, stop in zip(active, stopped, strict=True) if not stop]
-            optimizer.keep(~stopped)
+            optimizer.keep(going)
         stops = optimizer.step()
     return [finished[restart] for restart in sorted(finished)]

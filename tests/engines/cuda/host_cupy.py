@@ -19,6 +19,42 @@ extern "C" bool launch(unsigned blocks, unsigned threads, long long a, long long
 """
 CARD = SimpleNamespace(id=0, attributes={"MaxSharedMemoryPerBlockOptin": 48 * 1024}, mem_info=(2**30, 2**31))
 cuda = SimpleNamespace(is_available=lambda: True, Device=lambda: CARD)
+# The NumPy functions that may be given these arrays. A test checks that CuPy has each.
+FUNCTIONS = {
+    "clip",
+    "count_nonzero",
+    "flatnonzero",
+    "linalg.solve",
+    "ones_like",
+    "triu",
+    "where",
+    "zeros_like",
+    "all",
+}
+UFUNCS = {
+    "absolute",
+    "add",
+    "bitwise_and",
+    "bitwise_or",
+    "divide",
+    "equal",
+    "expit",
+    "greater",
+    "greater_equal",
+    "invert",
+    "isfinite",
+    "less",
+    "less_equal",
+    "logaddexp",
+    "matmul",
+    "maximum",
+    "minimum",
+    "multiply",
+    "negative",
+    "power",
+    "sqrt",
+    "subtract",
+}
 uploaded = []
 """The size of each array that has been copied to the device."""
 
@@ -51,9 +87,11 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
 
     def __array_ufunc__(self, ufunc, method, *arguments, **options):
+        assert ufunc.__name__ in UFUNCS
         return _called(getattr(ufunc, method), arguments, options)
 
     def __array_function__(self, function, types, arguments, options):
+        assert f"{function.__module__}.{function.__name__}".removeprefix("numpy.") in FUNCTIONS
         return _called(function, arguments, options)
 
     def __getattr__(self, name):

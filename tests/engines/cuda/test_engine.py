@@ -1,6 +1,7 @@
 """The CUDA engine against the native one: on a GPU if there is one, and on the host in any case."""
 
 import sys
+from operator import attrgetter
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +13,7 @@ from cqnn.engines.cuda import engine as cuda_engine
 from cqnn.engines.cuda.launch import Launch
 from cqnn.engines.cuda.source import OPTIONS, TARGET, kernel_source
 from cqnn.engines.plan import make_plan
+from tests.engines.cuda import host_cupy
 from tests.oracles import random_case
 
 # Each network, its samples, and what is special about its launch.
@@ -89,6 +91,41 @@ def test_device_arrays_stay_on_the_device_and_results_repeat(cupy):
     assert_array_equal(gradient.get(), net.loss_and_grad(params, X, y, "cuda")[1])
     with pytest.raises(ValueError, match="X must be finite"):
         net.predict(params, cupy.asarray(X + np.inf), "cuda")
+
+
+@pytest.mark.parametrize(
+    ("n_samples", "options"),
+    [
+        (40, {"optimizer": "lm"}),
+        (5, {"optimizer": "lm", "loss": "huber"}),
+        (40, {"optimizer": "lm", "loss": "logistic"}),
+        (40, {"optimizer": "adam", "target_loss": 1.0}),
+        (40, {"optimizer": "lbfgs"}),
+        (40, {"loss": lambda F, y: (np.log(np.cosh(F - y)), np.tanh(F - y))}),
+    ],
+)
+def test_training_on_the_device_follows_training_on_the_cpu(cupy, n_samples, options):
+    net, X = CASES["lone qubits"][0], np.random.default_rng(0).uniform(size=(n_samples, 2))
+    got, expected = (
+        cqnn.fit(net, X, X[:, 0], restarts=4, max_iter=6, engine=engine, **options)
+        for engine in ("cuda", "native")
+    )
+    for ours, theirs in zip(got.restarts, expected.restarts, strict=True):
+        assert_allclose(ours.history, theirs.history, rtol=1e-7)
+        assert_allclose(ours.params, theirs.params, atol=1e-7)
+
+
+def test_training_uploads_the_data_and_the_starts_once(host):
+    net, X = CASES["lone qubits"][0], np.zeros((50, 2))
+    host.uploaded.clear()
+    cqnn.fit(net, X, X[:, 0], restarts=3, max_iter=4, engine="cuda")
+    assert host.uploaded == [100, 50, 3 * net.n_params]
+
+
+def test_cupy_has_what_the_stand_in_allows():
+    real, special = pytest.importorskip("cupy"), pytest.importorskip("cupyx.scipy.special")
+    for name in host_cupy.FUNCTIONS | host_cupy.UFUNCS:
+        assert hasattr(special, name) or callable(attrgetter(name)(real))
 
 
 @pytest.mark.parametrize("n_qubits", [28, 33])
