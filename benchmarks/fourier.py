@@ -82,7 +82,7 @@ def pennylane(angles: Array, *, compiled: bool) -> Peer:
 
 
 def qml_essentials(angles: Array) -> Peer:
-    """Its FFT, with the same ternary frequencies. Its exact tree takes minutes at these sizes."""
+    """Its FFT method, with the same ternary frequencies."""
     from qml_essentials.ansaetze import Circuit
     from qml_essentials.coefficients import Coefficients
     from qml_essentials.model import Model
