@@ -19,7 +19,7 @@ from ..training.gauss_newton import spans
 from ..validation import Array
 from .design import Design
 from .posterior import model_variance
-from .samples import Samples, Units, astray
+from .samples import NO_ROW, Samples, Units, astray
 from .search import Search
 from .solution import Solution
 from .surfaces import Scaled
@@ -58,6 +58,8 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         The Gaussian prior (D,) on the parameters, then the m output offsets, then the m output scales.
     posterior_factor_
         W (D, r). An output with gradient g has the variance |s|² − |s·W|², where s = g × prior_std_.
+    outliers_
+        The indices of the training rows that `robust` left out, for any output. They are not saved.
     n_iter_
         The iterations of the chosen start.
     """
@@ -98,7 +100,9 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         if resume:
             validate_data(self, X, reset=False, skip_check_array=True)
         targets = check.finite_array("y", targets)
-        samples = Samples.distinct(rows, targets.reshape(len(rows), -1), _weights(sample_weight, len(rows)))
+        samples, labels = Samples.distinct(
+            rows, targets.reshape(len(rows), -1), _weights(sample_weight, len(rows))
+        )
         if design.robust and (far := astray(samples.X)).any():
             samples = samples.where(~far)
         with Cores() as cores:
@@ -113,6 +117,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         # Last, so that a fit that fails or is interrupted leaves the earlier one whole.
         validate_data(self, X, y, skip_check_array=True)
         self._store(solution, inputs)
+        self.outliers_ = np.flatnonzero((labels != NO_ROW) & ~np.isin(labels, solution.rows))
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False, engine: EngineLike = "native") -> Any:

@@ -11,6 +11,7 @@ from ..validation import Array
 
 _FAR = 20  # a value is astray when it lies this many times the bulk's width from the median
 _FEW_INPUTS = 16
+NO_ROW = -1
 
 
 @dataclass(frozen=True)
@@ -20,23 +21,26 @@ class Samples:
     X: Array
     y: Array
     weight: Array
+    label: NDArray[np.intp]
+    """Each row's number among the distinct rows, or NO_ROW."""
     most_repeats: float = 1.0
     """How many observations a heavy row can stand for."""
 
     @classmethod
-    def distinct(cls, X: Array, y: Array, weight: Array) -> Self:
-        """Merge repeated rows, so that neither their order nor weights in place of repeats matter."""
+    def distinct(cls, X: Array, y: Array, weight: Array) -> tuple[Self, NDArray[np.intp]]:
+        """The merged rows, the same in any order or with weights for repeats, and each given row's label."""
         order = np.lexsort([*y.T, *X.T])
         order = order[weight[order] > 0]
         new_inputs, new_targets = _changes(X[order]), _changes(y[order])
-        firsts = np.flatnonzero(new_inputs | new_targets)
+        firsts, labels = np.flatnonzero(new_inputs | new_targets), np.full(len(X), NO_ROW)
+        labels[order] = np.cumsum(new_inputs | new_targets) - 1
         X, y, weight = X[order[firsts]], y[order[firsts]], np.add.reduceat(weight[order], firsts)
         # A median that neither a few heavy rows nor a crowd of negligible ones can carry off.
         typical = np.quantile(weight, 0.5, weights=np.sqrt(weight), method="inverted_cdf")
         # Where inputs take few values, equal rows are separate observations. Elsewhere they are copies.
         if new_inputs.sum() <= max(len(X) / 2, _FEW_INPUTS):
-            return cls(X, y, weight / min(typical, 1), most_repeats=np.inf)
-        return cls(X, y, weight / typical)
+            return cls(X, y, weight / min(typical, 1), np.arange(len(X)), most_repeats=np.inf), labels
+        return cls(X, y, weight / typical, np.arange(len(X))), labels
 
     @cached_property
     def weighted(self) -> bool:
@@ -49,12 +53,13 @@ class Samples:
 
     def where(self, rows: NDArray[Any]) -> Self:
         """These rows, given as a mask or as indices."""
-        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows])
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows], label=self.label[rows])
 
     def plus(self, more: Self) -> Self:
         """These rows, then those."""
         X, y = np.vstack([self.X, more.X]), np.vstack([self.y, more.y])
-        return replace(self, X=X, y=y, weight=np.append(self.weight, more.weight))
+        weight, label = np.append(self.weight, more.weight), np.append(self.label, more.label)
+        return replace(self, X=X, y=y, weight=weight, label=label)
 
     def at_most(self, size: int, rng: np.random.Generator) -> Self:
         """A random subset, if there are more rows than `size`."""

@@ -1,10 +1,12 @@
 """A trained network with its uncertainty, in the units of the targets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import reduce
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..network import QNN
 from ..validation import Array
@@ -29,6 +31,8 @@ class Solution:
     """W (D, r)."""
     noise_std: Array
     n_iter: int
+    rows: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The labels of the samples that every output was trained on."""
 
     @classmethod
     def of(cls, candidate: Candidate, trainer: Trainer, units: Units) -> Self:
@@ -49,7 +53,16 @@ class Solution:
         misfit = samples.weight @ (surface.predict(candidate.vector, samples.X) - samples.y) ** 2 + 1e-300
         shares = misfit / misfit.sum() * samples.count / samples.weight.sum()
         noise_std = units.scale * np.sqrt(candidate.noise * shares)
-        return cls(net, shift + vector, shift + mean, std, columns[:, 3:].copy(), noise_std, candidate.n_iter)
+        return cls(
+            net,
+            shift + vector,
+            shift + mean,
+            std,
+            columns[:, 3:].copy(),
+            noise_std,
+            candidate.n_iter,
+            samples.label,
+        )
 
     def resumed(self) -> tuple[Candidate, Units]:
         """A candidate that goes on from here, and the units of its targets."""
@@ -82,6 +95,7 @@ class Solution:
             gathered([np.pad(p.explained, ((0, 0), (0, rank - p.explained.shape[1]))) for p in parts]),
             np.concatenate([part.noise_std for part in parts]),
             max(part.n_iter for part in parts),
+            reduce(np.intersect1d, [part.rows for part in parts]),
         )
 
 

@@ -10,6 +10,8 @@ from ..engines import resolve
 from ..network import QNN
 from ..validation import Array
 
+_BLOCK = 4096  # rows whose angles are held at once
+
 
 class Surface(Protocol):
     def predict(self, vector: Array, X: Array) -> Array:
@@ -52,6 +54,10 @@ class Waves:
     """
 
     def predict(self, vector: Array, X: Array) -> Array:
+        if len(X) > _BLOCK:
+            return np.vstack(
+                [self.predict(vector, X[row : row + _BLOCK]) for row in range(0, len(X), _BLOCK)]
+            )
         waves = vector[1:].reshape(-1, X.shape[1] + 2)
         angles = X @ (2 * waves[:, :-2].T)
         outputs: Array = vector[0] + np.cos(angles) @ waves[:, -1:] - np.sin(angles) @ waves[:, -2:-1]

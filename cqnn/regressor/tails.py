@@ -1,13 +1,11 @@
 """Keeping a fit from swinging back just beyond an input's long tail, where new rows are bound to fall."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..validation import Array
 from .evidence import Candidate, Trainer
 from .posterior import model_variance
-from .samples import Samples
+from .samples import NO_ROW, Samples
 
 _LONG_TAIL = 2.5  # times as far from the median as the outer tenth begins
 _ROWS_PER_INPUT, _MOST_ROWS = 2, 12
@@ -24,7 +22,7 @@ def anchors(candidate: Candidate, trainer: Trainer) -> Samples | None:
         return None
     ends = surface.predict(vector, centre + rays)
     rises, stretches = ends - surface.predict(vector, centre[None]), _STRETCHES[:, None, None]
-    X, y = np.vstack(centre + stretches * rays), np.vstack(ends + np.log(stretches) * rises)
+    X, y = np.concatenate(centre + stretches * rays), np.concatenate(ends + np.log(stretches) * rises)
     doubt = np.outer(np.sqrt(_STRETCHES - 1), _DOUBT * np.hypot(1, np.abs(rises).max(axis=1) / 2)).reshape(
         -1, 1
     )
@@ -37,7 +35,7 @@ def anchors(candidate: Candidate, trainer: Trainer) -> Samples | None:
     if not np.any(unsettled & (misses > _WILD * doubt)):
         return None
     weight = np.minimum(candidate.noise / doubt[:, 0] ** 2, 1)
-    return replace(samples, X=X, y=y, weight=weight).where(unsettled.all(axis=1))
+    return Samples(X, y, weight, np.full(len(X), NO_ROW)).where(unsettled.all(axis=1))
 
 
 def _long_tails(X: Array) -> tuple[Array, Array]:

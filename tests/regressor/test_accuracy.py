@@ -102,6 +102,16 @@ def test_outliers_in_the_targets(rng, errors):
     assert robust > 0.995 > plain
 
 
+def test_the_rows_left_out_are_listed(rng):
+    X = rng.uniform(-1.5, 1.5, (200, 3))
+    y = np.column_stack([smooth(X), X[:, 0]]) + 0.1 * rng.normal(size=(200, 2))
+    X[5, 1], y[17, 0], y[60, 1], y[99] = 1e4, 30, -30, 500
+    X[120], y[120] = X[17], y[17]
+    model = cqnn.QNNRegressor(random_state=0).fit(X, y, sample_weight=np.arange(200) != 99)
+    assert model.outliers_.tolist() == [5, 17, 60, 120]
+    assert fitted(X, y[:, 0], robust=False).outliers_.size == 0
+
+
 def test_an_outlier_among_many_rows(rng):
     x = rng.uniform(-1, 1, (50_000, 1))
     y = np.sin(3 * x[:, 0]) + 0.1 * rng.normal(size=len(x))
