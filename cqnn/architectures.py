@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 
 from . import readouts
-from .compiler import compile_circuit
+from .compiler import check_size, compile_circuit
 from .program import MAX_ANGLE_TERMS, MAX_GATES, MAX_QUBITS, Program
 from .validation import Array, finite_array, integer, option
 
@@ -89,6 +89,7 @@ def layered_program(
         raise TypeError(f"entangler must be a name or a function of the qubits; got the gate {entangler}")
     build = entangler if callable(entangler) else ENTANGLERS[option("entangler", entangler, ENTANGLERS)]
     coupling = cirq.Circuit() if shape.entangle == "none" else _coupling(build, qubits)
+    check_size(sum(map(len, coupling)) * (shape.n_layers if shape.entangle == "all" else 1))
     coupling_names = list(
         dict.fromkeys(n for op in coupling.all_operations() for n in sorted(cirq.parameter_names(op)))
     )

@@ -35,7 +35,7 @@ def compile_circuit(
     """Compile a circuit. Its parameters are `params`, then the readouts' weights, then `last_params`."""
     if not isinstance(circuit, cirq.AbstractCircuit):
         raise TypeError(f"circuit must be a cirq.Circuit; got {type(circuit).__name__}")
-    _check_size(sum(map(len, circuit)))
+    check_size(sum(map(len, circuit)))
     observables = readouts.listed(observable, "observable")
     read = {qubit for o in observables if isinstance(o, cirq.PauliSum) for qubit in o.qubits}
     qubits = tuple(sorted(circuit.all_qubits() | read))
@@ -116,7 +116,7 @@ class _Lowering:
 
     def _decomposed(self, qubits: tuple[int, ...], operation: cirq.Operation) -> Iterator[Gate]:
         if isinstance(operation, cirq.CircuitOperation) and isinstance(operation.repetitions, Integral):
-            _check_size(abs(int(operation.repetitions)) * max(1, sum(map(len, operation.circuit))))
+            check_size(abs(int(operation.repetitions)) * max(1, sum(map(len, operation.circuit))))
         if (parts := _parts(operation)) is not None:
             yield from (gate for part in parts for gate in self._gates(part.untagged))
         elif _is_fixed(operation):
@@ -137,10 +137,11 @@ class _Lowering:
 
     def _count(self, gates: int) -> None:
         self._n_gates += gates
-        _check_size(self._n_gates)
+        check_size(self._n_gates)
 
 
-def _check_size(n_gates: int) -> None:
+def check_size(n_gates: int) -> None:
+    """Refuse a circuit with too many gates, before time is spent on them."""
     if n_gates > MAX_GATES:
         raise ValueError(f"a circuit may have at most {MAX_GATES:,} gates; got {n_gates:,} or more")
 

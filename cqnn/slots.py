@@ -151,6 +151,7 @@ class SlotTable:
 def evaluator(feature: sympy.Expr, slope_in: int | None = None) -> Callable[[Array], Array]:
     """A function of X for a feature, or for its slope in one input. It gives NaN where that is not real."""
     inputs = _inputs_of(feature)
+    function: Callable[..., Any]
 
     def evaluate(X: Array) -> Array:
         with np.errstate(all="ignore"):

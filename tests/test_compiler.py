@@ -238,6 +238,11 @@ def test_a_readout_may_keep_imaginary_rounding_errors():
     assert cqnn.QNN.from_cirq(cirq.Circuit(), observable).observable() == cirq.PauliSum.wrap(cirq.Z(q0))
 
 
+def test_a_large_entangler_is_refused_before_the_layers_are_built():
+    with pytest.raises(ValueError, match="at most 1,000,000 gates; got 100,000,000"):
+        cqnn.QNN(100_000, 2, entangler=lambda qubits: [cirq.CZ(*qubits)] * 1000)
+
+
 def test_a_gate_is_not_an_entangler():
     with pytest.raises(TypeError, match="entangler must be a name or a function"):
         cqnn.QNN(2, 2, entangler=cirq.CZ)

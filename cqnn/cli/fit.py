@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ..tables import Table
 
 MIN_HELD_OUT = 2
+SHOWN_OUTLIERS = 20
 PLOT_FORMATS = (".png", ".pdf", ".svg")
 
 
@@ -37,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--forecast", action="store_true", help="hold out the latest dates, or the last rows, not random ones"
     )
+    parser.add_argument("--keep-outliers", action="store_true", help="train on gross outliers too")
     parser.add_argument("--plot", metavar="FILE", help=f"draw the fit ({', '.join(PLOT_FORMATS)})")
 
 
@@ -49,10 +51,13 @@ def run(args: argparse.Namespace) -> None:
 
     shown = [name + " (date)" * (name in columns.dates) for name in columns.inputs]
     print(f"{len(X):,} rows. Target: {', '.join(columns.targets)}. Inputs: {', '.join(shown)}.", flush=True)
-    regressor = QNNRegressor(args.layers, args.qubits, random_state=args.seed)
+    regressor = QNNRegressor(args.layers, args.qubits, robust=not args.keep_outliers, random_state=args.seed)
     if args.holdout:
         print(_held_out_report(regressor, X, y, columns, args), flush=True)
     save_with_columns(regressor.fit(X, y.squeeze("columns")), args.out, None, columns)
+    if outliers := X.index[regressor.outliers_].tolist():
+        rows = ", ".join(map(str, outliers[:SHOWN_OUTLIERS])) + ", ..." * (len(outliers) > SHOWN_OUTLIERS)
+        print(f"Rows left out as gross outliers ({len(outliers):,}): {rows}. --keep-outliers uses them.")
     net = regressor.model_.net
     print(
         f"Saved a fit to the whole table as {args.out} (qubits: {net.n_qubits}, parameters: {net.n_params})."
@@ -62,6 +67,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check(args: argparse.Namespace) -> None:
+    from ..tables import BINARY_FORMATS
+
     if not 0 <= args.holdout < 1:
         raise ValueError(f"--holdout must be at least 0 and below 1; got {args.holdout}")
     if not 0 <= args.seed < 2**32:
@@ -70,6 +77,8 @@ def _check(args: argparse.Namespace) -> None:
         if size is not None and size < 1:
             raise ValueError(f"{option} must be at least 1; got {size}")
     table_options.check_output("--out", args.out, args.data)
+    if Path(args.out).suffix.lower() in (".csv", ".tsv", *BINARY_FORMATS):
+        raise ValueError(f"--out is a model, not a table, so it should end in .json; got {args.out}")
     if args.plot:
         table_options.check_output("--plot", args.plot, args.data, args.out)
         if Path(args.plot).suffix.lower() not in PLOT_FORMATS:
@@ -102,7 +111,11 @@ def _dataset(table: "Table", args: argparse.Namespace) -> "tuple[pd.DataFrame, p
 
     from ..storage import Columns
 
-    return pd.DataFrame(X), pd.DataFrame(y), Columns(names, dates, list(y))
+    return (
+        pd.DataFrame(X, table.cells.index),
+        pd.DataFrame(y, table.cells.index),
+        Columns(names, dates, list(y)),
+    )
 
 
 def _held_out_report(

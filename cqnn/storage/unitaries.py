@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import isqrt
+from numbers import Real
 
 import cirq
 import numpy as np
@@ -28,7 +29,7 @@ def to_record(fixed: Fixed) -> schema.Unitary:
     """The matrix, with the name and arguments that give the same Cirq gate, if there are any."""
     entries = fixed.matrix.real.ravel().tolist(), fixed.matrix.imag.ravel().tolist()
     for name, (_, keywords) in _GATES.items():
-        if all(hasattr(fixed.gate, keyword) for keyword in keywords):
+        if all(isinstance(getattr(fixed.gate, keyword, None), Real) for keyword in keywords):
             arguments = [float(getattr(fixed.gate, keyword)) for keyword in keywords]
             gate = _named(name, arguments)
             if gate == fixed.gate and _close(cirq.unitary(gate), fixed.matrix):

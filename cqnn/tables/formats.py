@@ -24,7 +24,7 @@ MAX_FILE_BYTES = 2**30
 MAX_COLUMNS = 16_384
 
 _SEPARATORS = ";\t,|"  # with one column, the first keeps a decimal comma whole
-_CELLS_AT_ONCE = 50_000
+_ROWS_AT_ONCE = 400
 
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # what it would log is an error here
 
@@ -122,27 +122,27 @@ def _from_rows(rows: Iterator[list[str]], layout: Layout, options: ReadOptions) 
 
     filled = ((number, row) for number, row in enumerate(rows, layout.header + 2) if not is_blank(row))
     blocks, numbers = [], []
-    while block := dict(islice(filled, _CELLS_AT_ONCE // (len(names) + 1))):
+    while block := dict(islice(filled, _ROWS_AT_ONCE)):
         blocks.append(_block(block, names))
         numbers.append(np.fromiter(block, int))
     if not blocks:
         raise ValueError("it has no rows of data under a header")
-    flat, index = pyarrow.concat_arrays(blocks), pd.Index(np.concatenate(numbers))
-    blocks.clear()
-    columns = [flat.take(np.arange(position, len(flat), len(names))) for position in range(len(names))]
+    columns, index = [*map(pyarrow.chunked_array, zip(*blocks, strict=True))], np.concatenate(numbers)
     kept = [position for position, name in enumerate(names) if name or any(columns[position].to_pylist())]
     cells = pd.DataFrame(dict(enumerate(pd.arrays.ArrowStringArray(columns[p]) for p in kept)), index)
     return Table([names[p] or unnamed(p) for p in kept], cells, options.decimal or layout.decimal, options)
 
 
-def _block(rows: dict[int, list[str]], names: Sequence[str]) -> pyarrow.Array:
-    """The cells, row after row. Python's strings take several times the memory of Arrow's."""
-    width, cells = len(names), []
+def _block(rows: dict[int, list[str]], names: Sequence[str]) -> list[pyarrow.Array]:
+    """The rows as columns. Python's strings take several times the memory of Arrow's."""
+    width = len(names)
     for number, row in rows.items():
-        if len(row) > width and "".join(row[width:]).strip():
-            raise ValueError(f"row {number} has {len(row)} cells, but the header has only {names!r:.200}")
-        cells += row if len(row) == width else (row + [""] * width)[:width]
-    return utf8_trim_whitespace(pyarrow.array(cells, pyarrow.large_string()))
+        if len(row) != width:
+            if "".join(row[width:]).strip():
+                raise ValueError(f"row {number} has {len(row)} cells, but the header has only {names!r:.200}")
+            row[:] = (row + [""] * width)[:width]
+    columns = zip(*rows.values(), strict=True)
+    return [utf8_trim_whitespace(pyarrow.array(cells, pyarrow.large_string())) for cells in columns]
 
 
 BINARY_FORMATS = {

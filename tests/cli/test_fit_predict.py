@@ -121,6 +121,14 @@ def test_a_text_column_is_left_out_only_on_request(run, refusal, flats):
     assert "Inputs: age." in run(f"{fit} --input age")
 
 
+def test_outliers_are_named_by_their_rows_in_the_file(run, flats, tmp_path):
+    flats.loc[10, "price"] = 5000
+    (tmp_path / "typo.csv").write_text("Flats\n\n" + flats.to_csv(index=False), "utf-8")
+    fit = f"fit typo.csv --target price --out m.json --holdout 0 {SMALL}"
+    assert "gross outliers (1): 14." in run(fit)
+    assert "outliers" not in run(f"{fit} --keep-outliers")
+
+
 def test_a_model_from_python(run, model, flats, tmp_path):
     predict, expected = (
         "predict net.json flats.csv --input age --input größe",
@@ -145,6 +153,7 @@ def test_a_model_from_python(run, model, flats, tmp_path):
         ("fit flats.csv --target price --input price --out m.json", "'price' cannot be used twice"),
         ("fit flats.csv --target price --ignore age --ignore größe --out m.json", "no column to use"),
         ("fit flats.csv --target price --out ./flats.csv", "--out would overwrite flats.csv"),
+        ("fit flats.csv --target price --out other.csv", "--out is a model, not a table"),
         ("fit flats.csv --target price --out no/m.json", "a folder that exists"),
         ("fit flats.csv --target price --out m.json --plot fit.txt", "--plot must end in"),
         ("fit flats.csv --target price --out m.json --holdout 20", "--holdout must be"),

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cqnn
-from cqnn.storage import envelope, fingerprint
+from cqnn.storage import envelope, expressions, fingerprint
 
 FIXTURES = Path(__file__).parents[1] / "data" / "models" / "format-1"
 TEXTS = {name: (FIXTURES / f"{name}.json").read_bytes() for name in ("circuit", "regressor")}
@@ -163,6 +163,29 @@ def test_expressions_are_listed_operations_of_bounded_cost(load, capsys, tree):
     with pytest.raises(ValueError, match=r"listed operation|cannot take|too large|nested"):
         load(edited("circuit", (*PROGRAM, "slots", "nonlinear", 0), tree))
     assert not capsys.readouterr().out
+
+
+TREES = st.recursive(
+    st.sampled_from(
+        [["Input", 0], 0.0, -1.0, 1e300, NINE, ["Rational", 0, 1], ["Rational", 10**30, 1], ["NaN"]]
+    ),
+    lambda inner: st.builds(
+        lambda name, arguments: [name, *arguments],
+        st.sampled_from(sorted(expressions._OPERATIONS)),
+        st.lists(inner, min_size=1, max_size=2),
+    ),
+    max_leaves=3,
+)
+
+
+@settings(fuzz, max_examples=300)
+@given(tree=TREES)
+def test_any_expression_runs_or_is_a_value_error(load, tree):
+    with contextlib.suppress(ValueError):
+        model = load(edited("circuit", (*PROGRAM, "slots", "nonlinear", 0), tree))
+        X = np.full((1, model.net.n_inputs), 0.5)
+        assert np.isfinite(model.predict(X)).all()
+        model.net.input_gradient(model.params, X)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

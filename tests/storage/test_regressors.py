@@ -29,7 +29,7 @@ def test_a_regressor_predicts_and_trains_on_as_it_would_have(tmp_path, settings,
     regressor = cqnn.QNNRegressor(**{"max_iter": 10, "random_state": 0} | settings).fit(rows, y)
     cqnn.save(regressor, tmp_path / "model.json")
     loaded = cqnn.load(tmp_path / "model.json")
-    assert vars(loaded).keys() == vars(regressor).keys()
+    assert vars(loaded).keys() == vars(regressor).keys() - {"outliers_"}
     for name in regressor.get_params().keys() - {"network", "random_state"}:
         assert getattr(loaded, name) == getattr(regressor, name)
     if "network" in settings:

@@ -153,3 +153,14 @@ def test_a_failed_save_keeps_the_earlier_file(tmp_path, source, params, error, m
     with pytest.raises(error, match=message):
         cqnn.save(source, path, params=params)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_custom_gate_may_reuse_the_attribute_names_of_cirqs(tmp_path):
+    class Turns(cirq.testing.SingleQubitGate):
+        theta = phi = (0.1, 0.2)
+
+        def _unitary_(self):
+            return cirq.unitary(cirq.rx(sum(self.theta)))
+
+    cqnn.save(cqnn.QNN.from_cirq(cirq.Circuit(Turns()(cirq.LineQubit(0)))), tmp_path / "model.json")
+    assert cqnn.load(tmp_path / "model.json").predict(np.zeros((1, 0))) == pytest.approx(np.cos(0.3))

@@ -121,7 +121,7 @@ def test_letter_case_tells_columns_apart_when_it_must(read):
 
 
 def test_rows_are_numbered_across_blocks(read, monkeypatch):
-    monkeypatch.setattr(formats, "_CELLS_AT_ONCE", 9)
+    monkeypatch.setattr(formats, "_ROWS_AT_ONCE", 3)
     text = "x,price\n" + "".join(f"{k},{k}\n\n" for k in range(20))
     assert column(read(text), "price") == [*range(20)]
     with pytest.raises(ValueError, match="row 42"):
