@@ -26,17 +26,16 @@ _HOMES = {
     "to_measured_qasm": "export",
     "to_qasm": "export",
 }
-_SUBMODULES: tuple[str, ...] = (
-    "training",
-    "studies",
-    "plots",
-    "fourier",
-)
+_SUBMODULES = ("fourier", "plots", "studies", "training")
 _ADAPTERS = ("jax", "torch")  # not in __all__, since they need extras
 
 __all__ = [*_HOMES, *_SUBMODULES]
 
 if TYPE_CHECKING:
+    from . import fourier as fourier
+    from . import plots as plots
+    from . import studies as studies
+    from . import training as training
     from .engines.base import Estimate as Estimate
     from .engines.cuda import CudaEngine as CudaEngine
     from .engines.ibm import IBMEngine as IBMEngine

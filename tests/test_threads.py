@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -63,6 +65,22 @@ def test_ctrl_c_stops_a_call_that_would_take_many_minutes(shape):
         net.loss_and_grad(params, X, X)
     signal.signal(signal.SIGINT, previous)
     assert_array_equal(gradient(), expected)
+
+
+BUSY_DAEMONS = """
+import threading, time, numpy as np, cqnn
+net = cqnn.QNN(8, 6, 1)
+def work(X):
+    while True:
+        net.predict(np.ones(net.n_params), X)
+for size in (8, 400, 10**7):
+    threading.Thread(target=work, args=[np.zeros(size)], daemon=True).start()
+time.sleep(0.3)
+"""
+
+
+def test_python_exits_cleanly_while_daemon_threads_compute():
+    subprocess.run([sys.executable, "-c", BUSY_DAEMONS], check=True, timeout=120)
 
 
 def test_the_users_limit(monkeypatch):

@@ -21,7 +21,7 @@ std::vector<Shift> shifts_of(const Keys& keys) {
 
 template <class Body>
 auto without_gil(int threads, Body&& body) {
-  py::gil_scoped_release released;
+  const WithoutGil unlocked;
   Team team(threads, check_signals);
   return body(team);
 }

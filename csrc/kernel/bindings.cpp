@@ -157,7 +157,7 @@ class Simulator {
                       "a state of 2^" + std::to_string(bits - 1) + " amplitudes");
     }
     Team team(threads, check_signals);
-    py::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     kernel_.run(plan_, job, sums, team);
   }
 
