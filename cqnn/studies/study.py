@@ -151,6 +151,8 @@ class Study:
         workers = None if workers is None else check.integer("workers", workers)
         if workers and scheduler is not None:
             raise ValueError(f"workers must be left out with a scheduler, which has its own; got {workers}")
+        if scheduler is not None or (workers or 1) > 1:
+            cloudpickle.dumps(self.engine)  # An engine that cannot travel says why, and a pool would not.
         on_cores = self.engine == "native" or isinstance(self.engine, NativeEngine | QsimEngine)
         if workers is None and not on_cores:
             workers = 1  # A GPU or a device serves one process best.

@@ -38,3 +38,8 @@ def test_all_fits_share_an_ibm_engines_budget(tmp_path, monkeypatch):
     assert len(cqnn.studies.read(tmp_path)) == 3
     engine.budget = 20
     assert len(small_study(**settings).run(tmp_path)) == 4
+
+
+def test_an_ibm_engine_is_not_sent_to_workers():
+    with pytest.raises(TypeError, match="credentials"):
+        small_study(**ONE_QUBIT, engine=cqnn.IBMEngine("aer_simulator")).run(workers=2)
