@@ -27,7 +27,7 @@ def count(net: Any) -> int:
     them has it. `net` is a `QNN`, a `Model` or a fitted regressor, whose parameter values play no part.
     """
     walk = walk_of(as_network(net).program)
-    frequencies = Frequencies.generic(walk.program.slots, walk.encodings)
+    frequencies = walk.generic_frequencies
     try:
         return count_within(walk, frequencies, BUDGET)
     except _fourier.OverBudget as resource:

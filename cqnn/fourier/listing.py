@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _fourier, threads
 from .. import validation as check
 from ..memory import TooLargeError
-from ..model import as_model
+from ..model import Model, as_model
 from ..validation import Array
 from .arguments import in_user_units, input_names, last_argument, model_and_sets, shaped
 from .counting import count_within
@@ -25,6 +25,8 @@ MAX_TERMS = 20_000_000
 BUDGET = Budget(n_bytes=3e9, n_products=5e9)
 _SIZING_BUDGET = Budget(n_bytes=3e8, n_products=1e9)
 _NUMBERS_AT_ONCE = 2_000_000
+_SHORT_LISTING = 4e7  # patterns times the size of an operator
+_APART = 1e-13  # of the highest possible frequency, and well above its rounding
 _MATCH = 1e-9  # of the highest possible frequency
 
 
@@ -44,11 +46,23 @@ def spectrum(source: Any, params: ArrayLike | None = None) -> Spectrum:
     """
     model = as_model(source, params)
     walk = walk_of(model.net.program)
-    terms = list_terms(walk, weights_at(walk, model.params[None]), *_listable(walk, model.params))
+    weights = weights_at(walk, model.params[None])
+    # Searching the frequencies for relations takes longer than a short listing, and seldom finds any.
+    if 3 ** len(walk.encodings) * max(operation.size for operation in walk.operations) <= _SHORT_LISTING:
+        slopes = walk.slopes_at(model.params)
+        result = _whole(source, model, list_terms(walk, weights, walk.generic_frequencies, slopes))
+        reach = np.abs(slopes / model.input_scale).sum(axis=0)
+        if (np.diff(result.frequencies[:, :1], axis=0) > _APART * reach[:1]).all():
+            return result
+    return _whole(source, model, list_terms(walk, weights, *_listable(walk, model.params)))
+
+
+def _whole(source: Any, model: Model, terms: Terms) -> Spectrum:
+    """The terms in the model's units, with its offset and their conjugates."""
     frequencies, values = in_user_units(model, terms.frequencies, terms.coefficients)
-    constant = values[terms.keys == 0].real.sum(axis=0, keepdims=True) + model.output_offset
+    constant = values[np.flatnonzero(terms.keys == 0)].real.sum(axis=0, keepdims=True) + model.output_offset
     kept = (terms.keys != 0) & values.any(axis=1)
-    frequencies, values = _ascending(frequencies[kept], values[kept])
+    frequencies, values = _ascending(frequencies.compress(kept, axis=0), values.compress(kept, axis=0))
     middle = slice(int(constant.any()))
     return Spectrum(
         np.concatenate([0.0 - frequencies[::-1], np.zeros((1, model.net.n_inputs))[middle], frequencies]),
@@ -67,7 +81,7 @@ def _ascending(frequencies: Array, values: Complex) -> tuple[Array, Complex]:
     order = np.argsort(frequencies[:, 0])
     if frequencies.shape[1] > 1 and not np.diff(frequencies[order, 0]).all():
         order = np.lexsort(frequencies.T[::-1])
-    return frequencies[order], values[order]
+    return frequencies.take(order, axis=0), values.take(order, axis=0)
 
 
 def coefficients(

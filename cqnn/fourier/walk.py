@@ -87,10 +87,18 @@ class Walk:
         terms = self.program.slots.terms[weight.slot]
         return {param: weight.constant * c for (param, feature), c in terms.items() if feature == ONE}
 
-    def frequencies_at(self, params: Array) -> tuple[Frequencies, Array]:
-        """The encodings' frequencies, exactly and as slopes (G, n)."""
+    @cached_property
+    def generic_frequencies(self) -> Frequencies:
+        return Frequencies.generic(self.program.slots, self.encodings)
+
+    def slopes_at(self, params: Array) -> Array:
+        """The encodings' frequencies, (G, n)."""
         table = self.program.slots
-        slopes = table.affine(params)[1][self.encodings, : table.n_inputs]
+        return table.affine(params)[1][self.encodings, : table.n_inputs]
+
+    def frequencies_at(self, params: Array) -> tuple[Frequencies, Array]:
+        """The encodings' frequencies, exactly and as slopes."""
+        table, slopes = self.program.slots, self.slopes_at(params)
         constants = np.abs(table.coefficient[(table.param == ONE) & (table.feature != ONE)])
         return Frequencies.at(slopes, set(constants.tolist())), slopes
 

@@ -74,7 +74,8 @@ Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shi
   auto n_shared_left = std::ranges::count(shifts, false, &Shift::own);
   double products_left = walk.products(walk.steps), products_done = 0;
   for (auto steps : walk.stages()) {
-    const Stage<Number> stage(walk, steps, weights);
+    Stage<Number> stage(walk, steps, weights);
+    stage.fuse(series.rows.size());
     const int encoding = stage.encoding();
     const Shift shift = encoding < 0 ? Shift{0, true} : shifts[encoding];
     const bool last = &steps.back() == &walk.steps.back();

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <vector>
@@ -125,8 +126,54 @@ class Stage {
   uint32_t size() const { return walk_.operation(steps_.back()).size; }
   double products() const { return walk_.products(steps_); }
 
+  // Multiplies the steps out into one matrix for each branch, if that saves work on this many rows.
+  void fuse(size_t n_rows) {
+    const uint32_t size_before = walk_.operation(steps_[0]).size_before;
+    if (n_rows < 8 * size_t(size_before)) return;
+    std::vector<Number> unit(size_before), column(size()), scratch;
+    Matrices fused;
+    for (int branch = 0; branch < n_branches(); ++branch) {
+      Sources sources{};
+      sources[branch] = unit.data();
+      for (uint32_t from = 0; from < size_before; unit[from++] = {}) {
+        unit[from] = Number::weight(1, from);
+        if (!run(sources, column.data(), scratch)) continue;
+        for (uint32_t to = 0; to < column.size(); ++to) {
+          if (!column[to].is_zero()) fused[branch].push_back({to, from, column[to]});
+        }
+        if (fused[branch].size() > products()) return;
+      }
+    }
+    fused_ = std::move(fused);
+  }
+
   // Sends each source down its branch, and their sum through the stage. Returns false if nothing is left.
   bool run(const Sources& sources, Number* result, std::vector<Number>& scratch) const {
+    if (fused_) {
+      run_fused(sources, result);
+    } else if (!run_steps(sources, result, scratch)) {
+      return false;
+    }
+    bool alive = false;
+    for (Number& value : std::span(result, size())) {
+      value.settle();
+      alive |= !value.is_zero();
+    }
+    return alive;
+  }
+
+ private:
+  using Matrices = std::array<std::vector<Entry<Number>>, kBranches>;
+
+  void run_fused(const Sources& sources, Number* result) const {
+    std::fill_n(result, size(), Number{});
+    for (int branch = 0; branch < kBranches; ++branch) {
+      if (!sources[branch]) continue;
+      for (const auto& [to, from, weight] : (*fused_)[branch]) result[to] += weight * sources[branch][from];
+    }
+  }
+
+  bool run_steps(const Sources& sources, Number* result, std::vector<Number>& scratch) const {
     scratch.resize(2 * size_t(widest_));
     Number *current = scratch.data(), *next = current + widest_;
     const Operation& split = walk_.operation(steps_[0]);
@@ -140,19 +187,14 @@ class Stage {
       std::fill_n(next, operation.size, Number{});
       operation.accumulate(rest_[index], current, next);
     }
-    bool alive = false;
-    for (uint32_t index = 0, end = size(); index < end; ++index) {
-      current[index].settle();
-      alive |= !current[index].is_zero();
-      result[index] = current[index];
-    }
-    return alive;
+    std::copy_n(current, size(), result);
+    return true;
   }
 
- private:
   const Walk& walk_;
   std::span<const Step> steps_;
-  std::array<std::vector<Entry<Number>>, kBranches> branches_;
+  Matrices branches_;
+  std::optional<Matrices> fused_;
   std::vector<std::vector<Entry<Number>>> rest_;
   uint32_t widest_ = 0;
 };

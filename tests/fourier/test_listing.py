@@ -42,6 +42,17 @@ def test_fixed_frequencies_merge_among_many_trained_ones():
     assert len(fourier.spectrum(mixed, mixed.random_params(seed=0))) == fourier.count(mixed)
 
 
+@pytest.mark.parametrize("n_inputs", [1, 2])
+@pytest.mark.parametrize("omega", [(0.1, 0.2, 0.3, 0.7), (0.5, 0.5, 0.5, 0.5), (0, 2**0.5, 0.3, 8**0.5)])
+def test_trainable_frequencies_merge_where_their_values_are_related(omega, n_inputs):
+    net, X = QNN(2, 2, n_inputs), RNG.random((5, n_inputs))
+    params, mask = net.random_params(seed=0), net.groups["omega"]
+    params[mask] = np.outer(omega, [1, 3][:n_inputs]).ravel()
+    spectrum = fourier.spectrum(net, params)
+    assert len(spectrum) == fourier.count(net.bind(mask, params[mask])) < fourier.count(net)
+    np.testing.assert_allclose(spectrum(X), net.predict(params, X), rtol=0, atol=1e-10)
+
+
 def test_a_sum_over_many_qubits():
     net, X = QNN(5, 60, 1, "none", readout=["z_sum", "general_sum"]), RNG.random(5)
     params = net.random_params(seed=0)
