@@ -6,6 +6,7 @@ fitted to the prediction itself instead, one at a time, with all their frequenci
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,16 +17,19 @@ import scipy
 from numpy.typing import ArrayLike
 
 from .. import validation as check
-from ..model import as_model
+from ..model import Model, as_model
 from ..validation import Array
 from .arguments import input_names, last_argument
-from .series import Tabular, frequency_columns
+from .listing import spectrum
+from .series import Tabular, frequency_columns, leading_signs
 
 # Below, each input is scaled to [−1/2, 1/2], so the resolution is 2π.
 _CLOSEST = 1.5 * math.pi  # closer tones could cancel each other, at any amplitude
 _SLOWEST_FIRST, _SLOWEST = 1.0, math.pi  # and so could a slow tone and the offset
 _WEAKEST = 0.01  # of the strongest
 _MAX_CELLS = 2**20
+_SEARCHED = 3  # dimensions in one periodogram
+_MAX_HINTS, _LISTED_ENCODINGS = 64, 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,9 +101,11 @@ def peaks(
     slopes = model.net.input_gradient(model.params, model.scaled_inputs(inputs)).reshape(*values.shape, -1)
     slopes = slopes * model.output_scale.reshape(-1, 1) / model.input_scale @ to_inputs.T
 
+    hints = _hints(model) @ to_inputs.T if len(to_inputs) > _SEARCHED else np.zeros((0, len(to_inputs)))
+
     found = []
     for readout, column in enumerate(values.T):
-        fit = _extract(points, column, slopes[:, readout], max_peaks)
+        fit = _extract(points, column, slopes[:, readout], hints, max_peaks)
         frequencies = np.zeros((len(fit.tones), len(names)))
         frequencies[:, varied] = fit.tones / span[varied]
         signs = np.sign([tone[np.abs(tone).argmax()] for tone in fit.tones])
@@ -110,6 +116,17 @@ def peaks(
         resolution = np.divide(2 * np.pi, span, out=np.full(len(span), np.inf), where=varied)
         found.append(Peaks(*tones, float(fit.weights[0]), resolution, float(explained), names))
     return found if model.net.output_shape else found[0]
+
+
+def _hints(model: Model) -> Array:
+    """Frequencies to try where there are too many inputs to search: the largest terms', or the gates'."""
+    table = model.net.program.slots
+    slopes = table.affine(model.params)[1][table.has_inputs, : table.n_inputs] / model.input_scale
+    if len(slopes) <= _LISTED_ENCODINGS:
+        with suppress(ValueError):  # no finite series, or too many qubits
+            largest = spectrum(model).largest(2 * _MAX_HINTS).frequencies
+            return largest[leading_signs(largest) > 0]
+    return slopes[-_MAX_HINTS:]
 
 
 class _Fit:
@@ -167,11 +184,12 @@ def _is_clear(candidates: Array, others: Array, first: bool) -> Any:
     return fast & (distances >= _CLOSEST).all(axis=1)
 
 
-def _extract(points: Array, values: Array, slopes: Array, max_peaks: int) -> _Fit:
+def _extract(points: Array, values: Array, slopes: Array, hints: Array, max_peaks: int) -> _Fit:
     fit = _Fit(points, values, np.zeros((0, points.shape[1])))
     rounding = max(1e-12 * fit.error, 1e-22 * float(values @ values), 1e-60)
     while len(fit.tones) < max_peaks and fit.error > rounding:
-        candidates = np.concatenate([*_candidates(fit, slopes - fit.phase_slopes @ fit.tones)])
+        hinted = hints[_is_clear(hints, fit.tones, first=not len(fit.tones))]
+        candidates = np.concatenate([hinted, *_candidates(fit, slopes - fit.phase_slopes @ fit.tones)])
         if not len(candidates):
             break
         best = candidates[np.abs(fit.residual @ np.exp(1j * (points @ candidates.T))).argmax()]
@@ -189,7 +207,7 @@ def _candidates(fit: _Fit, slopes: Array) -> Iterator[Array]:
     principal = np.linalg.eigh(moments)[1][:, ::-1]
     subspaces = [
         *np.eye(n_inputs)[:, :, None],
-        *(principal[:, :size] for size in (1, 2, 3) if n_inputs >= max(size, 2)),
+        *(principal[:, :size] for size in range(1, _SEARCHED + 1) if n_inputs >= max(size, 2)),
     ]
     for basis in subspaces:
         typical = np.sqrt(np.abs(np.diag(basis.T @ moments @ basis)))

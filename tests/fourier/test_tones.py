@@ -38,6 +38,16 @@ def test_exact_tones_are_recovered(frequencies):
     )
 
 
+@pytest.mark.parametrize("n_tones", [8, 14])
+def test_many_tones_in_many_inputs(n_tones):
+    frequencies = np.random.default_rng(0).normal(0, 8, (n_tones, 10))
+    amplitudes = np.linspace(1, 0.6, n_tones)
+    model = tones(frequencies, amplitudes, np.arange(n_tones))
+    found = fourier.peaks(model, np.repeat([[0], [1]], 10, axis=1), max_peaks=20)
+    np.testing.assert_allclose(np.abs(found.frequencies), np.abs(frequencies), atol=1e-6)
+    np.testing.assert_allclose(found.amplitudes, amplitudes, atol=1e-6)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_planted_tone_is_recovered_whatever_the_training_seed(seed):
     net, X = QNN(6, 3), np.linspace(0, 2, 120)
