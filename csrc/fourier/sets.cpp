@@ -9,6 +9,7 @@ namespace {
 // The + and - branches of an encoding reach the same strings, so a set has two successors, not three.
 enum Side { kCommuting, kAnticommuting, kWhole };
 constexpr std::array<uint32_t, 2> kPathsPerSide = {1, 2};
+constexpr double kWorkPerByte = 3.0 / 8;  // each word of a tally is cleared, and added along two edges
 
 // An operation on sets. Where it keeps the size, it works on whole words.
 class SetMap {
@@ -168,7 +169,12 @@ Tally count_by_sets(const Walk& walk, std::span<const std::span<const Step>> sta
     }
     advance();
     if (--uses_left[kind] == 0) known.erase(kind);
-    check(paths.bytes() / 8);
+    check(paths.bytes() * kWorkPerByte);
+
+    // Stages that repeat will meet about as many sets again, and each adds up to log2(3) bits to a tally.
+    double repeats = 0;
+    for (const auto& [repeated, _] : known) repeats += uses_left[repeated];
+    budget.check(0, work + repeats * (paths.bytes() + frontier.size() * repeats * 1.5 / 16) * kWorkPerByte);
   }
   for (uint32_t index = 0; index < frontier.size(); ++index) edges.push_back({index, 0, 1});
   return flow(paths, edges, 1);

@@ -207,6 +207,10 @@ def test_too_large_requests_are_refused_with_their_size(monkeypatch):
     monkeypatch.setattr(counting, "BUDGET", Budget(2e7, 1e12))
     with pytest.raises(fourier.TooLargeError, match=r"6 qubits and 120 encoding gates.*memory"):
         fourier.count(QNN(20, 6))
+    # The work still to come is foreseen, long before the sets fill this memory.
+    monkeypatch.setattr(counting, "BUDGET", Budget(2e7, 1e9))
+    with pytest.raises(fourier.TooLargeError, match="too much time"):
+        fourier.count(QNN(300, 6))
 
 
 def test_ctrl_c_stops_a_long_count():
