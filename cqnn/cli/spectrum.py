@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     network_options.add_arguments(parser)
+    parser._negative_number_matcher = re.compile(r"-\.?\d")  # before Python 3.14, -1e-6 passes for an option
     add = parser.add_argument
     add("--seed", type=int, default=0, help="for the random parameters of a network that is no MODEL")
     add("--top", type=int, metavar="N", help="only the N largest terms, with a bound on the rest")

@@ -30,7 +30,7 @@ def test_the_largest_terms_of_a_random_network(capsys, tmp_path):
 
 def test_tones_over_a_range(tmp_path):
     save(QNN(1, 1, readout=["z_sum", "y_sum"]), tmp_path / "model.json", [5, 0, 0])
-    arguments = [str(tmp_path / "model.json"), "--range", "-1", "2", "--out", str(tmp_path / "tones.csv")]
+    arguments = [str(tmp_path / "model.json"), "--range", "-1e0", "2", "--out", str(tmp_path / "tones.csv")]
     assert cli.main(["spectrum", *arguments]) == 0
     table = pd.read_csv(tmp_path / "tones.csv")
     np.testing.assert_allclose(table[["frequency_x0", "amplitude", "readout"]], [[10, 1, 0], [10, 1, 1]])
