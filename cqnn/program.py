@@ -134,19 +134,6 @@ class Program:
         groups["alpha"] = left
         return {role: groups[role] for role in ("omega", "beta", "alpha", "readout", "entangler")}
 
-    @cached_property
-    def clusters(self) -> tuple[tuple[int, ...], ...]:
-        """The sets of qubits that gates connect. The state is a product of one state per cluster."""
-        cluster_of = [[qubit] for qubit in range(self.n_qubits)]
-        for qubits in {gate.qubits for gate in self.gates if len(gate.qubits) > 1}:
-            for qubit in qubits[1:]:
-                small, large = sorted((cluster_of[qubits[0]], cluster_of[qubit]), key=len)
-                if small is not large:
-                    large += small
-                    for moved in small:
-                        cluster_of[moved] = large
-        return tuple(sorted(tuple(sorted(c)) for c in {id(c): c for c in cluster_of}.values()))
-
     def bind(self, mask: NDArray[np.bool_], values: Array) -> Self:
         """Fix the masked parameters at `values` (one each)."""
         names = tuple(name for name, fixed in zip(self.param_names, mask, strict=True) if not fixed)
