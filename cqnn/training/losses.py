@@ -85,7 +85,7 @@ class Logistic(Loss):
 
 @dataclass(frozen=True)
 class UserLoss:
-    """A user's function, which sees one restart's outputs as a NumPy array in the shape of their own y."""
+    """A user's function, which sees one restart's outputs and a copy of y, in NumPy and in y's own shape."""
 
     function: LossFunction
     shape: tuple[int, ...]
@@ -98,7 +98,7 @@ class UserLoss:
         return np.array(values), np.reshape(slopes, outputs.shape)
 
     def _one(self, outputs: Array, y: Array) -> tuple[float, Array]:
-        result: Any = self.function(outputs.reshape(self.shape), y.reshape(self.shape))
+        result: Any = self.function(outputs.reshape(self.shape), y.reshape(self.shape).copy())
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError(f"loss must return (value, derivative in F); got {type(result).__name__}")
         value, slope = (np.asarray(part, float) for part in result)
@@ -117,4 +117,6 @@ def resolve_loss(loss: str | Loss | LossFunction, shape: tuple[int, ...]) -> Los
     """The loss that the `loss=` argument stands for, on targets of this shape."""
     if isinstance(loss, Loss):
         return loss
+    if isinstance(loss, type):
+        raise TypeError(f"loss must be a name, a function or an instance; got the class {loss.__name__}")
     return UserLoss(loss, shape) if callable(loss) else _NAMED[check.option("loss", loss, _NAMED)]

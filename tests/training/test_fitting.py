@@ -6,6 +6,7 @@ import cirq
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from qiskit_ibm_runtime.fake_provider import FakeBelemV2
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import cqnn
@@ -138,6 +139,19 @@ def test_a_forward_engine_takes_the_same_steps_with_one_call_each(optimizer):
     )
     assert_allclose(shifted.params, native.params, atol=1e-9)
     assert engine.calls == 3
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_qsim_and_a_fake_device_train(optimizer):
+    pytest.importorskip("qsimcirq")
+    net = cqnn.QNN(1, 2, 1)
+    X, y, _ = teacher_task(net, 3)
+    device = cqnn.IBMEngine(FakeBelemV2(), seed=0)
+    native, qsim, noisy = (
+        cqnn.fit(net, X, y, optimizer, restarts=1, max_iter=2, engine=e) for e in ("native", "qsim", device)
+    )
+    assert_allclose(qsim.params, native.params, atol=1e-4)
+    assert net.loss_and_grad(noisy.params, X, y)[0] < native.history[0]
 
 
 def test_stop_reasons(task):

@@ -77,3 +77,19 @@ def test_bad_losses(arguments, error, message):
 def test_hubers_threshold_is_positive():
     with pytest.raises(ValueError, match="delta must be positive; got 0"):
         Huber(0)
+
+
+def test_a_function_that_works_in_place_cannot_change_the_targets():
+    def in_place(F, y):
+        y -= F
+        return y**2, -2 * y
+
+    y = np.sin(X)
+    result = cqnn.fit(NET, X, y, loss=in_place, restarts=1, max_iter=20)
+    assert_array_equal(y, np.sin(X))
+    assert_allclose(result.loss, np.mean((NET.predict(result.params, X) - y) ** 2))
+
+
+def test_a_class_is_not_taken_for_a_function():
+    with pytest.raises(TypeError, match=r"loss must be .* got the class Huber"):
+        cqnn.fit(NET, X, LABELS, loss=Huber)
