@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Integral
 
 from .. import validation as check
 from ..network import QNN
 from ..readouts import Observable
 
+_OPTIONS = "entangle", "encoding", "readout"
 _LADDER = ((2, 2), (4, 3), (6, 4))  # layers and qubits
 _MOST_PARAMS = 400  # of a network whose size is left to the regressor
 
@@ -37,7 +39,7 @@ class Design:
             return
         if not isinstance(self.network, QNN):
             raise TypeError(f"network must be a cqnn.QNN or None; got {type(self.network).__name__}")
-        for name in ("n_layers", "n_qubits", "entangle", "encoding", "readout"):
+        for name in ("n_layers", "n_qubits", *_OPTIONS):
             if getattr(self, name) is not None:
                 raise ValueError(f"{name} must be None when network is given; got {getattr(self, name)!r}")
 
@@ -57,11 +59,7 @@ class Design:
         sizes = dict.fromkeys(
             (self.n_layers or layers, self.n_qubits or max(qubits, read)) for layers, qubits in _LADDER
         )
-        options = {
-            name: value
-            for name in ("entangle", "encoding", "readout")
-            if (value := getattr(self, name)) is not None
-        }
+        options = {name: value for name in _OPTIONS if (value := getattr(self, name)) is not None}
         for index, (layers, qubits) in enumerate(sizes):
             if layers * qubits * (n_inputs + 2) <= _MOST_PARAMS or not (index or self.allows_waves):
                 yield QNN(layers, qubits, n_inputs, **options)
@@ -79,15 +77,27 @@ class Design:
             )
 
     def check_resumable(self, net: QNN, n_inputs: int, output_shape: tuple[int, ...]) -> None:
-        """Refuse a warm start that would ignore the targets' shape or a change of size."""
+        """Refuse a warm start that would ignore the targets' shape or a change of network."""
         if net.output_shape != output_shape:
             raise ValueError(
                 f"y must have rows of shape {net.output_shape} for warm_start; got {output_shape}"
             )
-        sizes = {
-            "n_qubits": net.n_qubits / len(net.program.readouts),
-            "n_layers": net.groups["omega"].sum() / (net.n_qubits * n_inputs),
+        copies = len(net.program.readouts)
+        if self.network is not None:
+            times = 1 if self.network.output_shape else copies
+            if _outline(net) != _outline(self.network, times):
+                raise ValueError(f"network must stay {net} for warm_start; got {self.network}")
+        settings = {
+            "n_qubits": net.n_qubits // copies,
+            "n_layers": net.groups["omega"].sum() // (net.n_qubits * n_inputs),
         }
-        for name, size in sizes.items():
-            if getattr(self, name) not in (None, size):
-                raise ValueError(f"{name} must stay {size:g} for warm_start; got {getattr(self, name)}")
+        if net.architecture is not None:
+            settings |= {name: getattr(net.architecture, name) for name in _OPTIONS}
+        for name, old in settings.items():
+            if isinstance(new := getattr(self, name), Integral | str) and new != old:
+                raise ValueError(f"{name} must stay {old} for warm_start; got {new}")
+
+
+def _outline(net: QNN, copies: int = 1) -> list[int]:
+    """The qubits, parameters and gates in so many copies of a network."""
+    return [copies * size for size in (net.n_qubits, net.n_params, len(net.program.gates))]

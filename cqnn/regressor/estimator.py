@@ -1,6 +1,6 @@
 """The scikit-learn estimator."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -17,11 +17,12 @@ from ..training.cores import Cores
 from ..training.fitting import generator
 from ..training.gauss_newton import spans
 from ..validation import Array
+from . import refits
 from .design import Design
 from .posterior import model_variance
-from .samples import NO_ROW, Samples, Units, astray
+from .samples import NO_ROW, Samples, Units
 from .search import Search
-from .solution import Solution
+from .solution import Fit, Solution
 from .surfaces import Scaled
 
 
@@ -44,7 +45,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
     robust
         Whether gross outliers, in the inputs or the targets, are left out of training.
     warm_start
-        Whether `fit` goes on from the last fit, with its network and scaling.
+        Whether `fit` goes on from the last fit, with its network and scaling, if that can follow the data.
     random_state
         Anything that `numpy.random.default_rng` takes.
 
@@ -103,17 +104,15 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         samples, labels = Samples.distinct(
             rows, targets.reshape(len(rows), -1), _weights(sample_weight, len(rows))
         )
-        if design.robust and (far := astray(samples.X)).any():
-            samples = samples.where(~far)
+        design.check_shapes(rows.shape[1], targets.shape[1:])
         with Cores() as cores:
-            search = Search(design, rng, cores)
+            search = Search(design, rng, cores, output_axis=targets.ndim == 2)
             if resume:
-                inputs = Units(self.model_.input_offset, self.model_.input_scale)
                 design.check_resumable(self.model_.net, rows.shape[1], targets.shape[1:])
-                solution = search.resume(self._solution(), replace(samples, X=inputs.of(samples.X)))
+                last = Fit(self._solution(), Units(self.model_.input_offset, self.model_.input_scale))
+                solution, inputs = refits.warm(search, last, samples)
             else:
-                design.check_shapes(rows.shape[1], targets.shape[1:])
-                solution, inputs = search.solve(samples, output_axis=targets.ndim == 2)
+                solution, inputs = refits.cold(search, samples)
         # Last, so that a fit that fails or is interrupted leaves the earlier one whole.
         validate_data(self, X, y, skip_check_array=True)
         self._store(solution, inputs)

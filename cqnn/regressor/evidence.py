@@ -15,7 +15,7 @@ from .surfaces import Surface
 CLEAN = 1e-8
 """The share of the targets' variance left unexplained, below which no larger network is tried."""
 
-_LEAST_NOISE = 1e-20
+LEAST_NOISE = 1e-20
 _SETTLING_STEPS = 2  # before the prior first adapts: at a start, nothing seems to matter
 _PATIENCE = 10  # steps without new evidence
 _ATTEMPTS = 12  # at one step, with ever more damping
@@ -97,7 +97,7 @@ class Trainer:
         adapted, plausibility = prior.adapted(state.vector, determined, count)
         # Scored at the best common scale of noise and prior, so that a lagging noise costs little.
         cost = local.misfit + noise * np.sum((state.vector - prior.mean) ** 2 / prior.variance)
-        evidence = plausibility - (count * np.log(max(cost / count, _LEAST_NOISE)) + logdet) / 2
+        evidence = plausibility - (count * np.log(max(cost / count, LEAST_NOISE)) + logdet) / 2
         if state.n_iter > _SETTLING_STEPS:
-            prior, noise = adapted, max(local.misfit / max(count - determined.sum(), 0.5), _LEAST_NOISE)
+            prior, noise = adapted, max(local.misfit / max(count - determined.sum(), 0.5), LEAST_NOISE)
         return replace(state, prior=prior, noise=noise, evidence=evidence, determined=determined)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ _PEAKS = 6
 _MOST_CYCLES = 2**15
 _LEADERS = {1: 32, 2: 12, 3: 6, 4: 4}  # how many inputs are scanned alone, in pairs, in threes and in fours
 _MOST_BINS = {1: 16 * _MOST_CYCLES, 2: 128, 3: 32, 4: 16}  # along each axis
+_SHARED_CELLS = 2**18  # for all the grids of one dimension, which makes them finer where they are few
 
 
 class _Peak(NamedTuple):
@@ -48,12 +50,17 @@ class Periodogram:
         peak = next(self._scan(values, base, (index,)))
         return peak.frequency if peak.odds > abs(values @ _phasors(self.X @ frequency)) ** 2 else frequency
 
+    def _most_bins(self, dimension: int) -> int:
+        grids = comb(np.count_nonzero(self.cycles > 1), dimension)
+        share = round((_SHARED_CELLS / grids) ** (1 / dimension))
+        return max(_MOST_BINS[dimension], int(fft.next_fast_len(share, True)))
+
     def _scan(self, values: Array, base: Array, inputs: tuple[int, ...]) -> Iterator[_Peak]:
         """The highest peaks as these inputs' frequencies vary, and the others stay at `base`."""
         columns, alone = list(inputs), len(inputs) == 1
         padding = 4 if alone else 2  # frequencies to the width of a peak
         wanted = [fft.next_fast_len(int(4 * padding * cycles) + 1, True) for cycles in self.cycles[columns]]
-        sizes, periods = np.minimum(wanted, _MOST_BINS[len(inputs)]), padding * self.span[columns]
+        sizes, periods = np.minimum(wanted, self._most_bins(len(inputs))), padding * self.span[columns]
         bins = np.rint(self.X[:, columns] * (sizes / periods)).astype(int)
         terms = values * _phasors(self.X @ base) if base.any() else values.astype(np.float32)
         grid = np.zeros(sizes, terms.dtype)

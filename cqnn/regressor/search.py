@@ -10,7 +10,7 @@ from .design import Design
 from .evidence import Candidate, Trainer
 from .samples import Samples, Units, astray
 from .selection import select
-from .solution import Solution
+from .solution import Fit, Solution
 
 _SELECTION_ROWS = 4000  # selection sees a random subset, and only its winner trains on all rows
 _STEPS_ON_ALL_ROWS = 20
@@ -25,11 +25,12 @@ class Search:
     design: Design
     rng: np.random.Generator
     cores: Cores
+    output_axis: bool
 
-    def solve(self, samples: Samples, output_axis: bool) -> tuple[Solution, Units]:
-        """The solution for raw samples, and the units of its inputs."""
+    def solve(self, samples: Samples) -> Fit:
+        """The likeliest fit to raw samples."""
         network = self.design.network
-        together = not output_axis or (network is not None and network.output_shape)
+        together = not self.output_axis or (network is not None and network.output_shape)
         groups = [samples.y] if together else [column[:, None] for column in samples.y.T]
         results = []
         for inputs in self._input_units(samples):
@@ -37,7 +38,7 @@ class Search:
             parts, evidences = zip(*(self._solve(replace(samples, X=X, y=y)) for y in groups), strict=True)
             results.append((sum(evidences), parts, inputs))
         _, parts, inputs = max(results, key=lambda result: result[0])
-        return parts[0] if together else Solution.joined(parts), inputs
+        return Fit(parts[0] if together else Solution.joined(parts), inputs)
 
     def resume(self, solution: Solution, samples: Samples) -> Solution:
         """Go on from a solution, on samples whose inputs are already in its units."""

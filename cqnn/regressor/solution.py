@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..network import QNN
+from ..slots import ONE
 from ..validation import Array
-from .evidence import Candidate, Trainer
+from .evidence import LEAST_NOISE, Candidate, Trainer
 from .joining import side_by_side
 from .prior import Family, Prior
-from .samples import Units
+from .samples import Samples, Units
 from .surfaces import Scaled, Waves
 
 _PINNED = 1e-60  # the prior variance of an unknown that must not move
@@ -47,10 +48,12 @@ class Solution:
             whole = np.zeros((net.n_params + 2, columns.shape[1]))
             whole[places], whole[-1, :2] = columns, 1
             columns = whole
+        columns[_unseen(net, samples.X)] = 0
         shift, stretch = _vector_units(net, units)
         vector, mean, std = stretch * columns[:, :3].T
         # Outputs that shared one noise in training each get their own part of it.
-        misfit = samples.weight @ (surface.predict(candidate.vector, samples.X) - samples.y) ** 2 + 1e-300
+        errors = surface.predict(candidate.vector, samples.X) - samples.y
+        misfit = samples.weight @ (errors**2 + LEAST_NOISE)
         shares = misfit / misfit.sum() * samples.count / samples.weight.sum()
         noise_std = units.scale * np.sqrt(candidate.noise * shares)
         return cls(
@@ -67,8 +70,9 @@ class Solution:
     def resumed(self) -> tuple[Candidate, Units]:
         """A candidate that goes on from here, and the units of its targets."""
         _, offset, scale = Scaled(self.net).split(self.vector)
-        noise = np.max(self.noise_std / np.maximum(np.abs(scale), self.noise_std))
-        units = Units(offset, self.noise_std / noise)
+        noise_std = np.maximum(self.noise_std, np.sqrt(LEAST_NOISE) * np.abs(scale))
+        noise = np.max(noise_std / np.maximum(np.abs(scale), noise_std))
+        units = Units(offset, noise_std / noise)
         shift, stretch = _vector_units(self.net, units)
         variance = np.maximum((self.prior_std / stretch) ** 2, _PINNED)
         # Parameters that shared a variance go on sharing one.
@@ -97,6 +101,27 @@ class Solution:
             max(part.n_iter for part in parts),
             reduce(np.intersect1d, [part.rows for part in parts]),
         )
+
+
+class Fit(NamedTuple):
+    """A solution, and the units in which it takes its inputs."""
+
+    solution: Solution
+    inputs: Units
+
+    def error(self, samples: Samples) -> Array:
+        """Each output's root mean square error (m,) on raw samples."""
+        outputs = Scaled(self.solution.net).predict(self.solution.vector, self.inputs.of(samples.X))
+        errors = (outputs - samples.y) * np.sqrt(samples.weight / samples.weight.sum())[:, None]
+        size: Array = np.hypot.reduce(errors, initial=0)  # squares could overflow
+        return size
+
+
+def _unseen(net: QNN, X: Array) -> NDArray[np.intp]:
+    """The parameters that only multiply inputs that were always zero, as a constant one is when scaled."""
+    table = net.program.slots
+    silent = np.isin(table.feature, np.flatnonzero(~X.any(axis=0))) & (table.param != ONE)
+    return np.setdiff1d(table.param[silent], table.param[~silent]).astype(np.intp)
 
 
 def _vector_units(net: QNN, units: Units) -> tuple[Array, Array]:

@@ -173,3 +173,31 @@ def test_many_rows_are_all_used_without_the_whole_jacobian(rng):
     tracemalloc.stop()
     assert peak < len(X) * model.model_.net.n_params * 8 / 2
     assert np.std(model.predict(X) - np.sin(3 * X[:, 0])) < 0.015  # 4,000 rows would leave about 0.04
+
+
+@pytest.mark.parametrize("settings", [{}, {"n_layers": 3, "n_qubits": 2}])
+def test_a_column_that_was_constant_is_ignored_when_it_changes(rng, settings):
+    X = np.column_stack([rng.uniform(-1.5, 1.5, (100, 3)), np.zeros(100), np.full(100, 1e-9)])
+    model = fitted(X, smooth(X) + 0.05 * rng.normal(size=100), **settings)
+    assert_allclose(*(model.predict(X + shift, return_std=True) for shift in (0, [0, 0, 0, 1e4, 5])))
+
+
+def test_a_far_cluster_is_fitted(rng):
+    x = rng.uniform(-1, 1, (600, 1)) + 100 * (np.arange(600) % 15 == 0)[:, None]
+    truth = np.sin(3 * x[:, 0]) + (x[:, 0] > 50)
+    model = fitted(x[:300], truth[:300] + 0.05 * rng.normal(size=300))
+    assert model.outliers_.size == 0
+    assert model.score(x[300:], truth[300:]) > 0.99
+
+
+def test_a_code_for_missing_inputs_is_no_cluster(rng):
+    X = rng.uniform(-1.5, 1.5, (500, 3))
+    y = smooth(X) + 0.05 * rng.normal(size=500)
+    X[:15, 0] = -999_999
+    assert fitted(X[:300], y[:300]).score(X[300:], y[300:]) > 0.99
+
+
+def test_a_fast_wave_across_three_inputs(rng):
+    X = rng.uniform(-np.pi, np.pi, (800, 3))
+    y = np.sin(X @ [9, 12, -7])
+    assert fitted(X[:500], y[:500] + 0.05 * rng.normal(size=500)).score(X[500:], y[500:]) > 0.99

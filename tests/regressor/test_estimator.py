@@ -101,6 +101,29 @@ def test_a_warm_start_follows_new_targets():
         fitted.fit(X, Y[:, 0])
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (Y[:, 0], 1000 * Y[:, 0]),
+        (Y[:, 0], Y[:, 0] / 1000),
+        (np.zeros(120), Y[:, 0]),
+        (Y[:, 0], Y[:, 0] + 150 * np.maximum(X[:, 1] - 8.5, 0)),
+    ],
+    ids=["larger", "smaller", "after a constant", "a new bend"],
+)
+def test_a_warm_start_that_cannot_follow_starts_anew(before, after):
+    assert regressor(warm_start=True).fit(X, before).fit(X, after).score(X, after) > 0.97
+
+
+@pytest.mark.parametrize(
+    "change", [{"encoding": "y"}, {"entangle": "all"}, {"readout": "x_sum"}, {"network": cqnn.QNN(3, 3, 2)}]
+)
+def test_a_warm_start_does_not_ignore_a_new_setting(change):
+    fitted = regressor(warm_start=True).fit(X, Y[:, 0])
+    with pytest.raises(ValueError, match=f"{next(iter(change))} must stay .* for warm_start"):
+        fitted.set_params(**change).fit(X, Y[:, 0])
+
+
 def own_network(encode, readout="z_sum"):
     qubit, (x, a, b, w) = cirq.NamedQubit("only"), sympy.symbols("x a b w")
     circuit = cirq.Circuit(cirq.ry(a)(qubit), cirq.rx(encode(w, x) + b)(qubit))
@@ -127,9 +150,10 @@ def test_a_users_network(encode, target):
 def test_a_users_network_with_several_outputs(readout, n_qubits):
     x = X[:, :1]
     y = np.hstack([np.cos(4 * x), 5 + 100 * np.sin(4 * x)])
-    fitted = regressor(network=own_network(lambda w, x: w * x, readout)).fit(x, y)
+    fitted = regressor(network=own_network(lambda w, x: w * x, readout), warm_start=True).fit(x, y)
     assert fitted.model_.net.n_qubits == n_qubits
     assert fitted.score(x, y) > 0.9999
+    assert fitted.fit(x, y).score(x, y) > 0.9999
 
 
 def test_other_engines_predict_and_estimate():
@@ -156,3 +180,16 @@ def test_a_failed_fit_keeps_the_earlier_one():
 
 def test_a_readout_of_ones_own_gets_the_qubits_that_it_reads():
     assert regressor(readout=cirq.Z(cirq.LineQubit(4))).fit(X, Y[:, 0]).model_.net.n_qubits == 5
+
+
+def test_a_warm_start_on_a_constant_target_forgets_the_old_one():
+    fitted = regressor(warm_start=True).fit(X, Y[:, 0])
+    assert_allclose(fitted.fit(X, np.full(120, 1e9)).predict(X), 1e9, rtol=1e-12)
+
+
+def test_an_output_fitted_exactly_keeps_a_finite_uncertainty_over_warm_starts():
+    y = np.column_stack([Y[:, 0], np.full(120, 1e9)])
+    fitted = regressor(warm_start=True)
+    for _ in range(20):
+        fitted.fit(X, y)
+    assert np.isfinite(fitted.predict(X + 1, return_std=True)).all()
