@@ -12,7 +12,7 @@ from cqnn import QNN, fourier
 from cqnn.fourier.limits import brief
 from cqnn.validation import Array
 
-from .timing import seconds, table
+from .timing import milliseconds, seconds, table
 
 Peer = Callable[[], np.ndarray]
 """Returns the 3^G coefficients, with pattern a at index Σ 3^g · a_g / 2 modulo 3^G."""
@@ -141,11 +141,10 @@ def against(builders: dict[str, Callable[[Array], Peer]]) -> Iterator[list[objec
         terms = fourier.spectrum(ternary, params[~net.groups["omega"]])
         expected = np.zeros(fourier.bound(net), complex)
         expected[terms.frequencies[:, 0].astype(int)] = terms.coefficients
-        calls = [partial(fourier.spectrum, net, params)]
-        for build in builders.values():
-            calls.append(build(params.reshape(*shape, 3)))
-            np.testing.assert_allclose(calls[-1](), expected, rtol=0, atol=1e-9)
-        ours, *theirs = (1e3 * min(seconds(call) for _ in range(3)) for call in calls)
+        calls = {name: build(params.reshape(*shape, 3)) for name, build in builders.items()}
+        for call in calls.values():
+            np.testing.assert_allclose(call(), expected, rtol=0, atol=1e-9)
+        ours, *theirs = milliseconds({"cqnn": partial(fourier.spectrum, net, params), **calls}, 3).values()
         yield [label(net), np.prod(shape), ours, *(f"{time:.0f} ({time / ours:.0f}×)" for time in theirs)]
 
 
