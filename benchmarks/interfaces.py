@@ -76,7 +76,7 @@ def start_up() -> Iterator[list[object]]:
 
 
 def one_sample() -> Iterator[list[object]]:
-    for n_layers, n_qubits in [(3, 22), (12, 22), (3, 24), (3, 26), (8, 26)]:
+    for n_layers, n_qubits in [(3, 22), (12, 22), (40, 22), (3, 24), (8, 26)]:
         net = cqnn.QNN(n_layers, n_qubits, 1)
         params = net.random_params(0)
         circuit = net.circuit(params, 0.3).map_operations(

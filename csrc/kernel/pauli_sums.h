@@ -6,13 +6,24 @@
 namespace cqnn {
 namespace {
 
-// Words base … base + 7 of op·vector.
-CQNN_INLINE void load_applied(Op op, const Word* vector, uint32_t base, Word (&words)[8]) {
-  const uint64_t* signs = kSigns[__builtin_parity(op.phase & base) << 3 | (op.phase & 7)].data();
-  const size_t first = (base ^ op.flip) * sizeof(Word);
-  CQNN_UNROLL for (int e = 0; e < 8; ++e) {
-    words[e] = flipped(*(const Word*)((const char*)vector + (first ^ e * sizeof(Word))), signs[e]);
+// Calls use(e, word) with words base … base + 7 of op·vector, less the sign that all eight share. Each
+// pattern of the other signs has its own code, so that they cost nothing.
+template <unsigned kPattern = 0, unsigned kBit = 4, class Use>
+CQNN_INLINE void for_applied(Op op, const Word* vector, uint32_t base, Use use) {
+  if constexpr (kBit) {
+    if (op.phase & kBit) return for_applied<kPattern | kBit, kBit / 2>(op, vector, base, use);
+    for_applied<kPattern, kBit / 2>(op, vector, base, use);
+  } else {
+    const size_t first = (base ^ op.flip) * sizeof(Word);
+    CQNN_UNROLL for (unsigned e = 0; e < 8; ++e) {
+      const Word word = *(const Word*)((const char*)vector + (first ^ e * sizeof(Word)));
+      use(e, __builtin_parity(kPattern & e) ? -word : word);
+    }
   }
+}
+
+CQNN_INLINE uint64_t shared_sign(Op op, uint32_t base) {
+  return uint64_t(__builtin_parity(op.phase & base)) << 63;
 }
 
 // overlaps[k] = ⟨left|op k|right⟩.
@@ -23,14 +34,13 @@ void measure_paulis(const Stage& stage, const Word* left, const Word* right, Wor
   const uint32_t mirror = left == right ? ~7u : 0;
   clear(overlaps, n_ops);
   for (uint32_t base = 0, size = 1u << stage.tile_bits; base < size; base += 8) {
-    Word own[8], other[8];
+    Word own[8];
     CQNN_UNROLL for (int e = 0; e < 8; ++e) own[e] = left[base + e];
     for (size_t k = 0; k < n_ops; ++k) {
       if ((base ^ (ops[k].flip & mirror)) < base) continue;
-      load_applied(ops[k], right, base, other);
-      Word even = overlaps[k], odd{};
-      CQNN_UNROLL for (int e = 0; e < 8; e += 2) even += own[e] * other[e], odd += own[e + 1] * other[e + 1];
-      overlaps[k] = even + odd;
+      Word halves[2] = {};
+      for_applied(ops[k], right, base, [&](int e, Word word) { halves[e % 2] += own[e] * word; });
+      overlaps[k] += flipped(halves[0] + halves[1], shared_sign(ops[k], base));
     }
   }
   for (size_t k = 0; k < n_ops; ++k) overlaps[k] *= ops[k].flip & mirror ? 2.0 : 1.0;
@@ -41,11 +51,11 @@ void apply_paulis(const Stage& stage, const Word* weights, const Word* in, Word*
   const size_t n_ops = stage.ops.size();
   const Op* ops = stage.ops.data();
   for (uint32_t base = 0, size = 1u << stage.tile_bits; base < size; base += 8) {
-    Word sums[8], other[8];
+    Word sums[8];
     CQNN_UNROLL for (int e = 0; e < 8; ++e) sums[e] = add ? out[base + e] : Word{};
     for (size_t k = 0; k < n_ops; ++k) {
-      load_applied(ops[k], in, base, other);
-      CQNN_UNROLL for (int e = 0; e < 8; ++e) sums[e] += weights[k] * other[e];
+      const Word weight = flipped(weights[k], shared_sign(ops[k], base));
+      for_applied(ops[k], in, base, [&](int e, Word word) { sums[e] += weight * word; });
     }
     CQNN_UNROLL for (int e = 0; e < 8; ++e) out[base + e] = sums[e];
   }
