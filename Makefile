@@ -10,7 +10,7 @@ demo: .venv/.cqnn
 	$(BIN)/cqnn demo
 
 test: .venv/.test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.lint
 	$(BIN)/ruff check

@@ -93,7 +93,11 @@ class Lopsided(cirq.NoiseModel):
 
 
 @pytest.mark.parametrize("shots", [None, 250, 5000])
-@pytest.mark.parametrize("noise", [cirq.depolarize(0.03), cirq.amplitude_damp(0.1), Lopsided()], ids=repr)
+@pytest.mark.parametrize(
+    "noise",
+    [cirq.depolarize(0.03), cirq.amplitude_damp(0.1), Lopsided()],
+    ids=lambda noise: type(noise).__name__,
+)
 def test_noise_matches_a_density_matrix_within_the_standard_errors(noise, shots):
     net = cqnn.QNN(2, 2, 1, readout=[cirq.X(A) + 2 * cirq.Z(B), "general_product"])
     params, X = net.random_params(3), [0.4]
