@@ -8,7 +8,7 @@ import numpy as np
 
 from ...memory import TooLargeError, gibibytes
 from ...program import Program
-from ...validation import Array, extra_module
+from ...validation import Array, extra_module, on_host
 from ..base import Engine
 from ..plan import make_plan
 from .launch import Launch
@@ -52,17 +52,17 @@ class CudaEngine(Engine):
     def predict(self, program: Program, params: Array, X: Array) -> Array:
         outputs = self._empty(len(params), len(X), len(program.readouts))
         self._run("Predict", program, params, X, outputs=outputs)
-        return self._returned(outputs, params, X)
+        return _returned(outputs, params, X)
 
     def loss_and_grad(self, program: Program, params: Array, X: Array, y: Array) -> tuple[Array, Array]:
-        means = self._returned(self._run("Loss", program, params, X, given=y) / y.size, params, X)
+        means = _returned(self._run("Loss", program, params, X, given=y) / y.size, params, X)
         return means[:, -1], 2 * means[:, :-1]
 
     def jacobian(self, program: Program, params: Array, X: Array) -> tuple[Array, Array]:
         outputs = self._empty(len(params), len(X), len(program.readouts))
         rows = self._empty(*outputs.shape, program.n_params)
         self._run("Jacobian", program, params, X, outputs=outputs, rows=rows)
-        return self._returned(outputs, params, X), self._returned(rows, params, X)
+        return _returned(outputs, params, X), _returned(rows, params, X)
 
     def input_gradient(self, program: Program, params: Array, X: Array) -> Array:
         rows = self._empty(len(params), len(X), len(program.readouts), program.slots.n_features)
@@ -72,7 +72,7 @@ class CudaEngine(Engine):
     def vjp(self, program: Program, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
         rows = self._empty(len(params), len(X), program.slots.n_features)
         sums = self._run("Vjp", program, params, X, given=cotangent, rows=rows)
-        return self._returned(sums[:, :-1], params, X), self._input_derivatives(program, rows, params, X)
+        return _returned(sums[:, :-1], params, X), self._input_derivatives(program, rows, params, X)
 
     def _run(
         self,
@@ -87,9 +87,7 @@ class CudaEngine(Engine):
         """Launch the kernel. For a job that sums, return each set's gradient and loss sums (R, P + 1)."""
         function, launch = self._kernel(program, kind)
         # Non-linear features are NumPy code.
-        features = self.resident(
-            program.slots.features(self._cupy.asnumpy(X)) if program.slots.nonlinear else X
-        )
+        features = self.resident(program.slots.features(on_host(X)) if program.slots.nonlinear else X)
         params, given = self.resident(params), None if given is None else self.resident(given)
         n_sums = 0 if given is None else program.n_params + 1
         n_pieces = max(
@@ -138,14 +136,13 @@ class CudaEngine(Engine):
 
     def _input_derivatives(self, program: Program, d_features: Any, params: Array, X: Array) -> Array:
         if program.slots.nonlinear:
-            on_host = program.slots.input_derivatives(self._cupy.asnumpy(X), self._cupy.asnumpy(d_features))
-            d_features = self.resident(on_host)
-        return self._returned(d_features, params, X)
-
-    def _returned(self, result: Any, params: Array, X: Array) -> Array:
-        on_host = isinstance(params, np.ndarray) and isinstance(X, np.ndarray)
-        array: Array = self._cupy.asnumpy(result) if on_host else result
-        return array
+            chained = program.slots.input_derivatives(on_host(X), on_host(d_features))
+            d_features = self.resident(chained)
+        return _returned(d_features, params, X)
 
     def __repr__(self) -> str:
         return "CudaEngine()"
+
+
+def _returned(result: Array, params: Array, X: Array) -> Array:
+    return on_host(result) if isinstance(params, np.ndarray) and isinstance(X, np.ndarray) else result

@@ -137,10 +137,6 @@ def ascontiguousarray(array):
     return ndarray(np.ascontiguousarray(array._host))
 
 
-def asnumpy(array):
-    return array.get() if isinstance(array, ndarray) else np.asarray(array)
-
-
 def empty(shape):
     return ndarray(np.full(shape, np.nan))
 
