@@ -4,14 +4,8 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLORS = RED, BLUE, GREEN, PINK, ORANGE, SKY = (
-    "#D55E00",
-    "#0072B2",
-    "#009E73",
-    "#CC79A7",
-    "#E69F00",
-    "#56B4E9",
-)
+RED, BLUE = "#D55E00", "#0072B2"
+COLORS = (RED, BLUE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 GREY = "#777777"
 
 

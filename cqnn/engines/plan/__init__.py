@@ -22,6 +22,7 @@ def make_plan(program: Program, target: Target) -> Plan:
     n_values = ledger.number()
     table = Table.of([value.terms for value in ledger.slots], program.n_params, program.slots.n_features)
     lengths = [len(operands) for value in ledger.polynomials for _, operands in value.products]
+    scalar_cost = 100.0 + 20 * table.n_slots + 3 * len(table.terms) + 6 * sum(lengths)
     return Plan(
         table,
         registers,
@@ -34,11 +35,7 @@ def make_plan(program: Program, target: Target) -> Plan:
         longest_product=max(lengths, default=0),
         absolute=program.absolute,
         wide=any(register.wide for register in registers),
-        cost=100.0
-        + 20 * table.n_slots
-        + 3 * len(table.terms)
-        + 6 * sum(lengths)
-        + sum(map(_cost, registers)),
+        cost=scalar_cost + sum(map(_cost, registers)),
     )
 
 

@@ -27,14 +27,10 @@ def lane_masks(reached: Span, flips: set[int], lane_bits: int) -> list[int]:
     """
     draw, lanes, words = random.Random(0), [], [0]
     for _ in range(lane_bits):
-        lanes.append(
-            next(
-                m
-                for m in _candidates(reached, draw)
-                if flips.isdisjoint(m ^ w for w in words) and m not in words
-            )
-        )
-        words += [lanes[-1] ^ word for word in words]
+        forbidden = {flip ^ word for flip in flips | {0} for word in words}
+        lane = next(mask for mask in _candidates(reached, draw) if mask not in forbidden)
+        lanes.append(lane)
+        words += [lane ^ word for word in words]
     return lanes
 
 
