@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import validation as check
 from .architectures import FREQUENCIES, Architecture, Entangler, fixed_frequencies, layered_program
 from .compiler import Symbols, compile_circuit
-from .engines import EngineLike, Estimate, resolve
+from .engines import Engine, EngineLike, Estimate, resolve
 from .program import Program
 from .readouts import Observables
 from .validation import Array
@@ -182,53 +182,55 @@ class QNN:
 
     def predict(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
         """The outputs F, (K,). `engine` is "native", "qsim", "cuda" or an engine object."""
-        sets, rows, batch = self._arguments(params, X)
-        return self._shaped(resolve(engine).predict(self.program, sets, rows), batch)
+        runner, sets, rows, batch = self._arguments(engine, params, X)
+        return self._shaped(runner.predict(self.program, sets, rows), batch)
 
     def estimate(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Estimate:
         """The outputs with their standard errors, which are zero on an exact engine."""
-        sets, rows, batch = self._arguments(params, X)
-        values, stderr = resolve(engine).estimate(self.program, sets, rows)
+        runner, sets, rows, batch = self._arguments(engine, params, X)
+        values, stderr = runner.estimate(self.program, sets, rows)
         return Estimate(self._shaped(values, batch), self._shaped(stderr, batch))
 
     def loss_and_grad(
         self, params: ArrayLike, X: ArrayLike, y: ArrayLike, engine: EngineLike = "native"
     ) -> tuple[Any, Array]:
         """The mean of (F − y)² over samples and readouts (Eq. 5), and its gradient (n_params,)."""
-        sets, rows, batch = self._arguments(params, X)
-        targets = check.shaped_array("y", y, (len(rows), *self.output_shape))
+        runner, sets, rows, batch = self._arguments(engine, params, X)
+        targets = check.shaped_array("y", y, (len(rows), *self.output_shape), runner.on_device)
         if not len(rows):
             raise ValueError("X must have at least one row to give a mean loss; got none")
-        loss, gradient = resolve(engine).loss_and_grad(
-            self.program, sets, rows, targets.reshape(len(rows), -1)
-        )
+        loss, gradient = runner.loss_and_grad(self.program, sets, rows, targets.reshape(len(rows), -1))
         return (loss, gradient) if batch else (loss.item(), gradient[0])
 
     def jacobian(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
         """Each output's derivatives in the parameters, (K, n_params)."""
-        sets, rows, batch = self._arguments(params, X)
-        return self._shaped(resolve(engine).jacobian(self.program, sets, rows)[1], batch)
+        runner, sets, rows, batch = self._arguments(engine, params, X)
+        return self._shaped(runner.jacobian(self.program, sets, rows)[1], batch)
 
     def input_gradient(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
         """Each output's derivatives in its own inputs, (K, n_inputs)."""
-        sets, rows, batch = self._arguments(params, X)
-        return self._shaped(resolve(engine).input_gradient(self.program, sets, rows), batch)
+        runner, sets, rows, batch = self._arguments(engine, params, X)
+        return self._shaped(runner.input_gradient(self.program, sets, rows), batch)
 
     def vjp(
         self, params: ArrayLike, X: ArrayLike, cotangent: ArrayLike, engine: EngineLike = "native"
     ) -> tuple[Array, Array]:
         """The gradients of Σ cotangent·F in the parameters (n_params,) and in X (K, n_inputs)."""
-        sets, rows, batch = self._arguments(params, X)
-        weights = check.shaped_array("cotangent", cotangent, (*batch, len(rows), *self.output_shape))
+        runner, sets, rows, batch = self._arguments(engine, params, X)
+        shape = (*batch, len(rows), *self.output_shape)
+        weights = check.shaped_array("cotangent", cotangent, shape, runner.on_device)
         weights = weights.reshape(len(sets), len(rows), len(self.program.readouts))
-        d_params, d_inputs = resolve(engine).vjp(self.program, sets, rows, weights)
+        d_params, d_inputs = runner.vjp(self.program, sets, rows, weights)
         return (d_params, d_inputs) if batch else (d_params[0], d_inputs[0])
 
-    def _arguments(self, params: ArrayLike, X: ArrayLike) -> tuple[Array, Array, tuple[int, ...]]:
-        """Checked parameters as (R, P), inputs as (K, n), and the batch shape that the caller used."""
-        sets = check.parameter_sets(params, len(self.program.param_names))
-        rows = check.input_rows(X, len(self.program.input_names))
-        return (sets[None], rows, ()) if sets.ndim == 1 else (sets, rows, sets.shape[:1])
+    def _arguments(
+        self, engine: EngineLike, params: ArrayLike, X: ArrayLike
+    ) -> tuple[Engine, Array, Array, tuple[int, ...]]:
+        """The engine, checked parameters (R, P) and inputs (K, n), and the caller's batch shape."""
+        runner = resolve(engine)
+        sets = check.parameter_sets(params, len(self.program.param_names), "params", runner.on_device)
+        rows = check.input_rows(X, len(self.program.input_names), "X", runner.on_device)
+        return (runner, sets[None], rows, ()) if sets.ndim == 1 else (runner, sets, rows, sets.shape[:1])
 
     def _shaped(self, result: Array, batch: tuple[int, ...]) -> Array:
         """Drop the axes of an engine's (R, K, m, ...) that the caller did not ask for."""

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,21 +12,22 @@ from numpy.typing import NDArray
 from ._native import all_finite
 
 Array = NDArray[np.float64]
+T = TypeVar("T")
 
 _FLOAT64 = np.dtype(np.float64)
 
 
-def finite_array(name: str, value: Any) -> Array:
+def finite_array(name: str, value: Any, on_device: bool = False) -> Array:
     """Return `value` as a C-ordered float64 array of finite numbers, without a copy if it is one.
 
-    A CuPy array stays on its device.
+    A CuPy array is copied to the host, unless it may stay `on_device`.
     """
     ready = type(value) is np.ndarray and value.dtype is _FLOAT64 and value.flags.carray
-    if not ready and type(value).__module__ == "cupy":
-        if value.dtype.kind not in "biuf" or not np.isfinite(value).all():
-            finite_array(name, value.get())  # raises, with the place of the fault
-        on_device: Array = value.astype(np.float64, order="C", copy=False)
-        return on_device
+    if not ready and is_cupy(value):
+        if on_device and value.dtype.kind in "biuf" and np.isfinite(value).all():
+            resident: Array = value.astype(np.float64, order="C", copy=False)
+            return resident
+        value = value.get()  # where a fault is found again, with its place
     array: Array = value if ready else _converted(name, value)
     if not all_finite(array):
         index = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
@@ -36,9 +37,13 @@ def finite_array(name: str, value: Any) -> Array:
     return array
 
 
-def on_host(array: Any) -> NDArray[Any]:
-    """A NumPy array as it is, or a copy of a CuPy array."""
-    return array if isinstance(array, np.ndarray) else array.get()
+def is_cupy(value: Any) -> bool:
+    return type(value).__module__ == "cupy"
+
+
+def on_host(value: T) -> T:
+    """A NumPy copy of a CuPy array, and anything else as it is."""
+    return cast(Any, value).get() if is_cupy(value) else value
 
 
 def _converted(name: str, value: Any) -> Array:
@@ -58,17 +63,17 @@ def _converted(name: str, value: Any) -> Array:
         raise ValueError(f"{name} must be finite; got an integer too large for float64") from None
 
 
-def shaped_array(name: str, value: Any, shape: tuple[int, ...]) -> Array:
+def shaped_array(name: str, value: Any, shape: tuple[int, ...], on_device: bool = False) -> Array:
     """Return `value` as a finite array of exactly this shape."""
-    array = finite_array(name, value)
+    array = finite_array(name, value, on_device)
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}; got {array.shape}")
     return array
 
 
-def input_rows(value: Any, n_inputs: int, name: str = "X") -> Array:
+def input_rows(value: Any, n_inputs: int, name: str = "X", on_device: bool = False) -> Array:
     """Return `value` as (K, n_inputs). With one input, a flat array of K values will do."""
-    array = finite_array(name, value)
+    array = finite_array(name, value, on_device)
     if array.ndim == 2 and array.shape[1] == n_inputs:
         return array
     if array.ndim == 1 and (n_inputs == 1 or array.size == 0):
@@ -81,9 +86,9 @@ def input_row(value: Any, n_inputs: int, name: str = "x") -> Array:
     return shaped_array(name, np.atleast_1d(finite_array(name, value)), (n_inputs,))
 
 
-def parameter_sets(value: Any, n_params: int, name: str = "params") -> Array:
+def parameter_sets(value: Any, n_params: int, name: str = "params", on_device: bool = False) -> Array:
     """Return `value` as (n_params,) or (R, n_params)."""
-    array = finite_array(name, value)
+    array = finite_array(name, value, on_device)
     if array.ndim not in (1, 2) or array.shape[-1] != n_params:
         raise ValueError(f"{name} must have shape ({n_params},) or (n_sets, {n_params}); got {array.shape}")
     return array

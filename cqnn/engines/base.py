@@ -22,6 +22,12 @@ class Engine(ABC):
     `params` is (R, P) and `X` is (K, n). Results keep every axis, with m for the readouts.
     """
 
+    on_device = False
+    """Whether the engine runs on a GPU. Such an engine takes CuPy arrays too. Its `predict`, `loss_and_grad`
+    and `jacobian` also take other samples for each parameter set, as X (R, K, n) and y (R, K, m)."""
+    batch_entries = 2**22
+    """The numbers that training may hold for the restarts that it advances together."""
+
     def resident(self, array: Array) -> Array:
         """The array where this engine computes, so that many calls can use it without a copy."""
         return on_host(array)

@@ -1,7 +1,7 @@
 // A circuit as the kernel runs it. cqnn/engines/plan/parts.py has the same fields, and explains them.
 //
 // The headers in this folder serve both the CPU and CUDA, so they use no library. Each device supplies List,
-// the integer types, Word with its helpers, and the Loops over a state.
+// the integer types, Word with its helpers, Slopes, and the Loops over a state.
 #pragma once
 
 namespace cqnn {
@@ -14,7 +14,7 @@ struct Term {
 struct Table {
   int n_slots, n_params, n_features;
   List<Term> terms, trainable;
-  List<int> first_term, varying, uniform;
+  List<int> first_term, first_trainable, varying, uniform;
 };
 
 struct Op {
@@ -84,6 +84,7 @@ struct Job {
   const double* given;     // kLoss: targets (K, m); kVjp: a cotangent (R, K, m)
   double* outputs;         // kPredict and kJacobian: (R, K, m)
   double* rows;            // kVjp: (R, K, F); kJacobian: (R, K, m, P); kFeatureGradient: (R, K, m, F)
+  bool stacked;            // whether each set has its own features (R, K, F) and targets (R, K, m)
 
   constexpr bool derivatives() const { return kind != kPredict; }
   // Whether the job also sums a gradient (R, P) over the samples.

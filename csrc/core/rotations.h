@@ -53,16 +53,19 @@ class Rotations {
 
   // After the last group: updates the norm, and writes the derivatives from the groups that were run.
   CQNN_INLINE void finish(Word& norm, Word* derivatives) const {
-    CQNN_UNROLL for (int step = 0; step < N; ++step) {
-      const int gate = kBackward ? N - 1 - step : step;
-      if constexpr (kBackward) derivatives[gate] = sums_[gate] / norm;
-      norm *= 1 + tangents_[gate] * tangents_[gate];
+    CQNN_UNROLL for (int gate = 0; gate < N; ++gate) norm *= growth(gate);
+    if constexpr (kBackward) {
+      // Each sum was taken before its own gate and the earlier ones were undone, so one division serves all.
+      Word scale = 1 / norm;
+      CQNN_UNROLL for (int gate = 0; gate < N; ++gate) derivatives[gate] =
+          sums_[gate] * (scale *= growth(gate));
     }
   }
 
  private:
   static constexpr int kGroup = 1 << N;
 
+  CQNN_INLINE Word growth(int gate) const { return 1 + tangents_[gate] * tangents_[gate]; }
   static CQNN_INLINE Word& at_byte(Word* words, uint64_t byte) { return *(Word*)((char*)words + byte); }
 
   Word tangents_[N], sums_[N] = {};

@@ -6,25 +6,24 @@
 namespace cqnn {
 namespace {
 
-// `lanes` moves words from and to arrays whose samples lie `stride` apart. A job that sums adds its part of
-// the gradient to the evaluator's d_params, and that of Σ (F − y)² to `loss`. For kLoss, the gradient is that
-// of half this sum.
+// `lanes` moves words from and to arrays whose samples lie `stride` apart. A job that sums gives it its part
+// of the gradient, and adds that of Σ (F − y)² to `loss`. For kLoss, the gradient is that of half this sum.
 template <class Lanes>
 CQNN_INLINE void run_samples(const Plan& plan, const Job& job, int64_t set, int64_t sample,
                              const Lanes& lanes, Evaluator& evaluator, Word& loss) {
   const int64_t m = plan.n_outputs, P = plan.table.n_params, F = plan.table.n_features;
-  const int64_t row = set * job.n_samples + sample;
-  for (int f = 0; f < F; ++f) evaluator.features[f] = lanes.load(job.features + sample * F + f, F);
+  const int64_t row = set * job.n_samples + sample, input = job.stacked ? row : sample;
+  share(F, [&](int f) { evaluator.features[f] = lanes.load(job.features + input * F + f, F); });
   evaluator.run_forward();
 
   if (job.sums()) {
     evaluator.run_backward([&](int i) {
       if (job.kind == Job::kVjp) return lanes.load(job.given + row * m + i, m);
-      const Word residual = lanes.used(evaluator.output(i) - lanes.load(job.given + sample * m + i, m));
+      const Word residual = lanes.used(evaluator.output(i) - lanes.load(job.given + input * m + i, m));
       loss += residual * residual;
       return residual;
     });
-    evaluator.add_to_d_params();
+    lanes.add_gradient(evaluator);
     if (job.kind == Job::kLoss) return;
     evaluator.find_d_features();
     return lanes.store(evaluator.d_features, F, job.rows + row * F, F);
@@ -37,9 +36,7 @@ CQNN_INLINE void run_samples(const Plan& plan, const Job& job, int64_t set, int6
   for (int i = 0; job.derivatives() && i < m; ++i) {
     evaluator.run_backward([&](int output) { return broadcast(output == i); });
     if (job.kind == Job::kJacobian) {
-      clear(evaluator.d_params, P);
-      evaluator.add_to_d_params();
-      lanes.store(evaluator.d_params, P, job.rows + (row * m + i) * P, m * P);
+      lanes.store_gradient(evaluator, job.rows + (row * m + i) * P, m * P);
     } else {
       evaluator.find_d_features();
       lanes.store(evaluator.d_features, F, job.rows + (row * m + i) * F, m * F);

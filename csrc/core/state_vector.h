@@ -4,22 +4,28 @@
 namespace cqnn {
 namespace {
 
+// What a register remembers between passes.
+struct Note {
+  Word norm;
+  bool spent;  // whether a backward pass has used up the state
+};
+
 // A view of one register. Its memory holds the state, the costate, and the products of the state with its
-// measurements' factors. Its two `notes` are the norm, and whether a backward pass has used up the state.
+// measurements' factors.
 class StateVector {
  public:
-  StateVector(const Register& reg, const Loops& loops, bool derivatives, Word* memory, Word* notes)
+  StateVector(const Register& reg, const Loops& loops, bool derivatives, Word* memory, Note& note)
       : reg_(reg),
         loops_(loops),
         derivatives_(derivatives),
         state_(memory),
-        norm_(notes[0]),
-        spent_(notes[1]) {}
+        norm_(note.norm),
+        spent_(note.spent) {}
 
   // Reads tangents and weights from `values`, and writes expectations there.
-  void run_forward(Word* values) {
+  CQNN_DEVICE_INLINE void run_forward(Word* values) {
     norm_ = loops_.evolve(reg_, values, state_);
-    spent_ = Word{};
+    spent_ = false;
     int product = 0;
     for (const Measurement& measurement : reg_.measurements) {
       Word* ket = state_;
@@ -32,13 +38,13 @@ class StateVector {
   }
 
   // Turns the expectations' adjoints into those of the angles and weights.
-  void run_backward(Word* values, Word* adjoints) {
+  CQNN_DEVICE_INLINE void run_backward(Word* values, Word* adjoints) {
     if (!matters(adjoints)) {
       for (const Stage& stage : reg_.rotations) clear(adjoints + stage.first, stage.ops.size());
       return;
     }
-    if (any_above(spent_, 0)) run_forward(values);
-    spent_ = broadcast(1);
+    if (spent_) run_forward(values);
+    spent_ = true;
     Word* costate = state_ + state_stride(reg_);
     int first = 0;
     bool add = false;
@@ -74,18 +80,19 @@ class StateVector {
         for (int k = stage.ops.size(); k--;) any |= any_above(magnitude(adjoints[stage.first + k]), 0);
       }
     }
-    return any;
+    return in_any_lane(any);
   }
 
-  void measure(const Sweep& sweep, Word* bra, Word* ket, Word* results) const {
+  CQNN_DEVICE_INLINE void measure(const Sweep& sweep, Word* bra, Word* ket, Word* results) const {
     const Word scale = 1 / norm_;
     for (const Stage& stage : sweep) {
       loops_.measure(stage, bra, ket, results);
-      for (int k = stage.ops.size(); k--;) results[stage.first + k] *= scale;
+      share(stage.ops.size(), [&](int k) { results[stage.first + k] *= scale; });
     }
   }
 
-  void apply(const Sweep& sweep, const Word* weights, Word* in, Word* out, bool add) const {
+  CQNN_DEVICE_INLINE void apply(const Sweep& sweep, const Word* weights, Word* in, Word* out,
+                                bool add) const {
     for (const Stage& stage : sweep) {
       loops_.apply(stage, weights, in, out, add);
       add = true;
@@ -96,7 +103,8 @@ class StateVector {
   const Loops& loops_;
   const bool derivatives_;
   Word* const state_;
-  Word &norm_, &spent_;
+  Word& norm_;
+  bool& spent_;
 };
 
 // The words that all of a plan's states take.

@@ -1,59 +1,101 @@
-// The CUDA kernel for one plan and one kind of job. cqnn/engines/cuda/source.py puts kPlan and the other
-// constants ahead of it.
+// The CUDA kernel for one plan and one kind of job. cqnn/engines/cuda/source.py puts kPlan and the constants
+// of launch.py ahead of it.
 #pragma once
 
 namespace cqnn {
 namespace {
 
-struct Lanes {
-  CQNN_INLINE Word used(Word word) const { return word; }
-  CQNN_INLINE Word load(const double* from, int64_t) const { return *from; }
+constexpr bool kDerivatives = kKind != Job::kPredict;
+constexpr int kParams = kPlan.table.n_params;
+static_assert(kValueWords >= Layout(kPlan, kDerivatives).size &&
+              kStateWords >= state_words(kPlan, kDerivatives));
 
-  CQNN_INLINE void store(const Word* words, int64_t n_words, double* to, int64_t) const {
-    if (rank() != 0) return;
-    for (int64_t i = 0; i < n_words; ++i) to[i] = words[i];
+// A block's samples, which are in its first `count` lanes. The others run on zeros.
+struct Lanes {
+  int count;
+  double* d_params;  // the block's sums
+
+  CQNN_INLINE Word used(Word word) const { return lane() < count ? word : 0; }
+  CQNN_INLINE Word load(const double* from, int64_t stride) const {
+    return lane() < count ? from[lane() * stride] : 0;
+  }
+
+  CQNN_INLINE void store(const Word* words, int n_words, double* to, int64_t stride) const {
+    if (lane() >= count) return;
+    for (uint32_t i = team_rank(); i < n_words; i += kTeam) to[lane() * stride + i] = words[i];
+  }
+
+  CQNN_INLINE void add_gradient(const Evaluator& evaluator) const {
+    for_each_param([&](int p) { d_params[p] += derivative(evaluator, p, 0, kLanes); });
+  }
+
+  CQNN_INLINE void store_gradient(const Evaluator& evaluator, double* to, int64_t stride) const {
+    for_each_param([&](int p) {
+      for (int l = 0; l < count; ++l) to[l * stride + p] = derivative(evaluator, p, l, 1);
+    });
+  }
+
+  // Here a thread takes a parameter in every lane, so that neighbours write to neighbouring words.
+  template <class Body>
+  static CQNN_INLINE void for_each_param(Body body) {
+    __syncthreads();
+    for (int p = block_rank() * kBlock + threadIdx.x; p < kParams; p += kTeamBlocks * kBlock) body(p);
+    __syncthreads();
+  }
+
+  // The sum of a parameter's derivatives in some lanes.
+  static CQNN_INLINE double derivative(const Evaluator& evaluator, int p, int first_lane, int n_lanes) {
+    const int start = (first_lane - lane()) * kValueWords;
+    double sum = 0;
+    for (int t = kPlan.table.first_trainable[p]; t < kPlan.table.first_trainable[p + 1]; ++t) {
+      const Term term = kPlan.table.trainable[t];
+      CQNN_UNROLL for (int l = 0; l < n_lanes; ++l) {
+        const int at = start + l * kValueWords;
+        sum += param_derivative(term, evaluator.adjoints + at, evaluator.features + at);
+      }
+    }
+    return sum;
   }
 };
 
-constexpr bool kDerivatives = kKind != Job::kPredict;
-static_assert(kOwnWords >= Layout(kPlan, kDerivatives).size &&
-              kStateWords == state_words(kPlan, kDerivatives));
-
 }  // namespace
 
-extern __shared__ Word shared_states[];
+extern __shared__ Word shared_words[];
 
-// Each parameter set's samples are dealt into n_pieces, and blocks take the pieces in turn. A job that sums
-// writes each piece's gradient and then its loss to `sums`. The workspace has a part for each block, with
-// whatever is kept in device memory.
-extern "C" __global__ void __launch_bounds__(kBlock, 1)
-    run(int64_t n_sets, int64_t n_samples, int64_t n_pieces, const double* params, const double* features,
-        const double* given, double* outputs, double* rows, double* sums, double* workspace) {
-  const Job job{kKind, n_sets, n_samples, params, features, given, outputs, rows};
-  Word own[kOwnInWorkspace ? 1 : kOwnWords], own_states[kTogether ? 1 : kStateWords + 1];
-  workspace += blockIdx.x * kWorkspaceWords;
-  Word* states = !kTogether           ? own_states
-                 : kStatesInWorkspace ? workspace + kWorkspaceWords - kStateWords
-                                      : shared_states;
-  Evaluator evaluator(kPlan, Loops{}, kDerivatives,
-                      kOwnInWorkspace ? workspace + threadIdx.x * kOwnWords : own, states);
+// Each parameter set's samples are dealt into n_pieces, which teams take in turn, a block's lanes at a time.
+// A job that sums adds each piece's gradient and then its loss to `sums`, which starts as zeros. So does
+// `counters`, which has the overflow flag and then each team's arrivals at barriers.
+extern "C" __global__ void __launch_bounds__(kBlock, kBlocksPerProcessor)
+    run(int64_t n_sets, int64_t n_samples, int64_t n_pieces, int64_t stacked, const double* params,
+        const double* features, const double* given, double* outputs, double* rows, double* sums,
+        double* workspace, uint32_t* counters) {
+  const Job job{kKind, n_sets, n_samples, params, features, given, outputs, rows, stacked != 0};
+  const int64_t team = blockIdx.x / kTeamBlocks, n_teams = gridDim.x / kTeamBlocks;
+  if (threadIdx.x == 0) overflow_flag = counters;
+  __syncthreads();
 
-  constexpr int P = kPlan.table.n_params, kSamples = kBlock / kTeam;
-  for (int64_t task = blockIdx.x; task < n_sets * n_pieces; task += gridDim.x) {
-    const int64_t set = task / n_pieces, first = task % n_pieces * kSamples + threadIdx.x / kTeam;
-    Word loss = 0;
-    if (job.sums()) clear(evaluator.d_params, P);
-    evaluator.bind(params + set * P);
-    for (int64_t sample = first; sample < n_samples; sample += n_pieces * kSamples) {
-      run_samples(kPlan, job, set, sample, Lanes{}, evaluator, loss);
+  // A team's workspace has whichever of these are in device memory: states, values, and the exchange.
+  Word own_states[kInRegisters ? kStateWords : 1];
+  Word* const device_states = workspace + team * kWorkspaceWords;
+  Word* const device_values = device_states + kStatesOnDevice * kLanes * kStateWords;
+  Word* const exchange = device_values + kValuesOnDevice * kTeamBlocks * kLanes * kValueWords;
+  Word* const shared_states = shared_words + !kValuesOnDevice * kLanes * kValueWords;
+  Word* const values = kValuesOnDevice ? device_values + block_rank() * kValueWords : shared_words;
+  Word* const states = (kStatesOnDevice ? device_states : shared_states) + lane() * kStateWords;
+  Note notes[kPlan.registers.size() + 1];
+  Evaluator evaluator(kPlan, Loops{{counters + 1 + team, exchange}}, kDerivatives,
+                      values + lane() * kValueWords, kInRegisters ? own_states : states, notes);
+
+  for (int64_t task = team; task < n_sets * n_pieces; task += n_teams) {
+    const int64_t set = task / n_pieces;
+    double* const own_sums = job.sums() ? sums + task * (kParams + 1) : nullptr;
+    Word loss[1] = {};
+    evaluator.bind(Slopes{params + set * kParams});
+    for (int64_t sample = task % n_pieces * kLanes; sample < n_samples; sample += n_pieces * kLanes) {
+      const Lanes lanes{int(n_samples - sample < kLanes ? n_samples - sample : kLanes), own_sums};
+      run_samples(kPlan, job, set, sample, lanes, evaluator, loss[0]);
     }
-    if (!job.sums()) continue;
-    const auto write = [&](int index, Word part) {
-      const Word total = kTogether ? part : block_sum(part);
-      if (threadIdx.x == 0) sums[task * (P + 1) + index] = total;
-    };
-    for (int p = 0; p < P; ++p) write(p, evaluator.d_params[p]);
-    write(P, loss);
+    if (kKind == Job::kLoss && block_rank() == 0) write_sums<kBlock>(loss, own_sums + kParams);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #define CQNN_INLINE __forceinline__
+#define CQNN_DEVICE_INLINE __forceinline__
 #define CQNN_INLINED __attribute__((always_inline))  // for lambdas
 #define CQNN_UNROLL _Pragma("unroll")
 
@@ -36,19 +37,28 @@ struct List {
   constexpr const T& operator[](int index) const { return pool<T>()[first + index]; }
 };
 
-CQNN_INLINE uint64_t parity_sign(unsigned row, int i) { return uint64_t(__popc(row & (8 + i))) << 63; }
 CQNN_INLINE Bits bits_of(Word word) { return __double_as_longlong(word); }
 CQNN_INLINE Word word_of(Bits bits) { return __longlong_as_double(bits); }
 CQNN_INLINE Word broadcast(double value) { return value; }
-CQNN_INLINE Word flipped(Word word, Bits sign) { return sign ? -word : word; }
 CQNN_INLINE Word magnitude(Word word) { return fabs(word); }
 CQNN_INLINE bool any_above(Word word, double limit) { return !(word <= limit); }
 
-// An angle that overflowed becomes NaN, which the engine finds in the result.
-__noinline__ Word wrapped(Word angle, double) { return atan2(sin(angle), cos(angle)); }
+// A sign bit if row & (8 + i) has odd parity. With a constant i this is one shift, which beats a bit count.
+CQNN_INLINE Bits parity_sign(unsigned row, int i) {
+  const uint32_t rows = 0x00ff0000 ^ (i & 1) * 0x55550000 ^ (i & 2) / 2 * 0x33330000 ^ i / 4 * 0x0f0f0000;
+  return Bits(rows << row & 0x80000000) << 32;
+}
 
-CQNN_INLINE void clear(Word* words, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) words[i] = 0;
+// In registers most signs are constants, and a negation costs nothing.
+CQNN_INLINE Word flipped(Word word, Bits sign) {
+  return kInRegisters ? (sign ? -word : word) : word_of(bits_of(word) ^ sign);
+}
+
+__shared__ uint32_t* overflow_flag;
+
+__noinline__ Word wrapped(Word angle, double) {
+  if (angle - angle != 0) *overflow_flag = 1;
+  return atan2(sin(angle), cos(angle));
 }
 
 }  // namespace cqnn

@@ -23,6 +23,8 @@ double state_bytes(const Plan& plan, const Job& job) {
 // The first `count` lanes hold samples, and the others zeros.
 struct Lanes {
   int count;
+  const Table& table;
+  Word* d_params;
 
   CQNN_INLINE Word used(Word word) const {
     return count == kLanes ? word : from_lanes([&](int l) { return l < count ? word[l] : 0; });
@@ -41,6 +43,16 @@ struct Lanes {
       for (int64_t i = 0; i < n_words; ++i) to[i] = words[i][l];
     }
   }
+
+  CQNN_INLINE void add_gradient(const Evaluator& evaluator) const {
+    add_param_derivatives(table, evaluator.adjoints, evaluator.features, d_params);
+  }
+
+  CQNN_INLINE void store_gradient(const Evaluator& evaluator, double* to, int64_t stride) const {
+    clear(d_params, table.n_params);
+    add_gradient(evaluator);
+    store(d_params, table.n_params, to, stride);
+  }
 };
 
 // One thread's part of a job.
@@ -50,35 +62,50 @@ class Worker {
       : plan_(plan),
         job_(job),
         team_(crew.team),
-        n_words_(Layout(plan, job.derivatives()).size),
-        memory_((n_words_ + state_words(plan, job.derivatives())) * sizeof(Word)),
-        evaluator_(plan, Loops{crew}, job.derivatives(), memory_.as<Word>(), memory_.as<Word>() + n_words_) {}
+        memory_(bytes(plan, job.derivatives())),
+        d_params_(memory_.as<Word>() + Layout(plan, job.derivatives()).size),
+        states_(d_params_ + plan.table.n_params),
+        notes_(reinterpret_cast<Note*>(states_ + state_words(plan, job.derivatives()))),
+        slopes_(reinterpret_cast<double*>(notes_ + plan.registers.size())),
+        evaluator_(plan, Loops{crew}, job.derivatives(), memory_.as<Word>(), states_, notes_) {}
 
   // Runs samples [begin, end) of one set. `sums` takes their part of the gradient, then of the loss.
   void run(int64_t set, int64_t begin, int64_t end, double* sums) {
     const int n_params = plan_.table.n_params, width = plan_.wide ? 1 : kLanes;
-    if (set != bound_set_) evaluator_.bind(job_.params + set * n_params);
-    bound_set_ = set;
+    if (set != bound_set_) {
+      bind_slopes(plan_.table, job_.params + set * n_params, slopes_);
+      evaluator_.bind(slopes_);
+      bound_set_ = set;
+    }
     Word loss{};
-    if (job_.sums()) clear(evaluator_.d_params, n_params);
+    if (job_.sums()) clear(d_params_, n_params);
     for (int64_t sample = begin; sample < end; sample += width) {
-      run_samples(plan_, job_, set, sample, Lanes{int(std::min<int64_t>(width, end - sample))}, evaluator_,
-                  loss);
+      const Lanes lanes{int(std::min<int64_t>(width, end - sample)), plan_.table, d_params_};
+      run_samples(plan_, job_, set, sample, lanes, evaluator_, loss);
       if ((unchecked_cycles_ += plan_.cost) < kCheckpointCycles) continue;
       team_.checkpoint();
       unchecked_cycles_ = 0;
     }
     if (!job_.sums()) return;
-    for (int p = 0; p < n_params; ++p) sums[p] = sum_of_lanes(evaluator_.d_params[p]);
+    for (int p = 0; p < n_params; ++p) sums[p] = sum_of_lanes(d_params_[p]);
     sums[n_params] = sum_of_lanes(loss);
   }
 
  private:
+  static size_t bytes(const Plan& plan, bool derivatives) {
+    const int64_t words =
+        Layout(plan, derivatives).size + plan.table.n_params + state_words(plan, derivatives);
+    return words * sizeof(Word) + plan.registers.size() * sizeof(Note) +
+           plan.table.terms.size() * sizeof(double);
+  }
+
   const Plan& plan_;
   const Job& job_;
   Team& team_;
-  const int64_t n_words_;
   const Scratch memory_;
+  Word *const d_params_, *const states_;
+  Note* const notes_;
+  double* const slopes_;
   Evaluator evaluator_;
   int64_t bound_set_ = -1;
   double unchecked_cycles_ = 0;

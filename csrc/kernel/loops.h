@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t words_of(const Register& reg) { return (int64_t(1) << reg.bits) / (reg.wide ? kLanes : 1); }
 constexpr int64_t state_stride(const Register& reg) { return words_of(reg) + kStagger; }
 
+using Slopes = const double*;
+
 // Arrays of tangents, weights and results are indexed by value number.
 struct Loops {
   Crew crew;

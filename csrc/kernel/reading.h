@@ -35,8 +35,8 @@ inline void read(py::handle h, LoneQubit& q) { read_fields(h, q.axes, q.first_an
 inline void read(py::handle h, Product& p) { read_fields(h, p.coefficient, p.operands); }
 
 inline void read(py::handle h, Table& t) {
-  read_fields(h, t.n_slots, t.n_params, t.n_features, t.terms, t.trainable, t.first_term, t.varying,
-              t.uniform);
+  read_fields(h, t.n_slots, t.n_params, t.n_features, t.terms, t.trainable, t.first_term, t.first_trainable,
+              t.varying, t.uniform);
 }
 
 inline void read(py::handle h, Stage& s) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #define CQNN_INLINE inline __attribute__((always_inline))
+#define CQNN_INLINED __attribute__((always_inline))  // for lambdas
+#define CQNN_DEVICE_INLINE
 #define CQNN_UNROLL _Pragma("GCC unroll 8")
 
 namespace cqnn {
@@ -65,6 +67,14 @@ __attribute__((noinline)) Word wrapped(Word angle, double limit) {
     if (std::abs(angle[l]) > limit) angle[l] = std::atan2(std::sin(angle[l]), std::cos(angle[l]));
   }
   return angle;
+}
+
+// One thread has all the lanes, and does all of their work.
+CQNN_INLINE bool in_any_lane(bool found) { return found; }
+
+template <class Body>
+CQNN_INLINE void share(int count, Body body) {
+  for (int index = 0; index < count; ++index) body(index);
 }
 
 inline void clear(Word* words, int64_t count) { std::memset(words, 0, count * sizeof(Word)); }

@@ -11,18 +11,18 @@ from ...program import Program
 from ...validation import Array, extra_module, on_host
 from ..base import Engine
 from ..plan import make_plan
-from .launch import Launch
+from .launch import Card, Launch
 from .source import OPTIONS, TARGET, kernel_source
 
-_MAX_PIECES = 4096  # of one parameter set's samples; enough to fill a card
-_MAX_BLOCKS = 2**16
-_MAX_PARTIAL_SUMS = 2**25
-_SMALL_BYTES = 2**26  # not worth asking the driver about
+_TASKS_PER_PROCESSOR = 64  # enough to keep a card busy to the end
+_MAX_PARTIAL_SUMS = 2**24
+_MAX_BLOCKS = 2**20
 
 
 class _Kernel(NamedTuple):
     function: Any
     launch: Launch
+    card: Card
 
 
 class CudaEngine(Engine):
@@ -31,35 +31,38 @@ class CudaEngine(Engine):
     Results are CuPy arrays if `params` or `X` is one, and NumPy arrays if not. They repeat from run to run.
     """
 
+    on_device = True
+
     def __init__(self) -> None:
-        if not extra_module("cupy", "cuda").cuda.is_available():
+        self._cupy = extra_module("cupy", "cuda")
+        if not self._cupy.cuda.is_available():
             raise OSError(
                 "engine='cuda' needs an NVIDIA GPU and its driver, and CuPy finds none; use 'native'"
             )
         self._kernels: WeakKeyDictionary[Program, dict[tuple[str, int], _Kernel]] = WeakKeyDictionary()
+        # Training holds a few arrays of this size, so each gets 1/16 of the card. Its free memory would make
+        # the batches, and so the rounding, differ from run to run.
+        self.batch_entries = min(self._cupy.cuda.Device().mem_info[1] // 8 // 16, 2**28)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
 
-    @property
-    def _cupy(self) -> Any:
-        return extra_module("cupy", "cuda")
-
     def resident(self, array: Array) -> Array:
-        on_device: Array = self._cupy.ascontiguousarray(self._cupy.asarray(array))
+        on_device: Array = self._cupy.asarray(array, order="C")
         return on_device
 
     def predict(self, program: Program, params: Array, X: Array) -> Array:
-        outputs = self._empty(len(params), len(X), len(program.readouts))
+        outputs = self._empty(len(params), X.shape[-2], len(program.readouts))
         self._run("Predict", program, params, X, outputs=outputs)
         return _returned(outputs, params, X)
 
     def loss_and_grad(self, program: Program, params: Array, X: Array, y: Array) -> tuple[Array, Array]:
-        means = _returned(self._run("Loss", program, params, X, given=y) / y.size, params, X)
-        return means[:, -1], 2 * means[:, :-1]
+        sums = _returned(self._run("Loss", program, params, X, given=y), params, X)
+        count = prod(y.shape[-2:])
+        return sums[:, -1] / count, sums[:, :-1] * (2 / count)
 
     def jacobian(self, program: Program, params: Array, X: Array) -> tuple[Array, Array]:
-        outputs = self._empty(len(params), len(X), len(program.readouts))
+        outputs = self._empty(len(params), X.shape[-2], len(program.readouts))
         rows = self._empty(*outputs.shape, program.n_params)
         self._run("Jacobian", program, params, X, outputs=outputs, rows=rows)
         return _returned(outputs, params, X), _returned(rows, params, X)
@@ -85,29 +88,27 @@ class CudaEngine(Engine):
         rows: Any = None,
     ) -> Any:
         """Launch the kernel. For a job that sums, return each set's gradient and loss sums (R, P + 1)."""
-        function, launch = self._kernel(program, kind)
-        # Non-linear features are NumPy code.
-        features = self.resident(program.slots.features(on_host(X)) if program.slots.nonlinear else X)
-        params, given = self.resident(params), None if given is None else self.resident(given)
+        function, launch, card = self._kernel(program, kind)
+        n_sets, n_samples = len(params), X.shape[-2]
         n_sums = 0 if given is None else program.n_params + 1
-        n_pieces = max(
-            1, min(-(-len(X) // launch.samples_per_block), _MAX_PIECES, _MAX_PARTIAL_SUMS // (n_sums + 1))
-        )
-        batch = max(1, _MAX_PARTIAL_SUMS // (n_pieces * n_sums + 1))
-        n_blocks = min(_MAX_BLOCKS, n_pieces * min(batch, len(params)))
-        if 8 * launch.workspace_words * n_blocks > _SMALL_BYTES:
-            n_blocks = max(1, min(n_blocks, self._free_bytes() // (16 * launch.workspace_words)))
-        workspace, totals = self._empty(n_blocks, launch.workspace_words), self._empty(len(params), n_sums)
-        for first in range(0, len(params), batch):
-            sets = slice(first, first + batch)
-            sums = self._empty(len(params[sets]), n_pieces, n_sums)
-            sizes = map(np.int64, (len(sums), len(X), n_pieces))
-            own = given[sets] if given is not None and kind == "Vjp" else given
-            results = (None if array is None else array[sets] for array in (outputs, rows))
-            arguments = (*sizes, params[sets], features, own, *results, sums, workspace)
-            function((n_blocks,), (launch.block,), arguments, shared_mem=launch.shared_bytes)
-            totals[sets] = sums.sum(axis=1)
-        if any(self._cupy.isnan(result).any() for result in (outputs, rows, totals) if result is not None):
+        n_tasks = min(_TASKS_PER_PROCESSOR * card.n_processors, _MAX_PARTIAL_SUMS // (n_sums + 1))
+        n_pieces = max(1, min(-(-n_samples // launch.lanes), n_tasks // max(n_sets, 1)))
+        # Teams with a workspace stay for several tasks, so that there are no more than can run at once.
+        n_blocks = card.n_processors * launch.blocks_per_processor if launch.workspace_words else _MAX_BLOCKS
+        n_teams = max(1, min(n_sets * n_pieces, n_blocks // launch.team_blocks))
+
+        arrays = [
+            array if array is None else self.resident(array)
+            for array in (params, _features(program, X), given)
+        ]
+        sums = self._cupy.zeros((n_sets, n_pieces, n_sums))
+        workspace = self._empty(n_teams, launch.workspace_words)
+        counters = self._cupy.zeros(1 + card.n_processors, np.uint32)
+        sizes = map(np.int64, (n_sets, n_samples, n_pieces, X.ndim == 3))
+        arguments = (*sizes, *arrays, outputs, rows, sums, workspace, counters)
+        function((n_teams * launch.team_blocks,), (launch.block,), arguments, shared_mem=launch.shared_bytes)
+        totals = sums.sum(axis=1) if n_sums else None
+        if counters[0]:
             raise ValueError("params and X must give finite angles; got an overflow")
         return totals
 
@@ -119,20 +120,24 @@ class CudaEngine(Engine):
                 size = gibibytes(8 << max(register.bits for register in plan.registers))
                 limit = gibibytes(8 << TARGET.max_narrow_bits)
                 raise TooLargeError(f"engine='cuda' takes a state of at most {limit}; got one of {size}")
-            launch = Launch.of(plan, kind != "Predict", device.attributes["MaxSharedMemoryPerBlockOptin"])
-            function = self._cupy.RawKernel(kernel_source(plan, kind, launch), "run", options=OPTIONS)
+            card = Card(*map(device.attributes.get, ("MaxSharedMemoryPerBlockOptin", "MultiProcessorCount")))
+            launch = Launch.of(plan, kind != "Predict", card)
+            function = self._cupy.RawKernel(
+                kernel_source(plan, kind, launch),
+                "run",
+                options=OPTIONS,
+                enable_cooperative_groups=launch.team_blocks > 1,
+            )
             function.max_dynamic_shared_size_bytes = launch.shared_bytes
-            kernels[kind, device.id] = _Kernel(function, launch)
+            kernels[kind, device.id] = _Kernel(function, launch, card)
         return kernels[kind, device.id]
 
     def _empty(self, *shape: int) -> Any:
-        n_bytes = 8 * prod(shape)
-        if n_bytes > _SMALL_BYTES and n_bytes > (free := self._free_bytes()):
-            raise TooLargeError(f"this call needs {gibibytes(n_bytes)} on the GPU; {gibibytes(free)} is free")
-        return self._cupy.empty(shape)
-
-    def _free_bytes(self) -> int:
-        return int(self._cupy.cuda.Device().mem_info[0] + self._cupy.get_default_memory_pool().free_bytes())
+        try:
+            return self._cupy.empty(shape)
+        except MemoryError:
+            needed, free = gibibytes(8 * prod(shape)), gibibytes(self._cupy.cuda.Device().mem_info[0])
+            raise TooLargeError(f"this call needs {needed} on the GPU; {free} is free") from None
 
     def _input_derivatives(self, program: Program, d_features: Any, params: Array, X: Array) -> Array:
         if program.slots.nonlinear:
@@ -142,6 +147,12 @@ class CudaEngine(Engine):
 
     def __repr__(self) -> str:
         return "CudaEngine()"
+
+
+def _features(program: Program, X: Array) -> Array:
+    """The features in the order of X's rows. Non-linear ones are NumPy code."""
+    table = program.slots
+    return table.features(on_host(X).reshape(-1, program.n_inputs)) if table.nonlinear else X
 
 
 def _returned(result: Array, params: Array, X: Array) -> Array:

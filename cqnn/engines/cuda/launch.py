@@ -1,57 +1,66 @@
-"""Where one kind of job keeps a plan's numbers on a GPU, and how many threads share a sample."""
+"""How many of a GPU's threads share a sample, and where they keep its numbers."""
 
 from typing import NamedTuple, Self
 
-from ..plan import Plan
+from ..plan import Plan, Register
 
-_THREAD_STATE_WORDS = 512  # the most that one thread simulates alone
-_THREAD_STATE_BITS = 6
-_THREAD_OWN_WORDS = 1024  # the driver reserves local memory for every thread that could run at once
-_UNROLLED_COST = 25_000  # keeps compilation within seconds
-_SHARED_RESERVE = 1024  # bytes, for the sums over a block
+_WARP_BITS, _BLOCK_BITS = 5, 9  # a multiprocessor has 128 registers for each of 2**9 threads
+_THREAD_WORDS = 64  # a thread's part of the shared memory, with that many on a multiprocessor
+_BLOCK_STATE_BITS = 15  # a larger state gets several blocks
+_SHARED_RESERVE = 2048  # bytes, for the sums over a block
+# The most that one thread takes on with the state in registers.
+_REGISTER_BITS, _REGISTER_VALUE_WORDS = 5, 224
+_UNROLLED_WORDS = 1280  # passes × the state's words; NVRTC stops unrolling at about twice this
+
+
+class Card(NamedTuple):
+    """What a launch needs to know about a GPU."""
+
+    shared_bytes: int
+    """The most for one block."""
+    n_processors: int
 
 
 class Launch(NamedTuple):
-    """The constants that csrc/cuda reads, each as kName."""
+    """The constants that csrc/cuda reads, each as kName. Sizes in words are for one sample."""
 
+    team_bits: int
     block_bits: int
-    together: bool
-    """Whether a block's threads share one sample."""
-    own_words: int
-    own_in_workspace: bool
+    blocks_per_processor: int
+    """How many the compiler must leave registers for."""
+    value_words: int
     state_words: int
-    states_in_workspace: bool
+    in_registers: bool
+    values_on_device: bool
+    states_on_device: bool
     workspace_words: int
-    """A block's part of device memory."""
-    unrolled: bool
-    """Whether each pass has code of its own, which keeps the state in registers."""
+    """One team's part of device memory."""
 
     @classmethod
-    def of(cls, plan: Plan, derivatives: bool, shared_limit: int) -> Self:
-        """`shared_limit` is the card's shared memory for one block, in bytes."""
-        bits = max((register.bits for register in plan.registers), default=0)
-        state_words = sum(
-            (2 + register.n_factors if derivatives else 3 if register.n_factors else 1) << register.bits
-            for register in plan.registers
-        )
-        table = plan.table
-        own_words = 2 * (table.n_features + plan.n_values + len(plan.registers) + 1)
-        own_words += table.n_params + plan.n_angles + plan.longest_product + len(table.terms)
-        together = bits > _THREAD_STATE_BITS or state_words > _THREAD_STATE_WORDS
-        block_bits = min(max(bits - 5, 5), 9) if together else 5
-        own_in_workspace = own_words > _THREAD_OWN_WORDS
-        states_in_workspace = together and 8 * state_words > shared_limit - _SHARED_RESERVE
-        workspace_words = (own_words << block_bits) * own_in_workspace + state_words * states_in_workspace
-        unrolled = not together and plan.cost <= _UNROLLED_COST
+    def of(cls, plan: Plan, derivatives: bool, card: Card) -> Self:
+        values, states = _value_words(plan, derivatives), _state_words(plan, derivatives)
+        room = (card.shared_bytes - _SHARED_RESERVE) // 8
+        if _suits_registers(plan) and values <= min(_REGISTER_VALUE_WORDS, (room >> _WARP_BITS) - 1):
+            return cls(0, _WARP_BITS, 1, _staggered(values, 0), states, True, False, False, 0)
+        crew_bits = min(((values + states - 1) // _THREAD_WORDS).bit_length(), _BLOCK_BITS)
+        block_bits = max(crew_bits, _WARP_BITS)
+        if crew_bits < block_bits:
+            values, states = _staggered(values, crew_bits), states and _staggered(states, crew_bits)
+        values_on_device = values > room
+        states_on_device = states > room - values * (not values_on_device)
+        largest = max((register.bits for register in plan.registers), default=0)
+        spread = min(max(largest - _BLOCK_STATE_BITS, 0), card.n_processors.bit_length() - 1)
+        workspace = states * states_on_device + (values * values_on_device + plan.n_values << spread)
         return cls(
-            block_bits,
-            together,
-            own_words,
-            own_in_workspace,
-            state_words,
-            states_in_workspace,
-            workspace_words,
-            unrolled,
+            team_bits=crew_bits + spread,
+            block_bits=block_bits,
+            blocks_per_processor=1 << _BLOCK_BITS - block_bits,
+            value_words=values,
+            state_words=states,
+            in_registers=False,
+            values_on_device=values_on_device,
+            states_on_device=states_on_device,
+            workspace_words=workspace if values_on_device or states_on_device else 0,
         )
 
     @property
@@ -59,9 +68,42 @@ class Launch(NamedTuple):
         return 1 << self.block_bits
 
     @property
-    def samples_per_block(self) -> int:
-        return 1 if self.together else self.block
+    def lanes(self) -> int:
+        """The samples that a block takes at once."""
+        return max(self.block >> self.team_bits, 1)
+
+    @property
+    def team_blocks(self) -> int:
+        return max(1 << self.team_bits >> self.block_bits, 1)
 
     @property
     def shared_bytes(self) -> int:
-        return 8 * self.state_words if self.together and not self.states_in_workspace else 0
+        values = 0 if self.values_on_device else self.value_words
+        states = 0 if self.in_registers or self.states_on_device else self.state_words
+        return 8 * self.lanes * (values + states)
+
+
+def _value_words(plan: Plan, derivatives: bool) -> int:
+    """`Layout::size`, which a static_assert checks."""
+    values = (1 + derivatives) * plan.n_values + plan.n_angles - plan.n_tangents
+    return 2 * plan.table.n_features + 1 + values + plan.longest_product
+
+
+def _state_words(plan: Plan, derivatives: bool) -> int:
+    """Likewise `state_words`."""
+    return sum(
+        (2 + register.n_factors if derivatives else 3 if register.n_factors else 1) << register.bits
+        for register in plan.registers
+    )
+
+
+def _suits_registers(plan: Plan) -> bool:
+    match plan.registers:
+        case [Register(bits, n_factors=0, rotations=[stage], measurements=[_])]:
+            return bits <= _REGISTER_BITS and len(stage.passes) << bits <= _UNROLLED_WORDS
+    return False
+
+
+def _staggered(words: int, crew_bits: int) -> int:
+    """Rounded up to an odd number of crews, so that a warp's lanes use different banks of shared memory."""
+    return (-(-words >> crew_bits) | 1) << crew_bits

@@ -15,10 +15,11 @@ OPTIONS = ("--std=c++20",)  # CuPy adds --device-as-default-execution-space
 
 _AFTER_THE_PLAN = (
     "core/rotations",
+    "core/chain_rule",
+    "device/team",
     "device/loops",
     "core/trig",
     "core/bloch",
-    "core/chain_rule",
     "core/state_vector",
     "core/evaluator",
     "core/samples",
@@ -28,7 +29,7 @@ _AFTER_THE_PLAN = (
 # The C++ type of each field that is a list. Nested lists are `List`s of the type that follows.
 _ITEMS = {
     "terms trainable": "Term",
-    "first_term varying uniform axes": "int",
+    "first_term first_trainable varying uniform axes": "int",
     "offsets": "uint32_t",
     "steps inner outer outer_phases": "uint64_t",
     "ops": "Op",
@@ -48,11 +49,12 @@ def kernel_source(plan: Plan, kind: str, launch: Launch) -> str:
     pools: dict[str, list[str]] = {item: [] for item in (*_ITEMS.values(), "Product")}
     initialiser = _initialiser(plan, "", pools)
     constants = [
-        f"constexpr int64_t k{name.title().replace('_', '')} = {value:d};"
+        f"constexpr auto k{name.title().replace('_', '')} = {value:d};"
         for name, value in launch._asdict().items()
     ]
     return "\n".join(
         [
+            *constants,
             _header("device/word"),
             _header("core/plan"),
             "namespace cqnn {",
@@ -63,7 +65,6 @@ def kernel_source(plan: Plan, kind: str, launch: Launch) -> str:
             ),
             f"__device__ constexpr Plan kPlan = {initialiser};",
             f"constexpr Job::Kind kKind = Job::k{kind};",
-            *constants,
             "}",
             *map(_header, _AFTER_THE_PLAN),
         ]

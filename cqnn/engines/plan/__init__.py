@@ -3,8 +3,9 @@
 from ...program import Program
 from .clusters import Cluster, Split
 from .frame import PauliString
-from .parts import LoneQubit, Register
+from .parts import LoneQubit
 from .parts import Plan as Plan
+from .parts import Register as Register
 from .parts import Table as Table
 from .registers import Target as Target
 from .registers import lay_out

@@ -1,7 +1,9 @@
 """The parts of a plan, field for field as in csrc/core/plan.h. A `Value` stands for its number."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 from ...slots import ONE, Terms
@@ -19,8 +21,11 @@ class Table(NamedTuple):
     n_features: int
     terms: list[tuple[int, int, int, float]]
     trainable: list[tuple[int, int, int, float]]
-    """The terms that have a parameter."""
+    """The terms that have a parameter, in its order."""
     first_term: list[int]
+    """Where each slot's terms begin, and where the last one's end."""
+    first_trainable: list[int]
+    """Likewise for each parameter."""
     varying: list[int]
     """The slots that depend on the sample; the others are `uniform`."""
     uniform: list[int]
@@ -38,13 +43,16 @@ class Table(NamedTuple):
             for (param, feature), coefficient in sum_.items()
         ]
         varying = {slot for slot, _, feature, _ in terms if feature < n_features}
+        trainable = sorted((term for term in terms if term[1] < n_params), key=itemgetter(1))
+        uses = Counter(param for _, param, _, _ in trainable)
         return cls(
             len(slots),
             n_params,
             n_features,
             terms,
-            trainable=[term for term in terms if term[1] < n_params],
+            trainable,
             first_term=[0, *accumulate(map(len, slots))],
+            first_trainable=[0, *accumulate(uses[param] for param in range(n_params))],
             varying=sorted(varying),
             uniform=[slot for slot in range(len(slots)) if slot not in varying],
         )

@@ -15,6 +15,7 @@ TILE_BITS = 12
 _PASS_SIZE = 3  # a backward pass then keeps 16 words in registers
 _FIRST_BITS = 12  # the size at which a wide state starts
 _RUN_BITS = 3  # a tile is gathered in runs of at least 2**3 neighbouring words
+_BANK_BITS = 4  # a GPU's shared memory serves 16 words at once
 
 Staged = list[tuple[Stage, list[Op]]]
 """Stages, each with its ops in the order that it runs them."""
@@ -113,7 +114,19 @@ def _pass(ops: list[Op], bits: int) -> Pass:
         for place, other in enumerate(ops[:gate] + ops[gate + 1 :]):
             start |= (op.phase & other.flip).bit_count() % 2 << 32 + 4 * gate + place
     moves = [
-        bit | sum(1 << 35 + 4 * gate for gate, op in enumerate(ops) if op.phase & bit)
-        for bit in Span(op.flip for op in ops).complement(bits)
+        mask | sum((op.phase & mask).bit_count() % 2 << 35 + 4 * gate for gate, op in enumerate(ops))
+        for mask in _moves(Span(op.flip for op in ops), bits)
     ]
     return Pass(len(ops), bits, start, offsets, list(accumulate(moves, xor)))
+
+
+def _moves(span: Span, bits: int) -> list[int]:
+    """Masks that lead from one group to the others, which complete the span of its flips.
+
+    Move i changes bit i, so that a GPU's neighbouring threads use different banks of shared memory.
+    """
+    size = len(span)
+    for bit in range(min(_BANK_BITS, bits - size)):
+        if not span.add(1 << bit):
+            span.add(1 << bit | span.complement(bits)[-1])
+    return span.basis[size:] + span.complement(bits)

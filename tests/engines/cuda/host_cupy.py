@@ -4,20 +4,29 @@ Like CuPy's, its arrays refuse to mix with NumPy's or to turn into them unasked.
 """
 
 import ctypes
+import os
 import subprocess
 import tempfile
 from functools import cache
+from math import prod
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
 LAUNCHER = """
-extern "C" bool launch(unsigned blocks, unsigned threads, long long a, long long b, long long c, double** p) {
-  return run_grid(blocks, threads, [=] { cqnn::run(a, b, c, p[0], p[1], p[2], p[3], p[4], p[5], p[6]); });
+extern "C" bool launch(unsigned blocks, unsigned threads, unsigned shared, int cooperative,
+                       long long* n, double** p) {
+  return run_grid(blocks, threads, shared, cooperative, [=] {
+    cqnn::run(n[0], n[1], n[2], n[3], p[0], p[1], p[2], p[3], p[4], p[5], p[6], (unsigned*)p[7]);
+  });
 }
 """
-CARD = SimpleNamespace(id=0, attributes={"MaxSharedMemoryPerBlockOptin": 48 * 1024}, mem_info=(2**30, 2**31))
+CARD = SimpleNamespace(
+    id=0,
+    attributes={"MaxSharedMemoryPerBlockOptin": 48 * 1024, "MultiProcessorCount": 5},
+    mem_info=(2**30, 2**31),
+)
 cuda = SimpleNamespace(is_available=lambda: True, Device=lambda: CARD)
 # The NumPy functions that may be given these arrays. A test checks that CuPy has each.
 FUNCTIONS = {
@@ -57,6 +66,8 @@ UFUNCS = {
 }
 uploaded = []
 """The size of each array that has been copied to the device."""
+launched = []
+"""The number of parameter sets in each launch."""
 
 
 def _wrapped(value):
@@ -105,7 +116,8 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         )
 
     def __getitem__(self, index):
-        return _wrapped(self._host[_unwrapped(index)])
+        # CuPy copies a NumPy index to the device.
+        return _wrapped(self._host[index if isinstance(index, np.ndarray) else _unwrapped(index)])
 
     def __setitem__(self, index, value):
         self._host[_unwrapped(index)] = _unwrapped(value)
@@ -126,68 +138,47 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         return self._host.copy()
 
 
-def asarray(array):
+def asarray(array, order="K"):
     if isinstance(array, ndarray):
-        return array
+        return ndarray(np.asarray(array._host, order=order))
     uploaded.append(np.size(array))
-    return ndarray(np.array(array))
-
-
-def ascontiguousarray(array):
-    return ndarray(np.ascontiguousarray(array._host))
+    return ndarray(np.array(array, order=order))
 
 
 def empty(shape):
+    if 8 * prod(shape) > CARD.mem_info[0]:
+        raise MemoryError
     return ndarray(np.full(shape, np.nan))
 
 
-def isnan(array):
-    return ndarray(np.isnan(array._host))
-
-
-def get_default_memory_pool():
-    return SimpleNamespace(free_bytes=lambda: 0)
+def zeros(shape, dtype=float):
+    return ndarray(np.zeros(shape, dtype))
 
 
 @cache
 def _library(source):
     with tempfile.TemporaryDirectory() as folder:
         header, path = Path(__file__).with_name("host.h"), f"{folder}/kernel.so"
-        command = [
-            "g++",
-            "-std=c++20",
-            "-w",
-            "-shared",
-            "-fPIC",
-            "-include",
-            header,
-            "-x",
-            "c++",
-            "-",
-            "-o",
-            path,
-        ]
+        flags = f"-std=c++20 -w -shared -fPIC {os.environ.get('CQNN_CXXFLAGS', '')}".split()
+        command = ["g++", *flags, "-include", header, "-x", "c++", "-", "-o", path]
         subprocess.run(command, input=source + LAUNCHER, text=True, check=True)
         return ctypes.CDLL(path)
 
 
 class RawKernel:
-    def __init__(self, code, name, options):
-        self.launch = _library(code).launch
-        self.launch.restype = ctypes.c_bool
+    def __init__(self, code, name, options, enable_cooperative_groups):
+        self.code, self.cooperative = code, enable_cooperative_groups
 
     def __call__(self, grid, block, arguments, shared_mem):
-        assert 0 < grid[0] < 2**31
-        assert (
-            shared_mem
-            <= self.max_dynamic_shared_size_bytes
-            <= CARD.attributes["MaxSharedMemoryPerBlockOptin"]
-        )
-        arrays = [array if array is None else array._host for array in arguments[3:]]
-        assert all(
-            array.flags.c_contiguous and array.dtype == np.float64 for array in arrays if array is not None
-        )
-        pointers = (ctypes.c_void_p * 7)(*(array if array is None else array.ctypes.data for array in arrays))
-        assert self.launch(*grid, *block, *map(ctypes.c_longlong, arguments[:3]), pointers), (
-            "threads diverged"
-        )
+        shared_limit, n_processors = CARD.attributes.values()
+        assert 0 < grid[0] <= (n_processors if self.cooperative else 2**31 - 1)
+        assert shared_mem <= self.max_dynamic_shared_size_bytes <= shared_limit
+        arrays = [array if array is None else array._host for array in arguments[4:]]
+        for array, dtype in zip(arrays, [np.float64] * 7 + [np.uint32], strict=True):
+            assert array is None or (array.flags.c_contiguous and array.dtype == dtype)
+        sizes = (ctypes.c_longlong * 4)(*arguments[:4])
+        pointers = (ctypes.c_void_p * 8)(*(array if array is None else array.ctypes.data for array in arrays))
+        launched.append(arguments[0])
+        launch = _library(self.code).launch
+        launch.restype = ctypes.c_bool
+        assert launch(*grid, *block, shared_mem, self.cooperative, sizes, pointers), "threads diverged"

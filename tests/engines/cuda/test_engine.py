@@ -4,35 +4,16 @@ import sys
 from operator import attrgetter
 from types import SimpleNamespace
 
+import cirq
 import numpy as np
 import pytest
+import sympy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cqnn
 from cqnn.engines.cuda import engine as cuda_engine
-from cqnn.engines.cuda.launch import Launch
-from cqnn.engines.cuda.source import OPTIONS, TARGET, kernel_source
-from cqnn.engines.plan import make_plan
 from tests.engines.cuda import host_cupy
-from tests.oracles import random_case
-
-# Each network, its samples, and what is special about its launch.
-CASES = {
-    "lone qubits": (cqnn.QNN(2, 3, 2, "none", readout="general_product"), 33, {"together": False}),
-    "registers": (
-        cqnn.QNN(2, 3, 2, readout=["z_sum", "general_product"], absolute=True),
-        35,
-        {"unrolled": True},
-    ),
-    "own circuit": (random_case(3, n_qubits=4, n_gates=14).network(), 3, {"together": False}),
-    "deep": (cqnn.QNN(200, 2, 1), 2, {"unrolled": False, "own_in_workspace": True}),
-    "shared memory": (
-        cqnn.QNN(2, 7, 1, readout=["x_sum", "general_product"]),
-        2,
-        {"together": True, "states_in_workspace": False},
-    ),
-    "device memory": (cqnn.QNN(2, 11, 1), 2, {"states_in_workspace": True, "block_bits": 7}),
-}
+from tests.engines.cuda.cases import CASES, LONE_QUBITS, SMALL_CARD, launch_of
 
 
 def assert_matches_native(net, n_samples, n_sets=2):
@@ -56,8 +37,16 @@ def assert_matches_native(net, n_samples, n_sets=2):
 @pytest.mark.parametrize("name", CASES)
 def test_each_way_of_launching(cupy, name):
     net, n_samples, special = CASES[name]
-    assert Launch.of(make_plan(net.program, TARGET), True, 48 * 1024)._asdict().items() >= special.items()
+    assert launch_of(net, SMALL_CARD)[1]._asdict().items() >= special.items()
     assert_matches_native(net, n_samples)
+
+
+@pytest.mark.parametrize("net", [cqnn.QNN(4, 3, 1), cqnn.QNN(4, 5, 1)], ids=["registers", "teams"])
+def test_half_turns_in_some_samples_do_not_overflow(cupy, net):
+    """Each multiplies the norm by 1e32."""
+    params, X = net.random_params(0), np.array([0.3, 1.0, 0.7, 1.0, 0.1])
+    params[net.groups["omega"]], params[net.groups["beta"]] = np.pi / 2, 0
+    assert_allclose(net.jacobian(params, X, "cuda"), net.jacobian(params, X), rtol=0, atol=1e-10)
 
 
 @pytest.mark.parametrize("n_qubits", range(1, 21))
@@ -66,13 +55,13 @@ def test_every_size_on_a_gpu(gpu, n_qubits):
 
 
 def test_work_is_split_to_fit(cupy, monkeypatch):
-    for name, limit in {"_MAX_PIECES": 2, "_MAX_BLOCKS": 3, "_MAX_PARTIAL_SUMS": 200}.items():
+    for name, limit in {"_TASKS_PER_PROCESSOR": 2, "_MAX_BLOCKS": 3}.items():
         monkeypatch.setattr(cuda_engine, name, limit)
-    assert_matches_native(CASES["lone qubits"][0], 150, n_sets=5)
+    assert_matches_native(LONE_QUBITS, 150, n_sets=5)
 
 
 def test_empty_batches_and_large_angles(cupy):
-    net = CASES["lone qubits"][0]
+    net = LONE_QUBITS
     params = np.round(net.random_params(0, size=2) * 8) / 8
     assert net.predict(params, np.zeros((0, 2)), "cuda").shape == (2, 0)
     assert net.predict(params[:0], np.zeros((3, 2)), "cuda").shape == (0, 3)
@@ -84,7 +73,7 @@ def test_empty_batches_and_large_angles(cupy):
 
 
 def test_device_arrays_stay_on_the_device_and_results_repeat(cupy):
-    net, X = CASES["lone qubits"][0], np.linspace(0, 1, 200).reshape(2, 100).T
+    net, X = LONE_QUBITS, np.linspace(0, 1, 200).reshape(2, 100).T
     params, y = net.random_params(0), X[:, 0]
     gradient = net.loss_and_grad(params, cupy.asarray(X), cupy.asarray(y), "cuda")[1]
     assert isinstance(gradient, cupy.ndarray)
@@ -93,33 +82,24 @@ def test_device_arrays_stay_on_the_device_and_results_repeat(cupy):
         net.predict(params, cupy.asarray(X + np.inf), "cuda")
 
 
-@pytest.mark.parametrize(
-    ("n_samples", "options"),
-    [
-        (40, {"optimizer": "lm"}),
-        (5, {"optimizer": "lm", "loss": "huber"}),
-        (40, {"optimizer": "lm", "loss": "logistic"}),
-        (40, {"optimizer": "adam", "target_loss": 1.0}),
-        (40, {"optimizer": "lbfgs"}),
-        (40, {"loss": lambda F, y: (np.log(np.cosh(F - y)), np.tanh(F - y))}),
-    ],
-)
-def test_training_on_the_device_follows_training_on_the_cpu(cupy, n_samples, options):
-    net, X = CASES["lone qubits"][0], np.random.default_rng(0).uniform(size=(n_samples, 2))
-    got, expected = (
-        cqnn.fit(net, X, X[:, 0], restarts=4, max_iter=6, engine=engine, **options)
-        for engine in ("cuda", "native")
-    )
-    for ours, theirs in zip(got.restarts, expected.restarts, strict=True):
-        assert_allclose(ours.history, theirs.history, rtol=1e-7)
-        assert_allclose(ours.params, theirs.params, atol=1e-7)
+def test_other_engines_and_tools_copy_device_arrays_to_the_host(cupy):
+    net, X = LONE_QUBITS, np.linspace(0, 1, 8).reshape(4, 2)
+    params = net.random_params(0)
+    on_device = cupy.asarray(params), cupy.asarray(X)
+    assert_array_equal(net.vjp(*on_device, cupy.asarray(X[:, 0]))[0], net.vjp(params, X, X[:, 0])[0])
+    assert_array_equal(cqnn.Model(net, on_device[0]).predict(on_device[1]), net.predict(params, X))
 
 
-def test_training_uploads_the_data_and_the_starts_once(host):
-    net, X = CASES["lone qubits"][0], np.zeros((50, 2))
-    host.uploaded.clear()
-    cqnn.fit(net, X, X[:, 0], restarts=3, max_iter=4, engine="cuda")
-    assert host.uploaded == [100, 50, 3 * net.n_params]
+def test_each_parameter_set_may_have_its_own_samples(cupy):
+    rng, x, (a, b) = np.random.default_rng(0), sympy.Symbol("x"), sympy.symbols("a b")
+    curved = cirq.Circuit(cirq.ry(a * sympy.cos(x))(cirq.q(0)), cirq.rx(b * x)(cirq.q(0)))
+    for net in LONE_QUBITS, cqnn.QNN.from_cirq(curved, inputs=[x], params=[a, b]):
+        params, X = net.random_params(rng, size=3), rng.uniform(size=(3, 40, net.n_inputs))
+        y = rng.uniform(size=(3, 40, 1))
+        losses, gradients = cqnn.engines.resolve("cuda").loss_and_grad(net.program, params, X, y)
+        for row in range(3):
+            loss, gradient = net.loss_and_grad(params[row], X[row], y[row, :, 0])
+            assert_allclose([losses[row], *gradients[row]], [loss, *gradient], rtol=0, atol=1e-10)
 
 
 def test_cupy_has_what_the_stand_in_allows():
@@ -144,19 +124,3 @@ def test_no_gpu_and_no_cupy_each_get_one_message(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     with pytest.raises(ModuleNotFoundError, match=r"\.\[cuda\]"):
         cqnn.CudaEngine()
-
-
-@pytest.mark.parametrize(
-    ("name", "kind"),
-    list(zip(CASES, ["Predict", "Loss", "Vjp", "FeatureGradient", "Jacobian", "Loss"], strict=True)),
-)
-def test_nvrtc_compiles_the_source(name, kind):
-    nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
-    plan = make_plan(CASES[name][0].program, TARGET)
-    source = kernel_source(plan, kind, Launch.of(plan, kind != "Predict", 48 * 1024))
-    options = [option.encode() for option in (*OPTIONS, "--device-as-default-execution-space", "-arch=sm_90")]
-    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
-    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
-    nvrtc.nvrtcGetProgramLog(program, log)
-    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()

@@ -1,0 +1,99 @@
+// The threads that share one sample: a team of 2^kTeamBits.
+//
+// A block is a warp with a lane for each of several small teams, or one team, or a part of one. Each block of
+// a team has its own copy of the sample's values, and all share the states. Every thread of a block reaches
+// every barrier, and sums are trees of a fixed shape, so results repeat from run to run.
+#pragma once
+
+namespace cqnn {
+namespace {
+
+constexpr int kWarp = 32, kBlock = 1 << kBlockBits, kTeam = 1 << kTeamBits;
+constexpr int kCrew = kTeam < kBlock ? kTeam : kBlock;  // a team's threads in one block
+constexpr int kLanes = kBlock / kCrew, kTeamBlocks = kTeam / kCrew;
+
+CQNN_INLINE int lane() { return threadIdx.x / kCrew; }
+CQNN_INLINE int crew_rank() { return threadIdx.x % kCrew; }
+CQNN_INLINE int block_rank() { return blockIdx.x % kTeamBlocks; }
+CQNN_INLINE uint32_t team_rank() { return block_rank() * kCrew + crew_rank(); }
+
+CQNN_INLINE void crew_barrier() {
+  if constexpr (kCrew > 1) __syncthreads();
+}
+
+// Lanes whose teams have barriers must branch alike.
+CQNN_INLINE bool in_any_lane(bool found) { return kLanes > 1 && kCrew > 1 ? __syncthreads_or(found) : found; }
+
+// Calls body(0), body(1), … on the crew, after all earlier reads and before all later ones.
+template <class Body>
+CQNN_INLINE void share(int count, Body body) {
+  if (!count) return;
+  crew_barrier();
+  for (int index = crew_rank(); index < count; index += kCrew) body(index);
+  crew_barrier();
+}
+
+CQNN_INLINE void clear(Word* words, int count) {
+  share(count, [&](int index) { words[index] = 0; });
+}
+
+// Adds up each of N parts over runs of kThreads threads, whose first thread writes the totals.
+template <int kThreads, int N>
+CQNN_INLINE void write_sums(Word (&parts)[N], Word* totals) {
+  CQNN_UNROLL for (int distance = 1; distance < kThreads && distance < kWarp; distance *= 2) {
+    CQNN_UNROLL for (Word& part : parts) part += __shfl_xor_sync(~0u, part, distance);
+  }
+  if constexpr (kThreads <= kWarp) {
+    CQNN_UNROLL for (int k = 0; k < N; ++k) {
+      if (threadIdx.x % kThreads == 0) totals[k] = parts[k];
+    }
+  } else {
+    __shared__ Word of_warp[kThreads / kWarp][N];
+    CQNN_UNROLL for (int k = 0; k < N; ++k) {
+      if (threadIdx.x % kWarp == 0) of_warp[threadIdx.x / kWarp][k] = parts[k];
+    }
+    __syncthreads();
+    if (threadIdx.x < N) {
+      Word total = 0;
+      CQNN_UNROLL for (const Word* part : of_warp) total += part[threadIdx.x];
+      totals[threadIdx.x] = total;
+    }
+    __syncthreads();
+  }
+}
+
+// What the blocks of one team have in common. Only a cooperative launch ensures that they all run at once.
+struct Team {
+  uint32_t* arrivals;
+  Word* exchange;  // a row of kPlan.n_values for each block
+
+  CQNN_INLINE void barrier() const {
+    crew_barrier();
+    if constexpr (kTeamBlocks > 1) {
+      if (threadIdx.x == 0) {
+        __threadfence();
+        const uint32_t round = atomicAdd(arrivals, 1) / kTeamBlocks;
+        while (*(volatile uint32_t*)arrivals / kTeamBlocks == round) __nanosleep(20);
+        __threadfence();
+      }
+      __syncthreads();
+    }
+  }
+
+  // Turns each block's own sums into the whole team's.
+  CQNN_INLINE void combine(Word* sums, int count) const {
+    if constexpr (kTeamBlocks > 1) {
+      share(count, [&](int k) { exchange[block_rank() * kPlan.n_values + k] = sums[k]; });
+      barrier();
+      share(count, [&](int k) {
+        Word total = 0;
+        for (int block = 0; block < kTeamBlocks; ++block) total += exchange[block * kPlan.n_values + k];
+        sums[k] = total;
+      });
+    }
+    barrier();
+  }
+};
+
+}  // namespace
+}  // namespace cqnn
