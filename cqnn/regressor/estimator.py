@@ -133,7 +133,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         surface, noise = Scaled(solution.net), solution.noise_std
         std = np.empty((len(rows), len(noise)))
         with Cores():
-            for part, _ in spans(*std.shape, len(solution.vector)):
+            for part, _ in spans(*std.shape, len(solution.vector), 2**22):
                 jacobian = surface.jacobian(solution.vector, scaled[part])[1] / noise[:, None]
                 std[part] = noise * np.sqrt(
                     1 + model_variance(jacobian, solution.prior_std, solution.explained)

@@ -82,7 +82,7 @@ def linearised(surface: Surface, vector: Array, samples: Samples, cores: Cores) 
     if samples.y.size < len(vector):
         (misfit,), (rows,), (residuals,) = linearise(slice(None))
         return Wide(misfit, residuals @ rows, rows, residuals)
-    model = tall(linearise, (len(samples.y), samples.y.shape[1], len(vector)), cores)
+    model = tall(linearise, (len(samples.y), samples.y.shape[1], len(vector)), 2**22, cores)
     return Tall(model.loss[0], model.gradient[0], model.gram[0])
 
 

@@ -1,17 +1,20 @@
-"""One fit of a study, as a worker runs it."""
+"""A study's fits, as a worker runs them."""
 
 import pickle
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engines import EngineLike
+from ..engines import Engine, EngineLike, resolve
 from ..engines.qsim import QsimEngine
 from ..network import QNN
-from ..training import fit
+from ..training.cores import Cores
+from ..training.losses import Squared
+from ..training.method import Method
+from ..training.objective import Objective
 from ..validation import Array
 from .seeds import derive, params_by_name
 
@@ -39,28 +42,53 @@ class Place(NamedTuple):
     def of(cls, record: Record) -> "Place":
         return cls(*(record[field] for field in cls._fields))
 
+    def seed(self, study_seed: int) -> int:
+        """For this fit's start, which every student and teacher share."""
+        return derive(study_seed, "start", self.draw, self.restart)
+
 
 # A worker that gets the same student again reuses its compiled plan.
 _unpickled = lru_cache(maxsize=64)(pickle.loads)
 
 
 def train(
-    place: Place, student: bytes, samples: Samples, seed: int, options: Mapping[str, Any], engine: EngineLike
-) -> Record:
-    """Train the pickled student from the start that `seed` gives."""
+    places: Sequence[Place],
+    student: bytes,
+    draws: Mapping[int, Samples],
+    seed: int,
+    method: Method,
+    engine: EngineLike,
+) -> list[Record]:
+    """Train the pickled student at these places, as many at once as fit. Only a GPU takes several draws."""
     net: QNN = _unpickled(student)
-    if isinstance(engine, QsimEngine):  # Its shots must not depend on the fits that came before.
-        engine = QsimEngine(engine.shots, derive(seed, *place), engine.noise, engine.trajectories)
-    start, began = params_by_name(net, seed), time.perf_counter()
-    result = fit(net, samples.X, samples.y, init=start, engine=engine, progress=False, **options)
-    seconds = time.perf_counter() - began
-    errors = net.predict(result.params, samples.X_test, engine) - samples.y_test
-    return place._asdict() | {
-        "loss": result.loss,
-        "test_loss": float(np.mean(errors**2)),
-        "n_iter": result.n_iter,
-        "stop_reason": result.stop_reason,
-        "seconds": seconds,
-        "seed": seed,
-        "params": result.params.tolist(),
-    }
+    first, runner = places[0], resolve(engine)
+    if isinstance(runner, QsimEngine):  # Its shots must not depend on the fits that came before.
+        runner = QsimEngine(runner.shots, derive(first.seed(seed), *first), runner.noise, runner.trajectories)
+    samples = draws[first.draw]
+    size = method.batch_size(runner, net.n_params, samples.y.size, sum(array.size for array in samples))
+    batches = (places[start : start + size] for start in range(0, len(places), size))
+    return [record for batch in batches for record in _together(batch, net, draws, seed, method, runner)]
+
+
+def _together(
+    places: Sequence[Place], net: QNN, draws: Mapping[int, Samples], seed: int, method: Method, engine: Engine
+) -> Iterator[Record]:
+    own = [draws[place.draw] for place in places]
+    X, y, X_test, _ = own[0] if own[0] is own[-1] else map(np.stack, zip(*own, strict=True))
+    starts = np.array([params_by_name(net, place.seed(seed)) for place in places])
+    began = time.perf_counter()
+    with Cores() as cores:
+        rows, targets = engine.resident(X), engine.resident(y.reshape(*X.shape[:-1], -1))
+        runs = method.run(Objective(engine, net.program, rows, targets, Squared(), cores), starts)
+    seconds = (time.perf_counter() - began) / len(places)
+    predictions = engine.predict(net.program, np.array([run.params for run in runs]), X_test)
+    for place, run, predicted, samples in zip(places, runs, predictions, own, strict=True):
+        yield place._asdict() | {
+            "loss": run.loss,
+            "test_loss": float(np.mean((predicted.ravel() - samples.y_test.ravel()) ** 2)),
+            "n_iter": run.n_iter,
+            "stop_reason": run.stop_reason,
+            "seconds": seconds,
+            "seed": place.seed(seed),
+            "params": run.params.tolist(),
+        }

@@ -1,9 +1,10 @@
 """The paper's teacher–student benchmark, for any students and teachers."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import cached_property, partial
-from itertools import product
+from itertools import chain, product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,8 @@ from ..files import PathLike
 from ..model import Model
 from ..network import QNN
 from ..storage import fingerprint
-from ..training.fitting import OPTIMIZERS, fit
+from ..training import fit
+from ..training.method import OPTIMIZERS, Method
 from ..validation import Array
 from . import tables
 from . import teachers as teaching
@@ -34,6 +36,7 @@ from .workers import progress_bar, run_locally, run_on_cluster
 
 MAX_FITS = 10**6
 MAX_SAMPLE_VALUES = 10**9
+_DEVICE_BATCH = 1024  # fits; enough to fill a GPU, and few enough to lose when a run is stopped
 
 
 class Study:
@@ -161,18 +164,15 @@ class Study:
         records = {} if files is None else files.read()
         grid = product(self.teachers, range(self.draws), self.students, range(self.restarts))
         places = list(map(Place._make, grid))
-        if missing := [place for place in places if place not in records]:
-            jobs = self._jobs(missing)
-            results = (
-                run_locally(jobs, len(missing), workers)
-                if scheduler is None
-                else run_on_cluster(jobs, scheduler)
-            )
-            with (
-                closing(results),
-                progress_bar(len(places), len(places) - len(missing), "fit", progress) as bar,
-            ):
-                for record in results:
+        # A GPU's rounding depends on the batch, so one that is partly stored is done again whole.
+        if batches := [batch for batch in self._batches(places) if not records.keys() >= set(batch)]:
+            jobs = self._jobs(batches)
+            local = scheduler is None
+            results = run_locally(jobs, len(batches), workers) if local else run_on_cluster(jobs, scheduler)
+            with closing(results), progress_bar(len(places), len(records), "fit", progress) as bar:
+                for record in chain.from_iterable(results):
+                    if Place.of(record) in records:
+                        continue
                     records[Place.of(record)] = record
                     if files is not None:
                         files.add(record)
@@ -198,13 +198,24 @@ class Study:
         target, (X, X_test) = self.target(teacher, draw), self._inputs(draw)
         return Samples(X, target(X), X_test, target(X_test))
 
-    def _jobs(self, places: Iterable[Place]) -> Iterator[Callable[[], Record]]:
+    def _batches(self, places: Iterable[Place]) -> Iterator[list[Place]]:
+        """The fits of each job: one, or on a GPU all of a student's draws and restarts for one teacher."""
+        if not (self.engine == "cuda" if isinstance(self.engine, str) else self.engine.on_device):
+            yield from ([place] for place in places)
+            return
+        alike: dict[tuple[str, str], list[Place]] = defaultdict(list)
+        for place in places:
+            alike[place.teacher, place.student].append(place)
+        for group in alike.values():
+            yield from (group[first : first + _DEVICE_BATCH] for first in range(0, len(group), _DEVICE_BATCH))
+
+    def _jobs(self, batches: Iterable[list[Place]]) -> Iterator[Callable[[], list[Record]]]:
         # Unlike pickle, cloudpickle can send gates and qubits whose classes a script or a notebook defines.
         students = {name: cloudpickle.dumps(net) for name, net in self.students.items()}
-        for place in places:
-            seed = derive(self.seed, "start", place.draw, place.restart)
-            samples = self._samples[place.teacher, place.draw]
-            yield partial(train, place, students[place.student], samples, seed, self._options, self.engine)
+        method = Method.of(**self._options)
+        for batch in batches:
+            draws = {place.draw: self._samples[place.teacher, place.draw] for place in batch}
+            yield partial(train, batch, students[batch[0].student], draws, self.seed, method, self.engine)
 
     def _open(self, folder: Path) -> StudyFolder:
         counts = ("seed", "draws", "restarts", "n_samples", "n_test", "rescale")

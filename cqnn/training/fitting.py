@@ -1,9 +1,8 @@
 """`fit`: checks its arguments, draws the starts and runs them in batches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,22 +15,13 @@ from ..network import QNN
 from ..validation import Array
 from . import levenberg
 from .cores import Cores
-from .descent import Adam, GradientDescent
-from .lbfgs import LBFGS, MEMORY
 from .losses import Loss, LossFunction, UserLoss, resolve_loss
+from .method import OPTIMIZERS, TOL, Method
 from .objective import Objective
-from .optimizer import Mask, Optimizer, minimise
+from .optimizer import Mask, Report
 from .result import FitResult, Restart
 
-OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
-    "lm": levenberg.LevenbergMarquardt,
-    "lbfgs": LBFGS,
-    "adam": Adam,
-    "gd": GradientDescent,
-}
-_LEARNING_RATES = {"adam": 0.02, "gd": 0.02}
 _RESTARTS = 10
-_BATCH_ENTRIES = 2**22  # numbers that the restarts of one batch may hold
 
 
 def fit(
@@ -47,7 +37,7 @@ def fit(
     trainable: ArrayLike | None = None,
     loss: str | Loss | LossFunction = "squared",
     learning_rate: float | None = None,
-    tol: float = 1e-10,
+    tol: float = TOL,
     target_loss: float | None = None,
     engine: EngineLike = "native",
     progress: bool | None = None,
@@ -89,8 +79,9 @@ def fit(
     """
     if not isinstance(net, QNN):
         raise TypeError(f"net must be a cqnn.QNN; got {type(net).__name__}")
-    rows = check.input_rows(X, net.n_inputs)
-    targets = check.shaped_array("y", y, (len(rows), *net.output_shape))
+    runner = resolve(engine)
+    rows = check.input_rows(X, net.n_inputs, on_device=runner.on_device)
+    targets = check.shaped_array("y", y, (len(rows), *net.output_shape), runner.on_device)
     if not len(rows):
         raise ValueError("X must have at least one row to train on; got none")
     criterion = resolve_loss(loss, targets.shape)
@@ -99,21 +90,15 @@ def fit(
     starts = _starts(net, init, restarts, seed, free)
     size = int(free.sum())
     name = _optimizer_name(optimizer, criterion, size, targets.size)
-    begin = partial(OPTIMIZERS[name], tol=_tolerance(tol), **_rate(name, learning_rate))
-    steps = (200 if name == "lm" else 1000) if max_iter is None else check.integer("max_iter", max_iter, 0)
-    goal = -np.inf if target_loss is None else check.number("target_loss", target_loss)
-    runner = resolve(engine)
+    method = Method.of(name, max_iter, learning_rate, tol, target_loss)
     rows, targets = runner.resident(rows), runner.resident(targets)
 
-    entries = size * min(targets.size, max(size, 2**14)) if name == "lm" else size * MEMORY + targets.size
     finished: dict[int, Restart] = {}
-    # A restart that overflows says so in its stop reason.
-    with Cores() as cores, progress_bar(len(starts) * steps, progress) as report, np.errstate(all="ignore"):
-        for batch in _batches(starts[:, ~free], max(1, _BATCH_ENTRIES // entries)):
+    with Cores() as cores, progress_bar(len(starts) * method.max_iter, progress) as report:
+        for batch in _batches(starts[:, ~free], method.batch_size(runner, size, targets.size)):
             program = net.program if free.all() else net.program.bind(~free, starts[batch[0], ~free])
             objective = Objective(runner, program, rows, targets, criterion, cores)
-            start = runner.resident(starts[batch].compress(free, axis=1))
-            runs = minimise(begin(objective, start), steps, goal, report)
+            runs = method.run(objective, starts[batch].compress(free, axis=1), report)
             for index, run in zip(batch, runs, strict=True):
                 starts[index, free] = run.params
                 finished[index] = replace(run, params=starts[index])
@@ -146,7 +131,7 @@ def _free(trainable: ArrayLike | None, n_params: int) -> Mask:
 def _starts(net: QNN, init: ArrayLike | None, restarts: int | None, seed: Any, free: Mask) -> Array:
     given = np.empty((0, net.n_params))
     if init is not None:
-        given = np.atleast_2d(check.on_host(check.parameter_sets(init, net.n_params, "init")))
+        given = np.atleast_2d(check.parameter_sets(init, net.n_params, "init"))
     count = (len(given) or _RESTARTS) if restarts is None else check.integer("restarts", restarts)
     if init is not None and not 0 < len(given) <= count:
         raise ValueError(f"init must hold from 1 to restarts={count} starts; got {len(given)}")
@@ -168,26 +153,6 @@ def _optimizer_name(optimizer: str | None, loss: Loss | UserLoss, n_params: int,
     return optimizer
 
 
-def _tolerance(tol: float) -> float:
-    if check.number("tol", tol) < 0:
-        raise ValueError(f"tol must not be negative; got {tol}")
-    return float(tol)
-
-
-def _rate(optimizer: str, learning_rate: float | None) -> dict[str, float]:
-    """The optimiser's `learning_rate` argument, if it has one."""
-    if optimizer not in _LEARNING_RATES:
-        if learning_rate is not None:
-            raise ValueError(f"learning_rate needs optimizer 'adam' or 'gd'; got {optimizer!r}")
-        return {}
-    rate = (
-        _LEARNING_RATES[optimizer] if learning_rate is None else check.number("learning_rate", learning_rate)
-    )
-    if rate <= 0:
-        raise ValueError(f"learning_rate must be positive; got {learning_rate}")
-    return {"learning_rate": rate}
-
-
 def _batches(frozen: Array, limit: int) -> Iterator[list[int]]:
     """Restarts that can run together: up to `limit` that agree on their frozen parameters."""
     alike: dict[bytes, list[int]] = {}
@@ -198,7 +163,7 @@ def _batches(frozen: Array, limit: int) -> Iterator[list[int]]:
 
 
 @contextmanager
-def progress_bar(total: int, shown: bool | None) -> Iterator[Callable[[int, Array], None]]:
+def progress_bar(total: int, shown: bool | None) -> Iterator[Report]:
     """A function that advances a bar by some iterations, and shows the lowest of the current losses."""
     disable, delay = (None, 0.5) if shown is None else (not check.flag("progress", shown), 0)
     with tqdm(total=total, desc="fit", disable=disable, delay=delay, leave=bool(shown)) as bar:

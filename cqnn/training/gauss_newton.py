@@ -7,7 +7,7 @@ from ..validation import Array
 from .cores import Cores
 
 _BLOCK_OUTPUTS = 1024  # Jacobian rows in one matrix product, fixed so that sums round alike on any machine
-_CALL_ENTRIES = 2**20  # Jacobian entries that one restart asks for at a time
+_LEAST_BLOCKS, _CALL_SHARE = 2, 4  # one restart asks for a quarter of an engine's `batch_entries` at a time
 
 Linearise = Callable[[slice], tuple[Array, Array, Array]]
 """From some samples to their share of the loss (R,), their rows of A (R, N, P) and their part of r (R, N)."""
@@ -33,9 +33,9 @@ def wide(linearise: Linearise, cores: Cores) -> Quadratic:
     return Quadratic(loss, (residuals[:, None] @ rows)[:, 0], gram, rows, residuals)
 
 
-def tall(linearise: Linearise, shape: tuple[int, int, int], cores: Cores) -> Quadratic:
+def tall(linearise: Linearise, shape: tuple[int, int, int], batch_entries: int, cores: Cores) -> Quadratic:
     """The form whose memory does not grow with the samples, for a Jacobian of `shape` (K, m, P)."""
-    parts = (_sums(*linearise(samples), blocks, cores) for samples, blocks in spans(*shape))
+    parts = (_sums(*linearise(samples), blocks, cores) for samples, blocks in spans(*shape, batch_entries))
     loss, gradient, gram = next(parts)
     for more_loss, more_gradient, more_gram in parts:
         loss += more_loss
@@ -44,15 +44,21 @@ def tall(linearise: Linearise, shape: tuple[int, int, int], cores: Cores) -> Qua
     return Quadratic(loss, gradient, gram)
 
 
-def spans(n_samples: int, n_readouts: int, n_params: int) -> Iterator[tuple[slice, int]]:
+def spans(n_samples: int, n_readouts: int, n_params: int, batch_entries: int) -> Iterator[tuple[slice, int]]:
     """Runs of samples whose Jacobian is small enough to hold, each with the equal blocks that it makes."""
     block = max(1, _BLOCK_OUTPUTS // n_readouts)
-    most = max(2, _CALL_ENTRIES // (block * n_readouts * n_params))
+    most = max(_LEAST_BLOCKS, batch_entries // _CALL_SHARE // (block * n_readouts * n_params))
     start = 0
     while start < n_samples:
         blocks = min(most, (n_samples - start) // block) or 1
         yield slice(start, start + blocks * block), blocks
         start += blocks * block
+
+
+def held_entries(n_params: int, n_outputs: int, batch_entries: int) -> int:
+    """The size of the largest array that either form makes for one restart."""
+    rows = max(n_params, _LEAST_BLOCKS * _BLOCK_OUTPUTS, batch_entries // _CALL_SHARE // n_params)
+    return n_params * min(n_outputs, rows)
 
 
 def _sums(

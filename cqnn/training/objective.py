@@ -1,7 +1,12 @@
 """A loss on data as a function of the parameters, which is all that optimisers know of a network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..engines import Engine
 from ..program import Program
@@ -13,7 +18,10 @@ from .losses import Loss, Squared, UserLoss
 
 @dataclass(frozen=True)
 class Objective:
-    """Evaluates the loss for (R, P) parameter sets. X is (K, n) and y is (K, m)."""
+    """Evaluates the loss for (R, P) parameter sets.
+
+    X is (K, n) and y is (K, m). For the squared loss on a GPU, a first axis R gives each set its own samples.
+    """
 
     engine: Engine
     program: Program
@@ -21,6 +29,10 @@ class Objective:
     y: Array
     loss: Loss | UserLoss
     cores: Cores
+
+    def kept(self, rows: NDArray[np.intp]) -> Self:
+        """The objective for some of the sets."""
+        return self if self.X.ndim == 2 else replace(self, X=self.X[rows], y=self.y[rows])
 
     def loss_and_grad(self, params: Array) -> tuple[Array, Array]:
         """The loss (R,) and its gradient (R, P)."""
@@ -32,19 +44,21 @@ class Objective:
     def quadratic(self, params: Array) -> Quadratic:
         """The Gauss–Newton model, in whichever form is smaller."""
         linearise, size = partial(self._linearised, params), params.shape[1]
-        if self.y.size < size:
+        n_samples, n_readouts = self.y.shape[-2:]
+        if n_samples * n_readouts < size:
             return wide(linearise, self.cores)
-        return tall(linearise, (len(self.y), self.y.shape[1], size), self.cores)
+        return tall(linearise, (n_samples, n_readouts, size), self.engine.batch_entries, self.cores)
 
     def _linearised(self, params: Array, samples: slice) -> tuple[Array, Array, Array]:
         assert isinstance(self.loss, Loss)
-        outputs, jacobian = self.engine.jacobian(self.program, params, self.X[samples])
-        value, slope, curvature = self.loss.terms(outputs, self.y[samples])
-        root = (curvature / self.y.size) ** 0.5
+        outputs, jacobian = self.engine.jacobian(self.program, params, self.X[..., samples, :])
+        value, slope, curvature = self.loss.terms(outputs, self.y[..., samples, :])
+        count = prod(self.y.shape[-2:])
+        root = (curvature / count) ** 0.5
         jacobian *= root if isinstance(root, float) else root[..., None]
         shape = len(params), outputs[0].size
         return (
-            value.reshape(shape).sum(axis=1) / self.y.size,
+            value.reshape(shape).sum(axis=1) / count,
             jacobian.reshape(*shape, params.shape[1]),
-            (slope / (root * self.y.size)).reshape(shape),
+            (slope / (root * count)).reshape(shape),
         )

@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..validation import Array, on_host
+from .objective import Objective
 from .result import Restart
 
 Mask = NDArray[np.bool_]
+Report = Callable[[int, Array], None]
+"""Hears of the steps spent or saved, and the current losses."""
 
 
 class Optimizer(ABC):
@@ -29,12 +32,14 @@ class Optimizer(ABC):
     def step(self) -> dict[str, Mask]:
         """Try one step. Return which restarts should now stop, under each reason."""
 
-    def keep(self, going: Mask) -> None:
+    def keep(self, going: NDArray[np.intp]) -> None:
         """Forget the other restarts."""
         vars(self).update({name: _rows(value, going) for name, value in vars(self).items()})
 
 
-def _rows(value: Any, going: Mask) -> Any:
+def _rows(value: Any, going: NDArray[np.intp]) -> Any:
+    if isinstance(value, Objective):
+        return value.kept(going)
     if isinstance(value, tuple):
         return type(value)(*(_rows(part, going) for part in value))
     return value[going] if hasattr(value, "shape") else value
@@ -60,7 +65,9 @@ def advance(params: Array, step: Array) -> tuple[Array, Mask]:
 
 def chosen(rows: Mask, new: Array, old: Array) -> Array:
     """`new` for these restarts and `old` for the others."""
-    return new if np.count_nonzero(rows) == len(rows) else np.where(rows, new.T, old.T).T.copy()
+    if isinstance(rows, np.ndarray) and np.count_nonzero(rows) == len(rows):  # a GPU would have to wait
+        return new
+    return np.where(rows if new.ndim == 1 else rows[:, None], new, old)
 
 
 def negligible(step: Array, params: Array) -> Mask:
@@ -69,30 +76,28 @@ def negligible(step: Array, params: Array) -> Mask:
     return small
 
 
-def minimise(
-    optimizer: Optimizer, max_iter: int, target_loss: float, report: Callable[[int, Array], None]
-) -> list[Restart]:
-    """Step until every restart has stopped. `report` hears of the steps spent or saved, and the losses."""
+def minimise(optimizer: Optimizer, max_iter: int, target_loss: float, report: Report) -> list[Restart]:
+    """Step until every restart has stopped. Only losses and stop flags leave the engine before then."""
     active = list(range(len(optimizer.params)))
     histories: list[list[float]] = [[] for _ in active]
     finished: dict[int, Restart] = {}
     stops = {"diverged": ~np.isfinite(optimizer.loss)}
     for steps in range(max_iter + 1):
-        for restart, loss in zip(active, optimizer.loss.tolist(), strict=True):
+        losses = on_host(optimizer.loss)
+        for restart, loss in zip(active, losses.tolist(), strict=True):
             histories[restart].append(loss)
-        stops = {"target_loss": optimizer.loss <= target_loss, **stops}
-        going = ~reduce(or_, stops.values())
-        stopped = ~on_host(going) | (steps == max_iter)
+        stops = {"target_loss": losses <= target_loss} | {why: on_host(rows) for why, rows in stops.items()}
+        stopped = reduce(or_, stops.values()) if steps < max_iter else np.ones(len(active), bool)
         n_stopped = int(np.count_nonzero(stopped))
-        report(len(active) * (steps > 0) + n_stopped * (max_iter - steps), optimizer.loss)
+        report(len(active) * (steps > 0) + n_stopped * (max_iter - steps), losses)
         if n_stopped:
-            for row in np.flatnonzero(stopped):
+            ended = np.flatnonzero(stopped)
+            for row, params in zip(ended, on_host(optimizer.params[ended]), strict=True):
                 reason = next((reason for reason, rows in stops.items() if rows[row]), "max_iter")
-                history = np.array(histories[active[row]])
-                finished[active[row]] = Restart(on_host(optimizer.params[row]).copy(), history, reason)
+                finished[active[row]] = Restart(params, np.array(histories[active[row]]), reason)
             if n_stopped == len(active):
                 break
             active = [restart for restart, stop in zip(active, stopped, strict=True) if not stop]
-            optimizer.keep(going)
+            optimizer.keep(np.flatnonzero(~stopped))
         stops = optimizer.step()
     return [finished[restart] for restart in sorted(finished)]

@@ -1,0 +1,90 @@
+"""An optimiser with its checked settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .. import validation as check
+from ..engines import Engine
+from ..validation import Array
+from .descent import Adam, GradientDescent
+from .gauss_newton import held_entries
+from .lbfgs import LBFGS, MEMORY
+from .levenberg import LevenbergMarquardt
+from .objective import Objective
+from .optimizer import Optimizer, Report, minimise
+from .result import Restart
+
+OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
+    "lm": LevenbergMarquardt,
+    "lbfgs": LBFGS,
+    "adam": Adam,
+    "gd": GradientDescent,
+}
+TOL = 1e-10
+_LEARNING_RATES = {"adam": 0.02, "gd": 0.02}
+
+
+@dataclass(frozen=True)
+class Method:
+    """How every restart is trained. `fit` explains the settings."""
+
+    optimizer: str
+    max_iter: int
+    target_loss: float
+    settings: dict[str, float]
+
+    @classmethod
+    def of(
+        cls,
+        optimizer: str,
+        max_iter: int | None,
+        learning_rate: float | None,
+        tol: float = TOL,
+        target_loss: float | None = None,
+    ) -> Self:
+        usual = 200 if optimizer == "lm" else 1000
+        return cls(
+            optimizer,
+            usual if max_iter is None else check.integer("max_iter", max_iter, minimum=0),
+            -np.inf if target_loss is None else check.number("target_loss", target_loss),
+            {"tol": _tolerance(tol), **_rate(optimizer, learning_rate)},
+        )
+
+    def batch_size(self, engine: Engine, n_params: int, n_outputs: int, other_entries: int = 0) -> int:
+        """The restarts that fit on the engine at once, if each also holds some other numbers."""
+        if self.optimizer == "lm":
+            entries = held_entries(n_params, n_outputs, engine.batch_entries)
+        else:
+            entries = n_params * MEMORY + n_outputs
+        return max(1, engine.batch_entries // (entries + other_entries))
+
+    def run(self, objective: Objective, starts: Array, report: Report = lambda *_: None) -> list[Restart]:
+        """Train the starts (R, P) together."""
+        with np.errstate(all="ignore"):  # A restart that overflows says so in its stop reason.
+            optimizer = OPTIMIZERS[self.optimizer](
+                objective, objective.engine.resident(starts), **self.settings
+            )
+            return minimise(optimizer, self.max_iter, self.target_loss, report)
+
+
+def _tolerance(tol: float) -> float:
+    if check.number("tol", tol) < 0:
+        raise ValueError(f"tol must not be negative; got {tol}")
+    return float(tol)
+
+
+def _rate(optimizer: str, learning_rate: float | None) -> dict[str, float]:
+    """The optimiser's `learning_rate` argument, if it has one."""
+    if optimizer not in _LEARNING_RATES:
+        if learning_rate is not None:
+            raise ValueError(f"learning_rate needs optimizer 'adam' or 'gd'; got {optimizer!r}")
+        return {}
+    rate = (
+        _LEARNING_RATES[optimizer] if learning_rate is None else check.number("learning_rate", learning_rate)
+    )
+    if rate <= 0:
+        raise ValueError(f"learning_rate must be positive; got {learning_rate}")
+    return {"learning_rate": rate}
