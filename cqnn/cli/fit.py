@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--forecast", action="store_true", help="hold out the latest dates, or the last rows, not random ones"
     )
     parser.add_argument("--keep-outliers", action="store_true", help="train on gross outliers too")
+    parser.add_argument("--engine", choices=("native", "cuda"), default="native", help="default: native")
     parser.add_argument("--plot", metavar="FILE", help=f"draw the fit ({', '.join(PLOT_FORMATS)})")
 
 
@@ -51,7 +52,9 @@ def run(args: argparse.Namespace) -> None:
 
     shown = [name + " (date)" * (name in columns.dates) for name in columns.inputs]
     print(f"{len(X):,} rows. Target: {', '.join(columns.targets)}. Inputs: {', '.join(shown)}.", flush=True)
-    regressor = QNNRegressor(args.layers, args.qubits, robust=not args.keep_outliers, random_state=args.seed)
+    regressor = QNNRegressor(
+        args.layers, args.qubits, robust=not args.keep_outliers, random_state=args.seed, engine=args.engine
+    )
     if args.holdout:
         print(_held_out_report(regressor, X, y, columns, args), flush=True)
     save_with_columns(regressor.fit(X, y.squeeze("columns")), args.out, None, columns)

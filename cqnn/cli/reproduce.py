@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="for teachers and starts (default: 0)"
     )
+    parser.add_argument("--engine", choices=("native", "cuda"), default="native", help="default: native")
     place = parser.add_mutually_exclusive_group()
     place.add_argument("--workers", type=int, metavar="N", help="local processes (default: one per core)")
     place.add_argument("--scheduler", metavar="ADDRESS", help="train on the Dask cluster with this scheduler")
@@ -20,5 +21,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..paper import reproduce
 
-    options = {name: getattr(args, name) for name in ("quick", "seed", "workers", "scheduler")}
+    options = {name: getattr(args, name) for name in ("quick", "seed", "engine", "workers", "scheduler")}
     print(reproduce(args.out, args.names, **options))

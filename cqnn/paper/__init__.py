@@ -42,28 +42,34 @@ def reproduce(
     *,
     quick: bool = False,
     seed: int = 0,
+    engine: str = "native",
     workers: int | None = None,
     scheduler: Any = None,
     progress: bool | None = None,
 ) -> Path:
     """Write the named parts, or all of them, into `out`, and return the report's path.
 
-    A second call does only the fits that are missing. `quick` shrinks the experiments to a smoke run. The
-    last three arguments are those of `Study.run`.
+    A second call does only the fits that are missing. `quick` shrinks the experiments to a smoke run.
+    `engine`, "native" or "cuda", trains the students. The last three arguments are those of `Study.run`.
     """
     given = [names] if isinstance(names, str) else names
     chosen = list(dict.fromkeys(check.option("name", name, PARTS) for name in given)) or list(PARTS)
     folder, seed = Path(out), check.integer("seed", seed, minimum=0)
+    check.option("engine", engine, ("native", "cuda"))
     sizes = QUICK if check.flag("quick", quick) else PAPER
     outputs = [report.REPORT, report.SECTIONS, "studies", "fig4_device.csv"]
     outputs += [f"{name}.{suffix}" for name in PARTS for suffix in ("csv", "png", "pdf")]
     settings = {"quick": bool(quick), "seed": seed, **asdict(sizes), "depths": list(sizes.depths)}
     claim(folder / "reproduction.json", settings, outputs)
 
-    if workers is None and scheduler is None and not quick:
+    if workers is None and scheduler is None and engine == "native" and not quick:
         workers = get_threads()  # Each study may be short, but the workers serve them all.
     lab = Lab(
-        folder / "studies", sizes, seed, {"workers": workers, "scheduler": scheduler, "progress": progress}
+        folder / "studies",
+        sizes,
+        seed,
+        engine,
+        {"workers": workers, "scheduler": scheduler, "progress": progress},
     )
     with matplotlib.style.context(["default", _STYLE]), progress_bar(len(chosen), 0, "part", progress) as bar:
         for name in chosen:

@@ -52,6 +52,7 @@ class Lab:
     folder: Path
     sizes: Sizes
     seed: int
+    engine: str
     run_options: dict[str, Any]
 
     def train(
@@ -59,12 +60,13 @@ class Lab:
     ) -> tuple[Study, pd.DataFrame]:
         """A study, for its samples and networks, and the fits of both optimisers."""
         sizes, tables = self.sizes, []
-        options = {"draws": sizes.draws, "restarts": sizes.restarts, "n_samples": sizes.n_samples, **options}
+        usual = {"draws": sizes.draws, "restarts": sizes.restarts, "n_samples": sizes.n_samples}
+        options = usual | options | {"seed": self.seed, "engine": self.engine}
         optimizers: dict[str, dict[str, Any]] = {
             "adam": {"max_iter": sizes.adam_steps, "learning_rate": sizes.adam_rate},
             "lm": {"max_iter": sizes.lm_steps},
         }
         for optimizer, tuning in optimizers.items():
-            study = Study(students, teacher, optimizer=optimizer, seed=self.seed, **tuning, **options)
+            study = Study(students, teacher, optimizer=optimizer, **tuning, **options)
             tables.append(study.run(self.folder / f"{name}-{optimizer}", **self.run_options))
         return study, pd.concat(tables, ignore_index=True)

@@ -9,14 +9,15 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from .. import validation as check
-from ..engines import EngineLike, Estimate
+from ..engines import Engine, EngineLike, Estimate, resolve
+from ..engines.shift import ForwardEngine
 from ..model import Model
 from ..network import QNN
 from ..readouts import Observable
 from ..training.cores import Cores
 from ..training.fitting import generator
 from ..training.gauss_newton import spans
-from ..validation import Array
+from ..validation import Array, on_host
 from . import refits
 from .design import Design
 from .posterior import model_variance
@@ -48,6 +49,8 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         Whether `fit` goes on from the last fit, with its network and scaling, if that can follow the data.
     random_state
         Anything that `numpy.random.default_rng` takes.
+    engine
+        Where `fit` trains: "native", "cuda", or an object of either engine. It is not saved.
 
     Attributes
     ----------
@@ -79,6 +82,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         robust: bool = True,
         warm_start: bool = False,
         random_state: Any = None,
+        engine: EngineLike = "native",
     ) -> None:
         self.n_layers = n_layers
         self.n_qubits = n_qubits
@@ -91,12 +95,14 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         self.robust = robust
         self.warm_start = warm_start
         self.random_state = random_state
+        self.engine = engine
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit X (K, n) to y (K,) or (K, m). A weight of 2 is the same as giving the row twice."""
         design = Design(**{field.name: getattr(self, field.name) for field in fields(Design)})
         resume = check.flag("warm_start", self.warm_start) and hasattr(self, "model_")
         rng = generator("random_state", self.random_state)
+        engine, X, y = _training_engine(self.engine), on_host(X), on_host(y)
         rows, targets = check_X_y(X, y, dtype=np.float64, multi_output=True, y_numeric=True, estimator=self)
         if resume:
             validate_data(self, X, reset=False, skip_check_array=True)
@@ -106,7 +112,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         )
         design.check_shapes(rows.shape[1], targets.shape[1:])
         with Cores() as cores:
-            search = Search(design, rng, cores, output_axis=targets.ndim == 2)
+            search = Search(design, rng, engine, cores, output_axis=targets.ndim == 2)
             if resume:
                 design.check_resumable(self.model_.net, rows.shape[1], targets.shape[1:])
                 last = Fit(self._solution(), Units(self.model_.input_offset, self.model_.input_scale))
@@ -133,7 +139,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         surface, noise = Scaled(solution.net), solution.noise_std
         std = np.empty((len(rows), len(noise)))
         with Cores():
-            for part, _ in spans(*std.shape, len(solution.vector), 2**22):
+            for part, _ in spans(*std.shape, len(solution.vector), Engine.batch_entries):
                 jacobian = surface.jacobian(solution.vector, scaled[part])[1] / noise[:, None]
                 std[part] = noise * np.sqrt(
                     1 + model_variance(jacobian, solution.prior_std, solution.explained)
@@ -150,7 +156,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
 
     def _rows(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        rows: Array = validate_data(self, X, reset=False, dtype=np.float64, ensure_min_samples=0)
+        rows: Array = validate_data(self, on_host(X), reset=False, dtype=np.float64, ensure_min_samples=0)
         return rows
 
     def _store(self, solution: Solution, inputs: Units) -> None:
@@ -173,6 +179,14 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         vector = np.concatenate([model.params, model.output_offset.ravel(), model.output_scale.ravel()])
         uncertainty = self.prior_mean_, self.prior_std_, self.posterior_factor_, np.ravel(self.noise_std_)
         return Solution(model.net, vector, *uncertainty, self.n_iter_)
+
+
+def _training_engine(choice: EngineLike) -> Engine:
+    if isinstance(engine := resolve(choice), ForwardEngine):
+        raise ValueError(
+            f"engine must be 'native' or 'cuda' to train; got {choice!r}, which `predict` can take"
+        )
+    return engine
 
 
 def _weights(sample_weight: ArrayLike | None, count: int) -> Array:

@@ -1,13 +1,18 @@
 """Levenberg–Marquardt under a prior, which adapts to the data along with the noise after every step."""
 
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
+from ..engines import Engine
 from ..training.cores import Cores
 from ..training.levenberg import adjusted_damping
 from ..validation import Array
-from .posterior import Tall, Wide, linearised
+from .misfit import Misfit
+from .posterior import Tall, Wide
 from .prior import Prior
 from .samples import Samples
 from .surfaces import Surface
@@ -19,6 +24,10 @@ LEAST_NOISE = 1e-20
 _SETTLING_STEPS = 2  # before the prior first adapts: at a start, nothing seems to matter
 _PATIENCE = 10  # steps without new evidence
 _ATTEMPTS = 12  # at one step, with ever more damping
+
+Result = TypeVar("Result")
+Steps = Generator[tuple[Callable[..., Sequence[Any]], Array], Any, Result]
+"""One start's training. It yields a method of `Misfit` and a vector, and is sent the answer."""
 
 
 @dataclass(frozen=True)
@@ -43,37 +52,71 @@ class Trainer:
     """Trains candidates on one set of samples, none of them for more than `max_iter` steps in all."""
 
     samples: Samples
+    engine: Engine
     cores: Cores
     max_iter: int
+
+    @cached_property
+    def _misfit(self) -> Misfit:
+        return Misfit(self.samples, self.engine, self.cores)
 
     def train(self, start: Candidate, until: int, tol: float = 0.1) -> Candidate:
         """The state with the most evidence up to step `until`, or until a step gains less than `tol`.
 
         The evidence peaks before the loss bottoms out when a network starts to fit the noise.
         """
+        return self._together([start], until, tol)[0]
+
+    def train_all(self, starts: Sequence[Candidate], until: int, tol: float = 0.1) -> list[Candidate]:
+        """The same for starts with one surface and size, which share their passes over the samples."""
+        size = self._misfit.batch_size(len(starts[0].vector))
+        batches = (starts[first : first + size] for first in range(0, len(starts), size))
+        return [best for batch in batches for best in self._together(batch, until, tol)]
+
+    def explained(self, state: Candidate) -> Array:
+        """The factor W of the state's posterior covariance."""
+        (local,) = self._misfit.linearised(state.surface, state.vector[None])
+        return local.explained(state.prior.variance / state.noise)
+
+    def _together(self, starts: Sequence[Candidate], until: int, tol: float) -> list[Candidate]:
+        runs, results = [self._steps(start, until, tol) for start in starts], list(starts)
+        answers: dict[int, Any] = dict.fromkeys(range(len(runs)))
+        asked = {}
+        while True:
+            for index, answer in answers.items():
+                try:
+                    asked[index] = runs[index].send(answer)
+                except StopIteration as end:
+                    results[index] = end.value
+            if not asked:
+                return results
+            # Trial steps go first, so that all the starts come to need their next Jacobian at once.
+            trying = [index for index, (method, _) in asked.items() if method is Misfit.values]
+            served = trying or list(asked)
+            (method, *_), vectors = zip(*map(asked.pop, served), strict=True)
+            answers = dict(
+                zip(served, method(self._misfit, starts[0].surface, np.array(vectors)), strict=True)
+            )
+
+    def _steps(self, start: Candidate, until: int, tol: float) -> Steps[Candidate]:
         state = best = start
         local = None
         while state.n_iter < min(until, self.max_iter, best.n_iter + _PATIENCE):
             before = state.evidence
-            local = local or linearised(state.surface, state.vector, self.samples, self.cores)
-            state, gain = self._stepped(state, local)
+            local = local or (yield Misfit.linearised, state.vector)
+            state, gain = yield from self._stepped(state, local)
             if gain:
-                local = linearised(state.surface, state.vector, self.samples, self.cores)
+                local = yield Misfit.linearised, state.vector
             state = self._reweighed(state, local)
             best = state if state.evidence > best.evidence or best.n_iter <= _SETTLING_STEPS else best
             if state.n_iter > _SETTLING_STEPS + 1 and max(gain, abs(state.evidence - before)) < tol:
                 break
         return best
 
-    def explained(self, state: Candidate) -> Array:
-        """The factor W of the state's posterior covariance."""
-        local = linearised(state.surface, state.vector, self.samples, self.cores)
-        return local.explained(state.prior.variance / state.noise)
-
-    def _stepped(self, state: Candidate, local: Tall | Wide) -> tuple[Candidate, float]:
+    def _stepped(self, state: Candidate, local: Tall | Wide) -> Steps[tuple[Candidate, float]]:
         """One step downhill, with its gain in log probability, which is zero if there is no such step."""
         stiffness, away = state.noise / state.prior.variance, state.vector - state.prior.mean
-        pull, damping, samples = stiffness * away, state.damping, self.samples
+        pull, damping = stiffness * away, state.damping
         cost = local.misfit + pull @ away
         for _ in range(_ATTEMPTS):
             step = local.step(stiffness + damping, pull)
@@ -81,8 +124,8 @@ class Trainer:
             if not expected > 1e-4 * state.noise:
                 damping /= 10
                 break
-            errors = state.surface.predict(state.vector + step, samples.X) - samples.y
-            gain = cost - samples.weight @ np.vecdot(errors, errors) - stiffness @ (away + step) ** 2
+            misfit = yield Misfit.values, state.vector + step
+            gain = cost - misfit - stiffness @ (away + step) ** 2
             damping = float(adjusted_damping(np.asarray(damping), gain, expected))
             if gain > 0:
                 moved = replace(state, vector=state.vector + step, damping=damping, n_iter=state.n_iter + 1)

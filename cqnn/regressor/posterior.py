@@ -5,17 +5,11 @@ is the prior's, less the part that the data explain: noise · S·(I − W·Wᵀ)
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
 
-from ..training.cores import Cores
-from ..training.gauss_newton import tall
-from ..training.levenberg import check_size
 from ..validation import Array
-from .samples import Samples
-from .surfaces import Surface
 
 _JITTER = 1e-13  # of each diagonal entry, which keeps a singular matrix positive despite rounding
 
@@ -75,34 +69,12 @@ class Wide:
         return scaled.T @ lapack.dtrtri(lower, lower=True)[0].T, 2 * np.log(lower.diagonal()).sum()
 
 
-def linearised(surface: Surface, vector: Array, samples: Samples, cores: Cores) -> Tall | Wide:
-    """The weighted sum of squared errors near `vector`."""
-    check_size(len(vector), samples.y.size)
-    linearise = partial(_weighted, surface, vector, samples)
-    if samples.y.size < len(vector):
-        (misfit,), (rows,), (residuals,) = linearise(slice(None))
-        return Wide(misfit, residuals @ rows, rows, residuals)
-    model = tall(linearise, (len(samples.y), samples.y.shape[1], len(vector)), 2**22, cores)
-    return Tall(model.loss[0], model.gradient[0], model.gram[0])
-
-
 def model_variance(jacobian: Array, prior_std: Array, explained: Array) -> Array:
     """The posterior variance of outputs (K, m), from their Jacobian (K, m, D) and W."""
     rows = (jacobian * prior_std).reshape(-1, len(prior_std))
     known = rows @ explained
     variance: Array = np.maximum(np.vecdot(rows, rows) - np.vecdot(known, known), 0)
     return variance.reshape(jacobian.shape[:2])
-
-
-def _weighted(surface: Surface, vector: Array, samples: Samples, part: slice) -> tuple[Array, Array, Array]:
-    outputs, jacobian = surface.jacobian(vector, samples.X[part])
-    residuals = outputs - samples.y[part]
-    if samples.weighted:
-        root = np.sqrt(samples.weight[part, None])
-        residuals *= root
-        jacobian *= root[..., None]
-    residuals = residuals.reshape(1, -1)
-    return np.vecdot(residuals, residuals), jacobian.reshape(1, -1, len(vector)), residuals
 
 
 def cholesky(gram: Array, diagonal: Array | float) -> Array:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..engines import Engine
 from ..training.cores import Cores
 from . import outliers, tails
 from .design import Design
@@ -24,6 +25,7 @@ class Search:
 
     design: Design
     rng: np.random.Generator
+    engine: Engine
     cores: Cores
     output_axis: bool
 
@@ -100,4 +102,4 @@ class Search:
         return Solution.of(final, trainer, units), final.evidence
 
     def _trainer(self, samples: Samples, units: Units) -> Trainer:
-        return Trainer(replace(samples, y=units.of(samples.y)), self.cores, self.design.max_iter)
+        return Trainer(replace(samples, y=units.of(samples.y)), self.engine, self.cores, self.design.max_iter)

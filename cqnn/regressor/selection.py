@@ -57,6 +57,6 @@ def _race(net: QNN, restarts: int, tones: Array, trainer: Trainer, rng: np.rando
     """Train several starts, and drop the worse half each time that their steps double."""
     runners, until = Starter(net, trainer.samples, rng).starts(restarts, tones), _FIRST_LAP
     while len(runners) > 1:
-        runners = sorted((trainer.train(runner, until) for runner in runners), key=lambda r: -r.evidence)
+        runners = sorted(trainer.train_all(runners, until), key=lambda r: -r.evidence)
         runners, until = runners[: (len(runners) + 1) // 2], 2 * until
     return trainer.train(runners[0], max(until, _LAST_LAP))

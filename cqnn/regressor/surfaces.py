@@ -1,78 +1,93 @@
 """The functions that the regressor trains: outputs (K, m) from one flat vector and inputs (K, n)."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engines import resolve
+from ..engines import Engine, resolve
 from ..network import QNN
 from ..validation import Array
 
-_BLOCK = 4096  # rows whose angles are held at once
+_ROW_ENTRIES = 1024  # of an engine's batch, for each row whose angles are held at once
 
 
-class Surface(Protocol):
+class Surface(ABC):
+    """Takes several vectors (R, D) where an engine computes, or one on the host."""
+
+    @abstractmethod
+    def predictions(self, vectors: Array, X: Array, engine: Engine) -> Array:
+        """The outputs (R, K, m)."""
+
+    @abstractmethod
+    def jacobians(self, vectors: Array, X: Array, engine: Engine) -> tuple[Array, Array]:
+        """The outputs (R, K, m) and their derivatives in the vector (R, K, m, D)."""
+
     def predict(self, vector: Array, X: Array) -> Array:
-        """The outputs (K, m)."""
+        outputs: Array = self.predictions(vector[None], X, resolve("native"))[0]
+        return outputs
 
     def jacobian(self, vector: Array, X: Array) -> tuple[Array, Array]:
-        """The outputs (K, m) and their derivatives in the vector (K, m, D)."""
+        (outputs,), (jacobian,) = self.jacobians(vector[None], X, resolve("native"))
+        return outputs, jacobian
 
 
 @dataclass(frozen=True)
-class Scaled:
+class Scaled(Surface):
     """offset + scale·F. The vector holds the network's parameters, then m offsets, then m scales."""
 
     net: QNN
 
     def split(self, vector: Array) -> tuple[Array, Array, Array]:
-        offset, scale = vector[self.net.n_params :].reshape(2, -1)
-        return vector[: self.net.n_params], offset, scale
+        size, m = self.net.n_params, len(self.net.program.readouts)
+        return vector[..., :size], vector[..., size:-m], vector[..., -m:]
 
-    def predict(self, vector: Array, X: Array) -> Array:
-        params, offset, scale = self.split(vector)
-        outputs: Array = offset + scale * resolve("native").predict(self.net.program, params[None], X)[0]
-        return outputs
+    def predictions(self, vectors: Array, X: Array, engine: Engine) -> Array:
+        params, offset, scale = self.split(vectors[:, None])
+        return offset + scale * engine.predict(self.net.program, params[:, 0].copy(), X)
 
-    def jacobian(self, vector: Array, X: Array) -> tuple[Array, Array]:
-        params, offset, scale = self.split(vector)
-        (outputs,), (slopes,) = resolve("native").jacobian(self.net.program, params[None], X)
-        own, size = np.eye(len(scale)), len(params)
-        jacobian = np.empty((*outputs.shape, len(vector)))
-        np.multiply(slopes, scale[:, None], out=jacobian[..., :size])
-        jacobian[..., size : -len(scale)] = own
-        jacobian[..., -len(scale) :] = own * outputs[..., None]
+    def jacobians(self, vectors: Array, X: Array, engine: Engine) -> tuple[Array, Array]:
+        params, offset, scale = self.split(vectors[:, None])
+        outputs, slopes = engine.jacobian(self.net.program, params[:, 0].copy(), X)
+        jacobian = np.empty_like(slopes, shape=(*outputs.shape, vectors.shape[1]))
+        (of_params, of_offset, of_scale), own = self.split(jacobian), engine.resident(np.eye(scale.shape[-1]))
+        np.multiply(slopes, scale[..., None], out=of_params)
+        of_offset[...], of_scale[...] = own, own * outputs[..., None]
         return offset + scale * outputs, jacobian
 
 
-class Waves:
+class Waves(Surface):
     """One layer on unentangled qubits, in closed form, so that adding a qubit compiles nothing.
 
     The vector holds an offset, then (ω, uy, uz) for each qubit, which gives uz·cos(2ω·x) − uy·sin(2ω·x).
     """
 
-    def predict(self, vector: Array, X: Array) -> Array:
-        if len(X) > _BLOCK:
-            return np.vstack(
-                [self.predict(vector, X[row : row + _BLOCK]) for row in range(0, len(X), _BLOCK)]
-            )
-        waves = vector[1:].reshape(-1, X.shape[1] + 2)
-        angles = X @ (2 * waves[:, :-2].T)
-        outputs: Array = vector[0] + np.cos(angles) @ waves[:, -1:] - np.sin(angles) @ waves[:, -2:-1]
-        return outputs
+    def predictions(self, vectors: Array, X: Array, engine: Engine) -> Array:
+        if len(X) > (block := engine.batch_entries // _ROW_ENTRIES):
+            parts = [
+                self.predictions(vectors, X[row : row + block], engine) for row in range(0, len(X), block)
+            ]
+            return np.concatenate(parts, axis=1)
+        return self._evaluated(vectors, X)[0]
 
-    def jacobian(self, vector: Array, X: Array) -> tuple[Array, Array]:
-        waves = vector[1:].reshape(-1, X.shape[1] + 2)
-        uy, uz = waves[:, -2:-1], waves[:, -1:]
-        angles = (2 * waves[:, :-2]) @ X.T
+    def jacobians(self, vectors: Array, X: Array, engine: Engine) -> tuple[Array, Array]:
+        outputs, waves, cos, sin = self._evaluated(vectors, X)
+        columns = np.empty_like(outputs, shape=(*vectors.shape, len(X)), order="C")
+        own = columns[:, 1:].reshape(*waves.shape, len(X))
+        slopes = -2 * (waves[..., -1:] * sin + waves[..., -2:-1] * cos)
+        np.multiply(slopes[:, :, None], X.T.copy(), out=own[:, :, :-2])
+        columns[:, 0], own[:, :, -2], own[:, :, -1] = 1, -sin, cos
+        return outputs, columns.mT[:, :, None]
+
+    @staticmethod
+    def _evaluated(vectors: Array, X: Array) -> tuple[Array, Array, Array, Array]:
+        """The outputs, the N waves (R, N, n + 2), and the cosines and sines of their angles (R, N, K)."""
+        waves = vectors[:, 1:].reshape(len(vectors), -1, X.shape[1] + 2)
+        angles = (2 * waves[..., :-2]) @ X.T
         cos, sin = np.cos(angles), np.sin(angles)
-        columns = np.ones((len(vector), len(X)))
-        own = columns[1:].reshape(*waves.shape, len(X))
-        np.multiply((-2 * (uz * sin + uy * cos))[:, None], X.T.copy(), out=own[:, :-2])
-        own[:, -2], own[:, -1] = -sin, cos
-        return (vector[0] + uz.T @ cos - uy.T @ sin).T, columns.T[:, None]
+        outputs = vectors[:, None, :1] + waves[..., -1:].mT @ cos - waves[..., -2:-1].mT @ sin
+        return outputs.mT, waves, cos, sin
 
     @staticmethod
     def network(size: int, n_inputs: int) -> tuple[QNN, NDArray[np.intp]]:

@@ -63,7 +63,7 @@ class Grower:
         """A line, unless the data clearly ask for a straighter one or for one along very few inputs."""
         height = _LINE_HEIGHT * np.abs(self.trainer.samples.y).max(initial=1)
         starts = self._line(height), self._line(20 * height), self._line(height, samples_per_group=2)
-        plain, *others = (self.trainer.train(start, _STEPS) for start in starts)
+        plain, *others = self.trainer.train_all(starts, _STEPS)
         other = max(others, key=lambda line: line.evidence)
         return other if other.evidence > plain.evidence + _ODD_LINE_COST else plain
 
@@ -83,12 +83,12 @@ class Grower:
 
     def _grown(self, sums: list[Candidate], most: int) -> list[Candidate]:
         """Extend a chain of sums, to at most this many waves."""
-        train, width = self.trainer.train, self.n_inputs + 2
+        trainer, width = self.trainer, self.n_inputs + 2
         for _ in range(len(sums[-1].vector) // width, min(most, max(2, _MOST_UNKNOWNS // width))):
             if sums[-1].noise <= CLEAN or len(sums) - np.argmax([*map(self.score, sums)]) > _PATIENCE:
                 break
-            trials = [train(start, _TRIAL_STEPS) for start in self._extensions(sums[-1])]
-            sums.append(train(max(trials, key=lambda trial: trial.evidence), _STEPS))
+            trials = trainer.train_all([*self._extensions(sums[-1])], _TRIAL_STEPS)
+            sums.append(trainer.train(max(trials, key=lambda trial: trial.evidence), _STEPS))
         return sums
 
     def _extensions(self, last: Candidate) -> Iterator[Candidate]:

@@ -14,6 +14,7 @@ from . import models, programs, schema
 
 def to_record(regressor: Any) -> schema.Regressor:
     settings = regressor.get_params(deep=False)
+    del settings["engine"]  # the file may be opened where there is no GPU
     network, readout = settings.pop("network"), None
     if not isinstance(settings["readout"], str | None):
         readout = programs.to_record(QNN.from_cirq(cirq.Circuit(), settings.pop("readout")).program)
@@ -44,7 +45,7 @@ def from_record(record: schema.Regressor, model: Model) -> Any:
     from ..regressor import QNNRegressor  # scikit-learn is slow to import, and a `Model` does without it
 
     regressor = QNNRegressor()
-    for unknown in record.settings.keys() - regressor.get_params().keys():
+    for unknown in record.settings.keys() - (regressor.get_params().keys() - {"engine"}):
         raise ValueError(f"QNNRegressor has no setting {unknown!r:.60}")
     regressor.set_params(**record.settings)
     if record.network is not None:

@@ -7,6 +7,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import cqnn
+from tests.oracles import CirqEngine
 
 
 @parametrize_with_checks([cqnn.QNNRegressor()])
@@ -46,6 +47,8 @@ def test_a_data_frames_columns_are_checked():
         ({"readout": ["z_sum"]}, {}, TypeError, "readout must be one name"),
         ({"robust": "yes"}, {}, TypeError, "robust must be True or False"),
         ({"random_state": "a"}, {}, TypeError, "random_state must be"),
+        ({"engine": "gpu"}, {}, ValueError, "engine must be one of"),
+        ({"engine": CirqEngine()}, {}, ValueError, "engine must be 'native' or 'cuda' to train"),
         ({"network": "A1"}, {}, TypeError, "network must be a cqnn.QNN or None; got str"),
         ({"network": cqnn.QNN(1, 1, 2), "n_layers": 2}, {}, ValueError, "n_layers must be None when network"),
         ({"network": cqnn.QNN(1, 1, 3)}, {}, ValueError, "X must have the network's 3 inputs; got 2"),

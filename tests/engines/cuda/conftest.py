@@ -22,6 +22,8 @@ def host(monkeypatch):
         pytest.skip("the stand-in needs Linux")
     monkeypatch.setitem(sys.modules, "cupy", host_cupy)
     engines._named.cache_clear()
+    for log in (host_cupy.uploaded, host_cupy.downloaded, host_cupy.launched):
+        log.clear()
     yield host_cupy
     engines._named.cache_clear()
 

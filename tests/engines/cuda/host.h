@@ -1,8 +1,8 @@
 // Enough of CUDA to run a generated kernel on the host.
 //
-// A block's threads are fibers. Each runs on alone until it must wait, and odd blocks take them in reverse, so
-// a missing barrier gives a wrong result. Shared memory has its exact size and starts as NaN. The blocks of a
-// cooperative launch are threads of the host.
+// A block's threads are fibers. Each runs on alone until it must wait, and odd blocks take them in reverse.
+// Shared memory has its exact size and starts as NaN. The blocks of a cooperative launch are host threads.
+// TSan sees each fiber as a thread that only barriers and fences put in order, so it finds a kernel's races.
 #include <math.h>
 #include <ucontext.h>
 
@@ -13,6 +13,14 @@
 #include <thread>
 #include <vector>
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define TSAN(call) __tsan_##call
+#else
+#define TSAN(call) nullptr
+#endif
+#define UNWATCHED __attribute__((no_sanitize("thread"), noinline)) static
+
 #define __device__
 #define __global__
 #define __shared__ thread_local
@@ -21,24 +29,25 @@
 #define __noinline__
 #define shared_words (*dynamic_shared)
 
-struct Index {
-  unsigned x;
+struct Barrier {
+  unsigned waiting, rounds;
+  char tokens[2];  // for TSan; a thread may reach the next round before another has left this one
 };
 
-struct Barrier {
-  unsigned waiting = 0, rounds = 0;
+struct Fiber {
+  ucontext_t context;
+  void* for_tsan;
+  double offered;
+  bool finished;
 };
 
 struct Block {
-  ucontext_t scheduler;
-  std::vector<ucontext_t> fibers;
-  std::vector<bool> finished;
+  Fiber scheduler, fibers[1024];
   Barrier all, warps[32];
-  double offered[1024];
   bool progressed;
 };
 
-static Index gridDim, blockDim;
+static struct Index { unsigned x; } gridDim, blockDim;
 static thread_local Index threadIdx, blockIdx;
 static thread_local Block* block;
 static std::function<void()> thread_body;
@@ -47,60 +56,91 @@ namespace cqnn {
 thread_local double (*dynamic_shared)[];
 }
 
-static void wait_at(Barrier& barrier, unsigned n_threads) {
+UNWATCHED void switch_between(Fiber& from, Fiber& to) {
+  TSAN(switch_to_fiber(to.for_tsan, __tsan_switch_to_fiber_no_sync));
+  swapcontext(&from.context, &to.context);
+}
+
+UNWATCHED void wait_at(Barrier& barrier, unsigned n_threads) {
   const unsigned round = barrier.rounds;
   block->progressed = true;
-  if (++barrier.waiting == n_threads) barrier = {0, round + 1};
-  do swapcontext(&block->fibers[threadIdx.x], &block->scheduler);
+  if (++barrier.waiting == n_threads) barrier.waiting = 0, ++barrier.rounds;
+  do switch_between(block->fibers[threadIdx.x], block->scheduler);
   while (barrier.rounds == round);
 }
 
 inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline long long __double_as_longlong(double value) { return std::bit_cast<long long>(value); }
 inline double __longlong_as_double(long long bits) { return std::bit_cast<double>(bits); }
-inline unsigned atomicAdd(unsigned* to, unsigned value) { return std::atomic_ref(*to).fetch_add(value); }
-inline void __threadfence() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 inline void __nanosleep(unsigned) { std::this_thread::yield(); }
-inline void __syncthreads() { wait_at(block->all, blockDim.x); }
 
-inline int __syncthreads_or(int found) {
-  block->offered[threadIdx.x] = found;
+UNWATCHED unsigned atomicAdd(unsigned* to, unsigned value) { return __sync_fetch_and_add(to, value); }
+
+UNWATCHED void __threadfence() {
+  __sync_synchronize();
+  TSAN(release(&gridDim)), TSAN(acquire(&gridDim));
+}
+
+UNWATCHED void __syncthreads() {
+  char* token = &block->all.tokens[block->all.rounds % 2];
+  TSAN(release(token));
+  wait_at(block->all, blockDim.x);
+  TSAN(acquire(token));
+}
+
+UNWATCHED int __syncthreads_or(int found) {
+  block->fibers[threadIdx.x].offered = found;
   __syncthreads();
-  for (unsigned t = 0; t < blockDim.x; ++t) found |= block->offered[t] != 0;
+  for (unsigned t = 0; t < blockDim.x; ++t) found |= block->fibers[t].offered != 0;
   __syncthreads();
   return found;
 }
 
-inline double __shfl_xor_sync(unsigned, double value, int mask) {
-  block->offered[threadIdx.x] = value;
+UNWATCHED double __shfl_xor_sync(unsigned, double value, int mask) {
+  block->fibers[threadIdx.x].offered = value;
   wait_at(block->warps[threadIdx.x / 32], 32);
-  value = block->offered[threadIdx.x ^ mask];
+  value = block->fibers[threadIdx.x ^ mask].offered;
   wait_at(block->warps[threadIdx.x / 32], 32);
   return value;
 }
 
+UNWATCHED void run_thread() {
+  thread_body();
+  TSAN(release(block));
+  block->fibers[threadIdx.x].finished = block->progressed = true;
+  switch_between(block->fibers[threadIdx.x], block->scheduler);
+}
+
 // Returns false if some threads wait at a barrier that the others never reach.
-static bool run_block(unsigned index, size_t shared_bytes) {
+UNWATCHED bool run_block(unsigned index, size_t shared_bytes) {
   constexpr size_t kStack = 1 << 17;
   const unsigned n = blockDim.x;
   const auto stacks = std::make_unique_for_overwrite<char[]>(n * kStack);
+  const auto own = std::make_unique<Block>();
   std::vector<double> shared(shared_bytes / sizeof(double), NAN);
-  Block own{{}, std::vector<ucontext_t>(n), std::vector<bool>(n)};
-  block = &own, blockIdx.x = index, cqnn::dynamic_shared = (double (*)[])shared.data();
+  block = own.get(), blockIdx.x = index, cqnn::dynamic_shared = (double (*)[])shared.data();
+  block->scheduler.for_tsan = TSAN(get_current_fiber());
   for (unsigned t = 0; t < n; ++t) {
-    getcontext(&own.fibers[t]);
-    own.fibers[t].uc_stack = {&stacks[t * kStack], 0, kStack};
-    own.fibers[t].uc_link = &own.scheduler;
-    makecontext(&own.fibers[t], [] { thread_body(), block->finished[threadIdx.x] = block->progressed = true; }, 0);
+    Fiber& fiber = block->fibers[t];
+    getcontext(&fiber.context);
+    fiber.context.uc_stack = {&stacks[t * kStack], 0, kStack};
+    makecontext(&fiber.context, run_thread, 0);
+    fiber.for_tsan = TSAN(create_fiber(0));
   }
   do {
-    own.progressed = false;
+    block->progressed = false;
     for (unsigned t = 0; t < n; ++t) {
       threadIdx.x = index % 2 ? n - 1 - t : t;
-      if (!own.finished[threadIdx.x]) swapcontext(&own.scheduler, &own.fibers[threadIdx.x]);
+      if (Fiber& fiber = block->fibers[threadIdx.x]; !fiber.finished) switch_between(block->scheduler, fiber);
     }
-  } while (own.progressed);
-  return own.finished == std::vector<bool>(n, true);
+  } while (block->progressed);
+  TSAN(acquire(block));
+  bool finished = true;
+  for (unsigned t = 0; t < n; ++t) {
+    finished &= block->fibers[t].finished;
+    TSAN(destroy_fiber(block->fibers[t].for_tsan));
+  }
+  return finished;
 }
 
 static bool run_grid(unsigned blocks, unsigned threads, size_t shared_bytes, bool cooperative,

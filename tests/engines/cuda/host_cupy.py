@@ -28,44 +28,24 @@ CARD = SimpleNamespace(
     mem_info=(2**30, 2**31),
 )
 cuda = SimpleNamespace(is_available=lambda: True, Device=lambda: CARD)
-# The NumPy functions that may be given these arrays. A test checks that CuPy has each.
+# All that may be done with these arrays. A test checks that CuPy has each.
 FUNCTIONS = {
-    "clip",
-    "count_nonzero",
-    "flatnonzero",
-    "linalg.solve",
-    "ones_like",
-    "triu",
-    "where",
-    "zeros_like",
-    "all",
+    *("clip", "concatenate", "empty_like", "flatnonzero", "linalg.solve", "ones_like", "triu", "where"),
+    *("zeros_like", "all"),
 }
 UFUNCS = {
-    "absolute",
-    "add",
-    "bitwise_and",
-    "bitwise_or",
-    "divide",
-    "equal",
-    "expit",
-    "greater",
-    "greater_equal",
-    "invert",
-    "isfinite",
-    "less",
-    "less_equal",
-    "logaddexp",
-    "matmul",
-    "maximum",
-    "minimum",
-    "multiply",
-    "negative",
-    "power",
-    "sqrt",
-    "subtract",
+    *("absolute", "add", "bitwise_and", "bitwise_or", "cos", "divide", "equal", "expit", "greater"),
+    *("greater_equal", "invert", "isfinite", "less", "less_equal", "logaddexp", "matmul", "maximum"),
+    *("minimum", "multiply", "negative", "power", "sin", "sqrt", "subtract"),
+}
+ATTRIBUTES = {
+    *("T", "all", "astype", "copy", "dtype", "item", "mT", "max", "mean", "min", "ndim", "reshape"),
+    *("shape", "size", "sum"),
 }
 uploaded = []
 """The size of each array that has been copied to the device."""
+downloaded = []
+"""Likewise from it."""
 launched = []
 """The number of parameter sets in each launch."""
 
@@ -106,7 +86,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         return _called(function, arguments, options)
 
     def __getattr__(self, name):
-        if name.startswith("_"):
+        if name not in ATTRIBUTES:
             raise AttributeError(name)
         found = getattr(self._host, name)
         return (
@@ -135,6 +115,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         return self._host.__index__()
 
     def get(self):
+        downloaded.append(self._host.size)
         return self._host.copy()
 
 
@@ -159,9 +140,12 @@ def zeros(shape, dtype=float):
 def _library(source):
     with tempfile.TemporaryDirectory() as folder:
         header, path = Path(__file__).with_name("host.h"), f"{folder}/kernel.so"
-        flags = f"-std=c++20 -w -shared -fPIC {os.environ.get('CQNN_CXXFLAGS', '')}".split()
+        flags = [*os.environ.get("CQNN_CXXFLAGS", "").split(), "-O0", "-std=c++20", "-w", "-shared", "-fPIC"]
         command = ["g++", *flags, "-include", header, "-x", "c++", "-", "-o", path]
-        subprocess.run(command, input=source + LAUNCHER, text=True, check=True)
+        # A sanitizer that is preloaded here must not run in the compiler too.
+        subprocess.run(
+            command, input=source + LAUNCHER, text=True, check=True, env=os.environ | {"LD_PRELOAD": ""}
+        )
         return ctypes.CDLL(path)
 
 

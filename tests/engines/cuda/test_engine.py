@@ -106,6 +106,7 @@ def test_cupy_has_what_the_stand_in_allows():
     real, special = pytest.importorskip("cupy"), pytest.importorskip("cupyx.scipy.special")
     for name in host_cupy.FUNCTIONS | host_cupy.UFUNCS:
         assert hasattr(special, name) or callable(attrgetter(name)(real))
+    assert set(dir(real.ndarray)) >= host_cupy.ATTRIBUTES
 
 
 @pytest.mark.parametrize("n_qubits", [28, 33])
