@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet
 CXX_SOURCES := $(wildcard csrc/*.h csrc/*/*.h csrc/*/*.cpp)
 BENCHMARKS ?= gradients ansatzes interfaces training regression fourier qsim hardware adapters files
 
-.PHONY: demo test lint bench frameworks
+.PHONY: demo test lint bench frameworks gpu
 
 demo: .venv/.cqnn
 	$(BIN)/cqnn demo
@@ -25,6 +25,17 @@ bench: .venv/.bench frameworks
 	for name in $(BENCHMARKS); do \
 		$(BIN)/python -m benchmarks.$$name > build/benchmarks/$$name.md && cat build/benchmarks/$$name.md || exit; \
 	done
+
+# The checks and the benchmark that need a GPU. compute-sanitizer comes with the CUDA toolkit.
+gpu: .venv/.test frameworks
+	$(INSTALL) --editable ".[cuda]" "jax[cuda13]"
+	$(BIN)/python -c "import cqnn; cqnn.CudaEngine()"
+	$(BIN)/pytest tests/engines/cuda -k gpu
+	for tool in memcheck racecheck synccheck initcheck; do \
+		compute-sanitizer --tool $$tool --error-exitcode 1 $(BIN)/pytest tests/engines/cuda -k "gpu and each_way" || exit; \
+	done
+	mkdir -p build/benchmarks
+	$(BIN)/python -m benchmarks.cuda > build/benchmarks/cuda.md && cat build/benchmarks/cuda.md
 
 # With these installed, `make test` also tests the adapters and compiles the CUDA source.
 frameworks: .venv/.frameworks

@@ -23,7 +23,7 @@ Vector = tuple[Array, Array, Array]
 HADAMARD = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
 
 
-def _real(ry: Array, rx: Array) -> Array:
+def _real(ry: Array, rx: Array, unroll: bool) -> Array:
     _, qubits, k = rx.shape
     sign = jnp.array([-1.0, 1.0])[:, None, None]
 
@@ -39,7 +39,7 @@ def _real(ry: Array, rx: Array) -> Array:
         return psi.reshape(2, -1, k), None
 
     trig = jnp.cos(ry / 2), jnp.sin(ry / 2), jnp.cos(rx / 2), jnp.sin(rx / 2)
-    psi, _ = lax.scan(layer, jnp.zeros((2, 2**qubits, k)).at[0, 0].set(1), trig)
+    psi, _ = lax.scan(layer, jnp.zeros((2, 2**qubits, k)).at[0, 0].set(1), trig, unroll=unroll)
     return z_sum_diagonal(qubits) @ (psi[0] ** 2 + psi[1] ** 2)
 
 
@@ -54,7 +54,9 @@ def _applied(matrix: Array, lo: int, psi: Array) -> Array:
     return jnp.einsum("ij,ajb->aib", matrix, psi.reshape(2**lo, len(matrix), -1)).reshape(psi.shape)
 
 
-def _gemm(trained: Array, encoded: Array, *weights: Array, width: int, encoding: str, readout: str) -> Array:
+def _gemm(
+    trained: Array, encoded: Array, *weights: Array, width: int, encoding: str, readout: str, unroll: bool
+) -> Array:
     _, qubits, k = encoded.shape
     blocks = [(lo, min(lo + width, qubits)) for lo in range(0, qubits - 1, width - 1)]
     # For "x" the basis sends X, Y, Z to Z, −Y, X; for "y", to Y, Z, X. Both start in |+…+⟩.
@@ -95,7 +97,7 @@ def _gemm(trained: Array, encoded: Array, *weights: Array, width: int, encoding:
     factors = jnp.stack([phase, phase.conj()], 2)
     high, low = jax.vmap(_outer)(factors[:, : qubits // 2]), jax.vmap(_outer)(factors[:, qubits // 2 :])
     psi = jnp.zeros((2**qubits, 2, k)).at[:, 0].set(reduce(jnp.kron, list(start))[:, None])
-    psi, _ = lax.scan(layer, psi, (high, low, matrices))
+    psi, _ = lax.scan(layer, psi, (high, low, matrices), unroll=unroll)
     if weights:
         return _trainable_readout(psi, *weights, width, readout)
     diagonal = z_sum_diagonal(qubits) if readout == "z_sum" else z_product_diagonal(qubits)
@@ -131,18 +133,20 @@ def _north(like: Array) -> Vector:
     return jnp.zeros_like(like), jnp.zeros_like(like), jnp.ones_like(like)
 
 
-@jax.custom_vjp
-def _bloch_adjoint(ry: Array, rx: Array) -> Array:
-    return _bloch_forward(ry, rx)[0]
+@partial(jax.custom_vjp, nondiff_argnums=[0])
+def _bloch_adjoint(unroll: bool, ry: Array, rx: Array) -> Array:
+    return _bloch_forward(unroll, ry, rx)[0]
 
 
-def _bloch_forward(ry: Array, rx: Array) -> tuple[Array, tuple[Vector, tuple[Array, ...]]]:
+def _bloch_forward(unroll: bool, ry: Array, rx: Array) -> tuple[Array, tuple[Vector, tuple[Array, ...]]]:
     trig = _bloch_trig(ry, rx)
-    v, _ = lax.scan(_bloch_layer, _north(rx[0]), trig)
+    v, _ = lax.scan(_bloch_layer, _north(rx[0]), trig, unroll=unroll)
     return v[2].sum(0), (v, trig)
 
 
-def _bloch_backward(saved: tuple[Vector, tuple[Array, ...]], weight: Array) -> tuple[Array, Array]:
+def _bloch_backward(
+    unroll: bool, saved: tuple[Vector, tuple[Array, ...]], weight: Array
+) -> tuple[Array, Array]:
     """Rotate the torque (state x costate) backwards; its components are the derivatives."""
 
     def layer(torque: Vector, trig: tuple[Array, ...]) -> tuple[Vector, tuple[Array, Array]]:
@@ -151,11 +155,18 @@ def _bloch_backward(saved: tuple[Vector, tuple[Array, ...]], weight: Array) -> t
         return (cy * x - sy * z, y, cy * z + sy * x), (y, x)
 
     (x, y, _), trig = saved
-    _, (d_ry, d_rx) = lax.scan(layer, (weight * y, -weight * x, jnp.zeros_like(x)), trig, reverse=True)
+    torque = weight * y, -weight * x, jnp.zeros_like(x)
+    _, (d_ry, d_rx) = lax.scan(layer, torque, trig, reverse=True, unroll=unroll)
     return d_ry.sum(-1), d_rx
 
 
 _bloch_adjoint.defvjp(_bloch_forward, _bloch_backward)
+
+
+def model(layout: str, encoding: str = "x", readout: str = "z_sum", unroll: bool = False) -> Model:
+    if layout.startswith("gemm"):
+        return partial(_gemm, width=int(layout[4:]), encoding=encoding, readout=readout, unroll=unroll)
+    return {"real": partial(_real, unroll=unroll), "bloch-adjoint": partial(_bloch_adjoint, unroll)}[layout]
 
 
 def build(
@@ -169,8 +180,4 @@ def build(
     readout: str = "z_sum",
 ) -> LossGrad:
     variant, _, chunk = (variant or ("gemm5" if entangled else "bloch-adjoint")).partition("/")
-    if variant.startswith("gemm"):
-        model: Model = partial(_gemm, width=int(variant[4:]), encoding=encoding, readout=readout)
-    else:
-        model = {"real": _real, "bloch-adjoint": _bloch_adjoint}[variant]
-    return jit_loss_grad(model, dtype, int(chunk or 0))
+    return jit_loss_grad(model(variant, encoding, readout), dtype, int(chunk or 0))

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from .. import plots
 from ..network import QNN
 from ..studies import summarize
-from .lab import L_MAX, Lab
+from .lab import L_MAX, Lab, Sizes
 from .section import OPTIMIZER_NAMES, Section, loss_table, new_figure, trained_claim
 
 WIDTHS = (2, 3, 4)
@@ -99,8 +99,8 @@ def fig7(lab: Lab) -> Section:
 
 
 def readouts(lab: Lab) -> Section:
-    students = [QNN(depth, 4, 2, **kind) for kind in GLOBAL_STUDENTS.values() for depth in lab.sizes.depths]
-    study, fits = lab.train("readouts", students, QNN(L_MAX, 4, 2))
+    networks = [QNN(depth, 4, 2, **kind) for kind in GLOBAL_STUDENTS.values() for depth in lab.sizes.depths]
+    study, fits = lab.train("readouts", networks, QNN(L_MAX, 4, 2))
     summary = pd.concat([_summary(lab, "A1", [4]), summarize(fits)], ignore_index=True)
     claims = [
         trained_claim(
@@ -128,13 +128,16 @@ def readouts(lab: Lab) -> Section:
     return Section("Readouts", caption, claims, summary, loss_table(summary), _one_legend(figure))
 
 
+def students(sizes: Sizes, width: int) -> list[QNN]:
+    """Those of Figs. 5 and 7."""
+    return [QNN(depth, width, 2, entangle) for entangle in ENTANGLE.values() for depth in sizes.depths]
+
+
 def _summary(lab: Lab, teacher: str, widths: Iterable[int]) -> pd.DataFrame:
-    tables = []
-    for q in widths:
-        students = [
-            QNN(depth, q, 2, entangle) for entangle in ENTANGLE.values() for depth in lab.sizes.depths
-        ]
-        tables.append(lab.train(f"{teacher}-Q{q}", students, QNN(L_MAX, q, 2, ENTANGLE[teacher]))[1])
+    tables = [
+        lab.train(f"{teacher}-Q{q}", students(lab.sizes, q), QNN(L_MAX, q, 2, ENTANGLE[teacher]))[1]
+        for q in widths
+    ]
     return summarize(pd.concat(tables))
 
 

@@ -29,6 +29,14 @@ class Sizes:
     device_points: int = 25
     shots: int = 4096
 
+    def study_options(self) -> list[dict[str, Any]]:
+        """The settings of a study with each optimiser."""
+        shared = {"draws": self.draws, "restarts": self.restarts, "n_samples": self.n_samples}
+        return [
+            shared | {"optimizer": "adam", "max_iter": self.adam_steps, "learning_rate": self.adam_rate},
+            shared | {"optimizer": "lm", "max_iter": self.lm_steps},
+        ]
+
 
 PAPER = Sizes()
 QUICK = replace(
@@ -59,14 +67,8 @@ class Lab:
         self, name: str, students: Sequence[QNN], teacher: QNN, **options: Any
     ) -> tuple[Study, pd.DataFrame]:
         """A study, for its samples and networks, and the fits of both optimisers."""
-        sizes, tables = self.sizes, []
-        usual = {"draws": sizes.draws, "restarts": sizes.restarts, "n_samples": sizes.n_samples}
-        options = usual | options | {"seed": self.seed, "engine": self.engine}
-        optimizers: dict[str, dict[str, Any]] = {
-            "adam": {"max_iter": sizes.adam_steps, "learning_rate": sizes.adam_rate},
-            "lm": {"max_iter": sizes.lm_steps},
-        }
-        for optimizer, tuning in optimizers.items():
-            study = Study(students, teacher, optimizer=optimizer, **tuning, **options)
-            tables.append(study.run(self.folder / f"{name}-{optimizer}", **self.run_options))
+        tables = []
+        for usual in self.sizes.study_options():
+            study = Study(students, teacher, engine=self.engine, seed=self.seed, **usual | options)
+            tables.append(study.run(self.folder / f"{name}-{usual['optimizer']}", **self.run_options))
         return study, pd.concat(tables, ignore_index=True)

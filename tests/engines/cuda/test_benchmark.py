@@ -1,0 +1,32 @@
+"""The GPU benchmark at a toy size, since no machine without a GPU can run it whole."""
+
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.peers.common import Workload
+from cqnn.paper.lab import QUICK
+
+jax = pytest.importorskip("jax")
+
+
+@pytest.fixture
+def benchmark():
+    from benchmarks import cuda
+
+    x64 = jax.config.jax_enable_x64
+    yield cuda
+    jax.config.update("jax_enable_x64", x64)
+
+
+@pytest.mark.parametrize("entangled", [False, True])
+def test_every_contender_gives_the_same_gradients(cupy, benchmark, entangled):
+    *_, device, _, _, peer, _, ratio = benchmark.gradients(Workload(2, 2, 1, entangled, 5), 3)
+    assert ratio == peer / device
+
+
+def test_both_engines_do_the_same_fits(cupy, benchmark, monkeypatch):
+    monkeypatch.setattr(benchmark, "WIDTHS", [2])
+    monkeypatch.setattr("cqnn.get_threads", lambda: 1)
+    sizes = replace(QUICK, depths=(1,), n_samples=12, adam_steps=2, lm_steps=2)
+    assert benchmark.fig5(sizes, "cuda")[1:] == pytest.approx(benchmark.fig5(sizes, "native")[1:])
