@@ -36,12 +36,16 @@ class Evaluator {
   CQNN_DEVICE_INLINE void bind(Slopes slopes) {
     slopes_ = slopes;
     once([&] { features[table_.n_features] = broadcast(1); });
-    evaluate(table_.uniform);
+    share_across_lanes(table_.uniform.size(), [&](int index) CQNN_INLINED {
+      evaluate(table_.uniform[index], [](Word& place, Word value) { set_in_all_lanes(place, value); });
+    });
   }
 
   // From `features` to output(0), output(1), …
   CQNN_DEVICE_INLINE void run_forward() {
-    evaluate(table_.varying);
+    share(table_.varying.size(), [&](int index) CQNN_INLINED {
+      evaluate(table_.varying[index], [](Word& place, Word value) { place = value; });
+    });
     share(plan_.lone_qubits.size(),
           [&](int qubit) { cqnn::run_forward(plan_.lone_qubits[qubit], values_, cosines_); });
     for_each_register([&](StateVector state) CQNN_INLINED { state.run_forward(values_); });
@@ -95,19 +99,16 @@ class Evaluator {
   }
 
   // An angle's value is the tangent of its half for a register, and its sine for a lone qubit.
-  CQNN_DEVICE_INLINE void evaluate(const List<int>& slots) {
-    const int n_tangents = plan_.n_tangents, n_angles = plan_.n_angles;
-    share(slots.size(), [&](int index) CQNN_INLINED {
-      const int slot = slots[index];
-      const Word value = slot_value(table_, slot, slopes_, features);
-      if (slot < n_tangents) {
-        values_[slot] = half_tangent(value);
-      } else if (slot < n_angles) {
-        sine_and_cosine(value, values_[slot], cosines_[slot]);
-      } else {
-        values_[slot] = value;
-      }
-    });
+  CQNN_INLINE void evaluate(int slot, auto set) {
+    Word value = slot_value(table_, slot, slopes_, features);
+    if (slot < plan_.n_tangents) {
+      value = half_tangent(value);
+    } else if (slot < plan_.n_angles) {
+      Word cosine;
+      sine_and_cosine(value, value, cosine);
+      set(cosines_[slot], cosine);
+    }
+    set(values_[slot], value);
   }
 
   CQNN_INLINE void evaluate_polynomials() {

@@ -25,33 +25,25 @@ struct Lanes {
     for (uint32_t i = team_rank(); i < n_words; i += kTeam) to[lane() * stride + i] = words[i];
   }
 
+  // For these, a thread takes a parameter in every lane, so that neighbours write to neighbouring words.
   CQNN_INLINE void add_gradient(const Evaluator& evaluator) const {
-    for_each_param([&](int p) { d_params[p] += derivative(evaluator, p, 0, kLanes); });
+    share_across_lanes(block_rank() ? 0 : kParams,
+                       [&](int p) { d_params[p] += derivative(evaluator, p, 0, kLanes); });
   }
 
   CQNN_INLINE void store_gradient(const Evaluator& evaluator, double* to, int64_t stride) const {
-    for_each_param([&](int p) {
+    share_across_lanes(block_rank() ? 0 : kParams, [&](int p) {
       for (int l = 0; l < count; ++l) to[l * stride + p] = derivative(evaluator, p, l, 1);
     });
   }
 
-  // Here a thread takes a parameter in every lane, so that neighbours write to neighbouring words.
-  template <class Body>
-  static CQNN_INLINE void for_each_param(Body body) {
-    __syncthreads();
-    for (int p = block_rank() * kBlock + threadIdx.x; p < kParams; p += kTeamBlocks * kBlock) body(p);
-    __syncthreads();
-  }
-
   // The sum of a parameter's derivatives in some lanes.
   static CQNN_INLINE double derivative(const Evaluator& evaluator, int p, int first_lane, int n_lanes) {
-    const int start = (first_lane - lane()) * kValueWords;
     double sum = 0;
     for (int t = kPlan.table.first_trainable[p]; t < kPlan.table.first_trainable[p + 1]; ++t) {
       const Term term = kPlan.table.trainable[t];
-      CQNN_UNROLL for (int l = 0; l < n_lanes; ++l) {
-        const int at = start + l * kValueWords;
-        sum += param_derivative(term, evaluator.adjoints + at, evaluator.features + at);
+      CQNN_UNROLL for (int l = first_lane; l < first_lane + n_lanes; ++l) {
+        sum += param_derivative(term, in_lane(l, evaluator.adjoints), in_lane(l, evaluator.features));
       }
     }
     return sum;

@@ -25,12 +25,25 @@ CQNN_INLINE void crew_barrier() {
 CQNN_INLINE bool in_any_lane(bool found) { return kLanes > 1 && kCrew > 1 ? __syncthreads_or(found) : found; }
 
 // Calls body(0), body(1), … on the crew, after all earlier reads and before all later ones.
-template <class Body>
-CQNN_INLINE void share(int count, Body body) {
+CQNN_INLINE void share(int count, auto body) {
   if (!count) return;
   crew_barrier();
   for (int index = crew_rank(); index < count; index += kCrew) body(index);
   crew_barrier();
+}
+
+// The same on the whole block, for work that no one lane owns.
+CQNN_INLINE void share_across_lanes(int count, auto body) {
+  __syncthreads();
+  for (int index = threadIdx.x; index < count; index += kBlock) body(index);
+  __syncthreads();
+}
+
+// Another lane's copy of a place among this lane's values.
+CQNN_INLINE Word* in_lane(int other, Word* own) { return own + (other - lane()) * kValueWords; }
+
+CQNN_INLINE void set_in_all_lanes(Word& place, Word value) {
+  for (int other = 0; other < kLanes; ++other) *in_lane(other, &place) = value;
 }
 
 CQNN_INLINE void clear(Word* words, int count) {

@@ -72,10 +72,12 @@ __attribute__((noinline)) Word wrapped(Word angle, double limit) {
 // One thread has all the lanes, and does all of their work.
 CQNN_INLINE bool in_any_lane(bool found) { return found; }
 
-template <class Body>
-CQNN_INLINE void share(int count, Body body) {
+CQNN_INLINE void share(int count, auto body) {
   for (int index = 0; index < count; ++index) body(index);
 }
+
+CQNN_INLINE void share_across_lanes(int count, auto body) { share(count, body); }
+CQNN_INLINE void set_in_all_lanes(Word& place, Word value) { place = value; }
 
 inline void clear(Word* words, int64_t count) { std::memset(words, 0, count * sizeof(Word)); }
 
