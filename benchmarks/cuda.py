@@ -43,12 +43,19 @@ CASES = [
 
 
 def jax_steps(workload: Workload, *arrays: np.ndarray) -> Iterator[tuple[str, Callable[[], object]]]:
-    """Each layout, with its layers in a loop and unrolled."""
+    """Each layout, with its layers in a loop and unrolled, unless it needs more memory than the card has."""
     widths = sorted({min(width, workload.qubits) for width in (3, 5, 7)})
     layouts = ["real", *(f"gemm{width}" for width in widths)] if workload.entangled else ["bloch-adjoint"]
     for layout, unroll in product(layouts, (False, True)):
         compiled = jit_restarts(peer_jax.model(layout, unroll=unroll))
         step = partial(compiled, *map(jax.device_put, arrays))
+        try:
+            jax.block_until_ready(step())
+        except jax.errors.JaxRuntimeError as error:
+            if "RESOURCE_EXHAUSTED" not in str(error):
+                raise
+            print(f"JAX's {layout} does not fit for {workload.label}", file=sys.stderr)
+            continue
         yield layout + ", unrolled" * unroll, lambda step=step: jax.block_until_ready(step())
 
 

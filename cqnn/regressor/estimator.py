@@ -151,6 +151,10 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         rows = self._rows(X)
         return self.model_.estimate(rows, engine)
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The R² of the predictions."""
+        return float(super().score(X, on_host(y), on_host(sample_weight)))
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 

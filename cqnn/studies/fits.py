@@ -81,6 +81,11 @@ def _together(
         rows, targets = engine.resident(X), engine.resident(y.reshape(*X.shape[:-1], -1))
         runs = method.run(Objective(engine, net.program, rows, targets, Squared(), cores), starts)
     seconds = (time.perf_counter() - began) / len(places)
+    for place, run in zip(places, runs, strict=True):
+        if not np.isfinite(run.loss):
+            raise ValueError(
+                f"loss must be finite at the start; got {run.loss} for teacher {place.teacher!r}"
+            )
     predictions = engine.predict(net.program, np.array([run.params for run in runs]), X_test)
     for place, run, predicted, samples in zip(places, runs, predictions, own, strict=True):
         yield place._asdict() | {

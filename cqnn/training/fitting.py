@@ -15,7 +15,7 @@ from ..network import QNN
 from ..validation import Array
 from . import levenberg
 from .cores import Cores
-from .losses import Loss, LossFunction, UserLoss, resolve_loss
+from .losses import Loss, LossFunction, Squared, UserLoss, resolve_loss
 from .method import OPTIMIZERS, TOL, Method
 from .objective import Objective
 from .optimizer import Mask, Report
@@ -93,9 +93,14 @@ def fit(
     method = Method.of(name, max_iter, learning_rate, tol, target_loss)
     rows, targets = runner.resident(rows), runner.resident(targets)
 
+    # Any other loss gets its gradient from `vjp`, which also finds one for each sample's features.
+    fused = name == "lm" or isinstance(criterion, Squared)
+    limit = method.batch_size(
+        runner, size, targets.size, 0 if fused else len(rows) * net.program.slots.n_features
+    )
     finished: dict[int, Restart] = {}
     with Cores() as cores, progress_bar(len(starts) * method.max_iter, progress) as report:
-        for batch in _batches(starts[:, ~free], method.batch_size(runner, size, targets.size)):
+        for batch in _batches(starts[:, ~free], limit):
             program = net.program if free.all() else net.program.bind(~free, starts[batch[0], ~free])
             objective = Objective(runner, program, rows, targets, criterion, cores)
             runs = method.run(objective, starts[batch].compress(free, axis=1), report)

@@ -9,6 +9,7 @@ from cqnn import QNN
 from cqnn.studies import Study, best_restarts, describe, params_by_name, summarize
 from cqnn.studies.teachers import drawn_model
 from tests.oracles import paper_output, random_case
+from tests.studies.cases import small_study
 
 SMALL = {"draws": 2, "restarts": 3, "n_samples": 20, "max_iter": 5}
 A0, A1 = QNN(2, 2, 1, "none"), QNN(2, 2, 1, "all")
@@ -174,3 +175,9 @@ def test_networks_are_named_by_what_sets_them_apart():
 def test_bad_settings_are_refused_at_once(arguments, error, message):
     with pytest.raises(error, match=message):
         Study(**{"students": A0, "teachers": wave} | arguments)
+
+
+def test_a_teacher_whose_loss_overflows_is_named():
+    study = small_study(teachers={"tame": np.sin, "wild": lambda X: 1e200 * X})
+    with pytest.raises(ValueError, match="got inf for teacher 'wild'"):
+        study.run()

@@ -12,6 +12,7 @@ def gpu():
     """CuPy, where there is a GPU."""
     if not find_spec("cupy") or not (cupy := __import__("cupy")).cuda.is_available():
         pytest.skip("needs a GPU")
+    engines._named.cache_clear()  # with its kernels, which another test may have made for a smaller card
     return cupy
 
 

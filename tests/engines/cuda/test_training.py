@@ -48,6 +48,13 @@ def test_the_size_of_the_card_decides_how_many_restarts_advance_together(host):
     assert_allclose(split.losses, whole.losses, rtol=1e-10)
 
 
+def test_batches_leave_room_for_the_input_gradients_of_other_losses(host, monkeypatch):
+    monkeypatch.setattr(host.CARD, "mem_info", (2**20, 2**20))
+    X = np.zeros((1000, 40))
+    result = cqnn.fit(cqnn.QNN(1, 1, 40), X, X[:, 0], "adam", loss="huber", max_iter=0, engine="cuda")
+    assert len(result.restarts) == 10
+
+
 STUDY = {"students": cqnn.QNN(2, 1), "draws": 3, "restarts": 4, "n_samples": 9, "n_test": 5}
 
 
@@ -116,6 +123,7 @@ def test_the_regressor_on_the_device_follows_the_one_on_the_cpu(cupy, n_rows, ou
     )
     got.fit(*map(cupy.asarray, data))
     expected.fit(*data)
+    assert got.score(*map(cupy.asarray, data)) == pytest.approx(expected.score(*data))
     assert_allclose(
         got.predict(cupy.asarray(X), return_std=True), expected.predict(X, return_std=True), atol=1e-7
     )
