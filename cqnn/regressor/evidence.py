@@ -93,10 +93,9 @@ class Trainer:
             # Trial steps go first, so that all the starts come to need their next Jacobian at once.
             trying = [index for index, (method, _) in asked.items() if method is Misfit.values]
             served = trying or list(asked)
-            (method, *_), vectors = zip(*map(asked.pop, served), strict=True)
-            answers = dict(
-                zip(served, method(self._misfit, starts[0].surface, np.array(vectors)), strict=True)
-            )
+            methods, vectors = zip(*map(asked.pop, served), strict=True)
+            replies = methods[0](self._misfit, starts[0].surface, np.array(vectors))
+            answers = dict(zip(served, replies, strict=True))
 
     def _steps(self, start: Candidate, until: int, tol: float) -> Steps[Candidate]:
         state = best = start

@@ -10,7 +10,7 @@ _BLOCK_STATE_BITS = 15  # a larger state gets several blocks
 _SHARED_RESERVE = 2048  # bytes, for the sums over a block
 # The most that one thread takes on with the state in registers.
 _REGISTER_BITS, _REGISTER_VALUE_WORDS = 5, 224
-_UNROLLED_WORDS = 1280  # passes × the state's words; NVRTC stops unrolling at about twice this
+_UNROLLED_WORDS = 1280  # passes × the state's words; NVRTC gives up unrolling before twice this
 
 
 class Card(NamedTuple):
