@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..engines import Engine
+from ..training.batching import batches
 from ..training.cores import Cores
 from ..training.levenberg import adjusted_damping
 from ..validation import Array
@@ -70,8 +71,7 @@ class Trainer:
     def train_all(self, starts: Sequence[Candidate], until: int, tol: float = 0.1) -> list[Candidate]:
         """The same for starts with one surface and size, which share their passes over the samples."""
         size = self._misfit.batch_size(len(starts[0].vector))
-        batches = (starts[first : first + size] for first in range(0, len(starts), size))
-        return [best for batch in batches for best in self._together(batch, until, tol)]
+        return [best for batch in batches(starts, size) for best in self._together(batch, until, tol)]
 
     def explained(self, state: Candidate) -> Array:
         """The factor W of the state's posterior covariance."""

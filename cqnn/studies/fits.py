@@ -11,6 +11,7 @@ import numpy as np
 from ..engines import Engine, EngineLike, resolve
 from ..engines.qsim import QsimEngine
 from ..network import QNN
+from ..training.batching import batches
 from ..training.cores import Cores
 from ..training.losses import Squared
 from ..training.method import Method
@@ -66,15 +67,15 @@ def train(
         runner = QsimEngine(runner.shots, derive(first.seed(seed), *first), runner.noise, runner.trajectories)
     samples = draws[first.draw]
     size = method.batch_size(runner, net.n_params, samples.y.size, sum(array.size for array in samples))
-    batches = (places[start : start + size] for start in range(0, len(places), size))
-    return [record for batch in batches for record in _together(batch, net, draws, seed, method, runner)]
+    trained = (_together(batch, net, draws, seed, method, runner) for batch in batches(places, size))
+    return [record for records in trained for record in records]
 
 
 def _together(
     places: Sequence[Place], net: QNN, draws: Mapping[int, Samples], seed: int, method: Method, engine: Engine
 ) -> Iterator[Record]:
     own = [draws[place.draw] for place in places]
-    X, y, X_test, _ = own[0] if own[0] is own[-1] else map(np.stack, zip(*own, strict=True))
+    X, y, X_test, y_test = own[0] if own[0] is own[-1] else map(np.stack, zip(*own, strict=True))
     starts = np.array([params_by_name(net, place.seed(seed)) for place in places])
     began = time.perf_counter()
     with Cores() as cores:
@@ -87,10 +88,11 @@ def _together(
                 f"loss must be finite at the start; got {run.loss} for teacher {place.teacher!r}"
             )
     predictions = engine.predict(net.program, np.array([run.params for run in runs]), X_test)
-    for place, run, predicted, samples in zip(places, runs, predictions, own, strict=True):
+    errors = predictions - y_test.reshape(*X_test.shape[:-1], -1)
+    for place, run, error in zip(places, runs, errors, strict=True):
         yield place._asdict() | {
             "loss": run.loss,
-            "test_loss": float(np.mean((predicted.ravel() - samples.y_test.ravel()) ** 2)),
+            "test_loss": float(np.mean(error**2)),
             "n_iter": run.n_iter,
             "stop_reason": run.stop_reason,
             "seconds": seconds,

@@ -1,11 +1,11 @@
 """The paper's teacher–student benchmark, for any students and teachers."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import cached_property, partial
 from itertools import chain, product
 from math import prod
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from ..model import Model
 from ..network import QNN
 from ..storage import fingerprint
 from ..training import fit
+from ..training.batching import batches
 from ..training.method import OPTIMIZERS, Method
 from ..validation import Array
 from . import tables
@@ -165,10 +166,10 @@ class Study:
         grid = product(self.teachers, range(self.draws), self.students, range(self.restarts))
         places = list(map(Place._make, grid))
         # A GPU's rounding depends on the batch, so one that is partly stored is done again whole.
-        if batches := [batch for batch in self._batches(places) if not records.keys() >= set(batch)]:
-            jobs = self._jobs(batches)
+        if missing := [batch for batch in self._batches(places) if not records.keys() >= set(batch)]:
+            jobs = self._jobs(missing)
             local = scheduler is None
-            results = run_locally(jobs, len(batches), workers) if local else run_on_cluster(jobs, scheduler)
+            results = run_locally(jobs, len(missing), workers) if local else run_on_cluster(jobs, scheduler)
             with closing(results), progress_bar(len(places), len(records), "fit", progress) as bar:
                 for record in chain.from_iterable(results):
                     if Place.of(record) in records:
@@ -200,20 +201,15 @@ class Study:
 
     def _batches(self, places: Iterable[Place]) -> Iterator[list[Place]]:
         """The fits of each job: one, or on a GPU all of a student's draws and restarts for one teacher."""
-        if not (self.engine == "cuda" if isinstance(self.engine, str) else self.engine.on_device):
-            yield from ([place] for place in places)
-            return
-        alike: dict[tuple[str, str], list[Place]] = defaultdict(list)
-        for place in places:
-            alike[place.teacher, place.student].append(place)
-        for group in alike.values():
-            yield from (group[first : first + _DEVICE_BATCH] for first in range(0, len(group), _DEVICE_BATCH))
+        if self.engine == "cuda" if isinstance(self.engine, str) else self.engine.on_device:
+            return batches(places, _DEVICE_BATCH, attrgetter("teacher", "student"))
+        return ([place] for place in places)
 
-    def _jobs(self, batches: Iterable[list[Place]]) -> Iterator[Callable[[], list[Record]]]:
+    def _jobs(self, missing: Iterable[list[Place]]) -> Iterator[Callable[[], list[Record]]]:
         # Unlike pickle, cloudpickle can send gates and qubits whose classes a script or a notebook defines.
         students = {name: cloudpickle.dumps(net) for name, net in self.students.items()}
         method = Method.of(**self._options)
-        for batch in batches:
+        for batch in missing:
             draws = {place.draw: self._samples[place.teacher, place.draw] for place in batch}
             yield partial(train, batch, students[batch[0].student], draws, self.seed, method, self.engine)
 

@@ -14,6 +14,7 @@ from ..engines import EngineLike, resolve
 from ..network import QNN
 from ..validation import Array
 from . import levenberg
+from .batching import batches
 from .cores import Cores
 from .losses import Loss, LossFunction, Squared, UserLoss, resolve_loss
 from .method import OPTIMIZERS, TOL, Method
@@ -100,7 +101,8 @@ def fit(
     )
     finished: dict[int, Restart] = {}
     with Cores() as cores, progress_bar(len(starts) * method.max_iter, progress) as report:
-        for batch in _batches(starts[:, ~free], limit):
+        # Restarts can run together only if they agree on their frozen parameters.
+        for batch in batches(range(len(starts)), limit, lambda index: starts[index, ~free].tobytes()):
             program = net.program if free.all() else net.program.bind(~free, starts[batch[0], ~free])
             objective = Objective(runner, program, rows, targets, criterion, cores)
             runs = method.run(objective, starts[batch].compress(free, axis=1), report)
@@ -156,15 +158,6 @@ def _optimizer_name(optimizer: str | None, loss: Loss | UserLoss, n_params: int,
             raise ValueError("optimizer must be 'lbfgs', 'adam' or 'gd' for a loss of your own; got 'lm'")
         levenberg.check_size(n_params, n_outputs)
     return optimizer
-
-
-def _batches(frozen: Array, limit: int) -> Iterator[list[int]]:
-    """Restarts that can run together: up to `limit` that agree on their frozen parameters."""
-    alike: dict[bytes, list[int]] = {}
-    for index, values in enumerate(frozen):
-        alike.setdefault(values.tobytes(), []).append(index)
-    for group in alike.values():
-        yield from (group[first : first + limit] for first in range(0, len(group), limit))
 
 
 @contextmanager
