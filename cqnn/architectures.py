@@ -143,17 +143,8 @@ def _check_on(qubits: Sequence[cirq.LineQubit], argument: str, used: Any) -> Non
 def fixed_frequencies(shape: Architecture, frequencies: Any) -> Array:
     """Every ω, flat and in the parameters' order. The usual Rx(x) is ω = 1/2."""
     size = (shape.n_layers, shape.n_qubits, shape.n_inputs)
-    if not isinstance(frequencies, str):
-        omega = finite_array("frequencies", frequencies)
-    elif frequencies == "unit":
-        omega = np.full(size, 0.5)
-    else:
-        if size[0] * size[1] > 34:
-            raise ValueError(
-                "frequencies='ternary' allows 34 encoding gates, as higher powers of 3 are not exact in "
-                f"float64; got {size[0] * size[1]}"
-            )
-        omega = 0.5 * 3.0 ** np.arange(size[0] * size[1]).reshape(*size[:2], 1)
+    named = isinstance(frequencies, str)
+    omega = _preset(shape, frequencies).reshape(size) if named else finite_array("frequencies", frequencies)
     if omega.shape == size[:2]:
         omega = omega[..., None]
     if omega.ndim and (
@@ -163,3 +154,22 @@ def fixed_frequencies(shape: Architecture, frequencies: Any) -> Array:
             f"frequencies must be a number, or have shape {size} or {size[:2]}; got {omega.shape}"
         )
     return np.broadcast_to(omega, size).ravel()
+
+
+def _preset(shape: Architecture, name: str) -> Array:
+    """ω for each gate and input. The gates take the inputs in turn, since a sum would merge them."""
+    n_gates, n_inputs = shape.n_layers * shape.n_qubits, shape.n_inputs
+    if n_gates < n_inputs:
+        raise ValueError(
+            f"frequencies={name!r} gives each input gates of its own, so n_layers × n_qubits must be at "
+            f"least {n_inputs}; got {n_gates}"
+        )
+    if name == "ternary" and n_gates > 34 * n_inputs:
+        raise ValueError(
+            "frequencies='ternary' allows 34 encoding gates for each input, as higher powers of 3 are not "
+            f"exact in float64; got {n_gates} for {n_inputs}"
+        )
+    turn, taken = np.divmod(np.arange(n_gates), n_inputs)
+    omega = np.zeros((n_gates, n_inputs))
+    omega[np.arange(n_gates), taken] = 0.5 * 3.0**turn if name == "ternary" else 0.5
+    return omega

@@ -121,6 +121,20 @@ def test_bind_fixes_parameters():
     assert_allclose(NET.bind(mask | ~mask, PARAMS).predict([], X), NET.predict(PARAMS, X), atol=1e-13)
 
 
+@pytest.mark.parametrize(("preset", "scales"), [("unit", [1] * 6), ("ternary", [1, 1, 3, 3, 9, 9])])
+def test_presets_give_the_inputs_gates_of_their_own(preset, scales):
+    net = cqnn.QNN(3, 2, 2, frequencies=preset)
+    angles = [op.gate._rads for op in net.circuit(np.zeros(12), [0.2, 0.9]).all_operations() if is_rx(op)]
+    assert_allclose(angles, np.multiply(scales, [0.2, 0.9] * 3))
+    assert len(set(net.predict(net.random_params(0), [[0.2, 0.9], [0.9, 0.2], [1.1, 0]]).round(6))) == 3
+    with pytest.raises(ValueError, match="must be at least 3; got 2"):
+        cqnn.QNN(1, 2, 3, frequencies=preset)
+
+
+def is_rx(operation):
+    return isinstance(operation.gate, cirq.Rx)
+
+
 @pytest.mark.parametrize(
     ("frequencies", "omega"),
     [
