@@ -1,11 +1,15 @@
 """Bounded reads, and writes that leave the earlier file whole after a crash or a full disk."""
 
+import fnmatch
 import os
 import shutil
+import socket
 import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
+
+import psutil
 
 PathLike = str | os.PathLike[str]
 
@@ -31,7 +35,9 @@ def write_atomically(path: PathLike, content: str | bytes) -> None:
 
 
 def _replace(target: Path, content: bytes) -> None:
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    prefix = f".cqnn-{uuid.uuid5(uuid.NAMESPACE_DNS, socket.gethostname()).hex[:8]}"
+    _remove_abandoned(target.parent, prefix)
+    draft = target.with_name(f"{prefix}-{os.getpid()}-{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
             with suppress(FileNotFoundError), target.open("r+b"):  # renaming would ignore write protection
@@ -42,3 +48,11 @@ def _replace(target: Path, content: bytes) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _remove_abandoned(folder: Path, prefix: str) -> None:
+    """Delete the drafts that this machine's killed processes left."""
+    with suppress(OSError):  # the folder may be unlistable, or the drafts another user's
+        for name in fnmatch.filter(os.listdir(folder), f"{prefix}-*-*.tmp"):
+            if not psutil.pid_exists(int(name.split("-")[2])):
+                (folder / name).unlink(missing_ok=True)

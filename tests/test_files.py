@@ -40,6 +40,20 @@ def test_a_kill_during_a_write_leaves_the_earlier_file(earlier):
     assert earlier.read_text() == "earlier"
 
 
+def test_the_drafts_of_killed_writers_do_not_pile_up(earlier):
+    for name in "abc":
+        overwrite(earlier.with_name(name), "os.fsync = lambda _: os.kill(os.getpid(), 9)")
+    assert len(os.listdir(earlier.parent)) == 2
+    write_atomically(earlier, "later")
+    assert os.listdir(earlier.parent) == [earlier.name]
+
+
+def test_a_living_writers_draft_is_kept(earlier, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: overwrite(earlier.with_name("other"), ""))
+    write_atomically(earlier, "later")
+    assert sorted(os.listdir(earlier.parent)) == [earlier.name, "other"]
+
+
 def test_a_write_protected_file_is_kept(earlier):
     earlier.chmod(0o444)
     if os.access(earlier, os.W_OK):
