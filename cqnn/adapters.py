@@ -1,5 +1,6 @@
 """What the PyTorch and JAX adapters share: a network, or a model in its own units, on NumPy arrays."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,24 @@ class Adapter:
         if shape[-1:] != (self.net.n_inputs,):
             raise ValueError(f"X must have shape (..., {self.net.n_inputs}); got {shape}")
         return shape[:-1]
+
+    def check_precision(self, dtype: Any, epsilon: float) -> None:
+        """Refuse inputs of a type whose rounding, at the model's offsets, would cost half its digits."""
+        if epsilon > 1e-15 and self._reach * epsilon / 2 > epsilon**0.5:
+            raise TypeError(
+                f"X must have double precision for this model, whose inputs lie far from 0; got {dtype}, "
+                f"whose rounding would turn its gates by {self._reach * epsilon / 2:.1g} radians. Use "
+                "float64 (in JAX, jax_enable_x64), or the model's network on its scaled_inputs(X)"
+            )
+
+    @cached_property
+    def _reach(self) -> float:
+        """The most that an angle, or a scaled input, changes between 0 and the model's input offsets."""
+        if self.model is None:
+            return 0.0
+        slopes = self.net.program.slots.affine(self.model.params)[1][:, : self.net.n_inputs]
+        distances = np.abs(self.model.input_offset / self.model.input_scale)
+        return float(np.max(distances * np.abs(slopes).max(axis=0, initial=1), initial=0))
 
     def predict(self, params: Array, X: Array) -> Array:
         if self.model is None:

@@ -9,7 +9,9 @@ import numpy as np
 
 from .adapters import NO_SECOND_DERIVATIVE, Adapter
 from .engines import EngineLike
-from .validation import Array, extra_module
+from .inputs import read
+from .model import Model
+from .validation import Array, extra_module, finite_array
 
 if TYPE_CHECKING:
     import jax
@@ -25,6 +27,27 @@ def function(net: Any, engine: EngineLike = "native") -> Callable[[Any, Any], ja
     are kept.
     """
     adapter = Adapter(net, engine)
+    model, compiled = adapter.model, _compiled(adapter)
+    if model is not None:
+        outputs: dict[str, Any] = {"output_offset": model.output_offset, "output_scale": model.output_scale}
+        of_scaled = _compiled(Adapter(Model(model.net, model.params, **outputs), engine))
+
+    def f(params: Any, X: Any) -> jax.Array:
+        params = jax.numpy.asarray(params)
+        if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(X)):
+            return compiled(params, jax.numpy.asarray(X))
+        # JAX may round other data to single precision, so they are scaled first.
+        values = (model or adapter.net).inputs.checked(read("X", X, one_row=adapter.net.n_inputs > 1))
+        array = finite_array("X", values)
+        if model is None:
+            return compiled(params, array)
+        rows = array.reshape(prod(adapter.sample_shape(array.shape)), model.net.n_inputs)
+        return of_scaled(params, model.scaled_inputs(rows).reshape(array.shape))
+
+    return f
+
+
+def _compiled(adapter: Adapter) -> Callable[[Any, Any], jax.Array]:
     n_params, n_inputs, output_shape = adapter.net.n_params, adapter.net.n_inputs, adapter.net.output_shape
 
     @jax.custom_vjp
@@ -51,12 +74,14 @@ def function(net: Any, engine: EngineLike = "native") -> Callable[[Any, Any], ja
         dtype = jax.numpy.result_type(params, X, float)
         if not jax.numpy.issubdtype(dtype, np.floating):
             raise TypeError(f"params and X must hold real numbers; got {dtype}")
+        given = jax.numpy.result_type(X, float)
+        adapter.check_precision(given, float(jax.numpy.finfo(given).eps))  # type: ignore[no-untyped-call]
         samples = adapter.sample_shape(X.shape)
         run = predict if params.ndim == 1 else jax.vmap(predict, (0, None))
         outputs: jax.Array = run(params.astype(dtype), X.astype(dtype).reshape(prod(samples), n_inputs))
         return outputs.reshape((*params.shape[:-1], *samples, *output_shape))
 
-    return lambda params, X: compiled(jax.numpy.asarray(params), jax.numpy.asarray(X))
+    return compiled
 
 
 def _refuse(*_: Any) -> NoReturn:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from . import validation as check
 from .engines import EngineLike, Estimate
+from .inputs import Inputs
 from .network import QNN
 from .validation import Array
 
@@ -14,7 +15,8 @@ from .validation import Array
 class Model:
     """output_offset + output_scale · F(params, (X − input_offset) / input_scale).
 
-    Each offset and scale is one number, or one per input or readout.
+    Each offset and scale is one number, or one per input or readout. `inputs` has the names and kinds of the
+    columns that X must have, which a regressor takes from its data. By default they are the network's.
     """
 
     def __init__(
@@ -26,10 +28,11 @@ class Model:
         input_scale: ArrayLike = 1.0,
         output_offset: ArrayLike = 0.0,
         output_scale: ArrayLike = 1.0,
+        inputs: Inputs | None = None,
     ) -> None:
         if not isinstance(net, QNN):
             raise TypeError(f"net must be a cqnn.QNN; got {type(net).__name__}")
-        self.net = net
+        self.net, self.inputs = net, inputs or net.inputs
         self.params = check.shaped_array("params", params, (net.n_params,)).copy()
         self.input_offset = _spread("input_offset", input_offset, (net.n_inputs,))
         self.input_scale = _spread("input_scale", input_scale, (net.n_inputs,))
@@ -40,7 +43,7 @@ class Model:
 
     def scaled_inputs(self, X: ArrayLike) -> Array:
         """X as the network sees it, (K, n_inputs)."""
-        return (check.input_rows(X, self.net.n_inputs) - self.input_offset) / self.input_scale
+        return (self.inputs.rows(X) - self.input_offset) / self.input_scale
 
     def predict(self, X: ArrayLike, engine: EngineLike = "native") -> Array:
         """The outputs, (K,) or (K, m)."""

@@ -1,7 +1,7 @@
 """The network that users build, run and differentiate."""
 
 from dataclasses import asdict
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import cirq
@@ -13,6 +13,7 @@ from . import validation as check
 from .architectures import FREQUENCIES, Architecture, Entangler, fixed_frequencies, layered_program
 from .compiler import Symbols, compile_circuit
 from .engines import Engine, EngineLike, Estimate, resolve
+from .inputs import Inputs
 from .program import Program
 from .readouts import Observables
 from .validation import Array
@@ -42,8 +43,8 @@ class QNN:
         "e2", "cz_ring", "cnot_ring", "xy" (a trainable E2), or a function from the qubits to Cirq
         operations. Each symbol in those becomes one parameter per entangling layer.
     frequencies
-        "trainable"; "unit" (ω = 1/2, the usual Rx(x)); "ternary" (ω = 3^g / 2 for encoding gate g); or the
-        values of ω, as a number or with shape (L, Q, n) or (L, Q).
+        "trainable", or the values of ω, as a number or with shape (L, Q, n) or (L, Q). With "unit" and
+        "ternary", encoding gate g takes input g mod n alone, with ω = 1/2 (the usual Rx(x)) or 3^(g div n)/2.
     """
 
     program: Program
@@ -122,6 +123,10 @@ class QNN:
     def input_names(self) -> list[str]:
         return list(self.program.input_names)
 
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs.of_numbers(self.program.input_names)
+
     @property
     def output_shape(self) -> tuple[int, ...]:
         """One sample's output shape: (), or (m,) for a list of m readouts."""
@@ -160,7 +165,7 @@ class QNN:
         """The Cirq circuit, with symbols for whichever of `params` and the input row `x` is left out."""
         table = self.program.slots
         theta = None if params is None else check.shaped_array("params", params, (self.n_params,))
-        row = None if x is None else check.input_row(x, self.n_inputs)
+        row = None if x is None else self.inputs.row(x)
         if theta is not None and row is not None:
             return self.program.circuit(table.values(theta, row[None])[0].tolist())
         return self.program.circuit(
@@ -229,7 +234,7 @@ class QNN:
         """The engine, checked parameters (R, P) and inputs (K, n), and the caller's batch shape."""
         runner = resolve(engine)
         sets = check.parameter_sets(params, len(self.program.param_names), "params", runner.on_device)
-        rows = check.input_rows(X, len(self.program.input_names), "X", runner.on_device)
+        rows = self.inputs.rows(X, "X", runner.on_device)
         return (runner, sets[None], rows, ()) if sets.ndim == 1 else (runner, sets, rows, sets.shape[:1])
 
     def _shaped(self, result: Array, batch: tuple[int, ...]) -> Array:

@@ -41,6 +41,8 @@ class QNNLayer(torch.nn.Module):
     def forward(self, X: torch.Tensor) -> torch.Tensor:
         if not torch.is_tensor(X):
             raise TypeError(f"X must be a torch.Tensor; got {type(X).__name__}")
+        if self._adapter.model is not None and X.is_floating_point():
+            self._adapter.check_precision(X.dtype, torch.finfo(X.dtype).eps)
         samples = self._adapter.sample_shape(tuple(X.shape))
         if X.ndim == 2:  # the usual case, where reshaping would only add steps to the graph
             return _predict(self.params, X, self._adapter)

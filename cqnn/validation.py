@@ -46,16 +46,21 @@ def on_host(value: T) -> T:
     return cast(Any, value).get() if is_cupy(value) else value
 
 
-def _converted(name: str, value: Any) -> Array:
-    if np.ma.is_masked(value):
+def unmasked_array(name: str, value: Any) -> NDArray[Any]:
+    """`np.asarray`, which would drop a mask in silence."""
+    if any(map(np.ma.is_masked, value if isinstance(value, list | tuple) else [value])):
         raise ValueError(f"{name} must have no missing values; got a masked array with some")
     try:
-        array = np.asarray(value)
+        return np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array of numbers; {error}") from None
+
+
+def _converted(name: str, value: Any) -> Array:
+    array = unmasked_array(name, value)
     # NumPy would parse text, drop imaginary parts and count dates in its own units.
     for item in array.flat if array.dtype.kind not in "biuf" else ():
-        if array.dtype != object or not isinstance(item, Real | np.bool_):
+        if array.dtype != object or not isinstance(item, Real | np.bool_) or isinstance(item, np.timedelta64):
             raise TypeError(f"{name} must hold real numbers; got {item!r}")
     try:
         return np.require(array, np.float64, ["C", "A"])

@@ -13,8 +13,8 @@ from matplotlib.colors import CenteredNorm
 from numpy.typing import ArrayLike
 
 from .. import validation as check
-from ..export import model_for
-from ..model import Model
+from ..inputs import read
+from ..model import Model, as_model
 from ..studies.teachers import input_ranges
 from ..validation import Array
 from .canvas import BLUE, GREY, axes, plain
@@ -35,11 +35,13 @@ def fit(
     ax: Axes | None = None,
 ) -> Axes:
     """With one input, the data and the model's curve. With more, predictions against targets."""
-    rows = check.finite_array("X", X)
+    data = read("X", X)
+    values = data.values if callable(model) else as_model(model, params).inputs.checked(data)
+    rows = check.finite_array("X", values)
     rows = rows[:, None] if rows.ndim == 1 else rows
     if rows.ndim != 2 or not rows.size:
         raise ValueError(f"X must have shape (n_samples, n_inputs), with at least one row; got {rows.shape}")
-    targets, predict = _column("y", y, len(rows), output), _predictor(model, params, output, X)
+    targets, predict = _column("y", y, len(rows), output), _predictor(model, params, output)
     if rows.shape[1] == 1:
         line_x = np.linspace(rows.min(), rows.max(), CURVE_POINTS)
         line_y, line_label = predict(line_x[:, None]), "model"
@@ -54,6 +56,8 @@ def fit(
     )
     ax.plot(line_x, line_y, color=BLUE, label=line_label)
     ax.set(xlabel=plain(labels[0]), ylabel=plain(labels[1]))
+    if rows.shape[1] == 1 and data.times.get(0) == "date":
+        ax.xaxis_date()  # Matplotlib counts days from 1970 too
     ax.legend(frameon=False, loc="best" if len(rows) <= 5000 else "upper left")
     return ax
 
@@ -128,8 +132,8 @@ def _image(
     return ax
 
 
-def _predictor(model: Any, params: ArrayLike | None, output: int, X: Any = None) -> Callable[[Array], Array]:
-    source = model if callable(model) else model_for(model, params, X)
+def _predictor(model: Any, params: ArrayLike | None, output: int) -> Callable[[Array], Array]:
+    source = model if callable(model) else as_model(model, params)
 
     def predict(rows: Array) -> Array:
         if isinstance(source, Model) and source.net.n_inputs != rows.shape[1]:

@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 from .. import validation as check
 from ..engines import Engine, EngineLike, Estimate, resolve
 from ..engines.shift import ForwardEngine
+from ..inputs import Inputs, read
 from ..model import Model
 from ..network import QNN
 from ..readouts import Observable
@@ -102,10 +103,15 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         design = Design(**{field.name: getattr(self, field.name) for field in fields(Design)})
         resume = check.flag("warm_start", self.warm_start) and hasattr(self, "model_")
         rng = generator("random_state", self.random_state)
-        engine, X, y = _training_engine(self.engine), on_host(X), on_host(y)
-        rows, targets = check_X_y(X, y, dtype=np.float64, multi_output=True, y_numeric=True, estimator=self)
+        engine, X, y = _training_engine(self.engine), on_host(X), _unmasked("y", y)
+        data = read("X", X)
+        rows, targets = check_X_y(
+            data.values, y, dtype=np.float64, multi_output=True, y_numeric=True, estimator=self
+        )
         if resume:
-            validate_data(self, X, reset=False, skip_check_array=True)
+            self._rows(X)
+        elif design.network is not None:
+            design.network.inputs.check_labels(data)
         targets = check.finite_array("y", targets)
         samples, labels = Samples.distinct(
             rows, targets.reshape(len(rows), -1), _weights(sample_weight, len(rows))
@@ -116,12 +122,12 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
             if resume:
                 design.check_resumable(self.model_.net, rows.shape[1], targets.shape[1:])
                 last = Fit(self._solution(), Units(self.model_.input_offset, self.model_.input_scale))
-                solution, inputs = refits.warm(search, last, samples)
+                solution, units = refits.warm(search, last, samples)
             else:
-                solution, inputs = refits.cold(search, samples)
+                solution, units = refits.cold(search, samples)
         # Last, so that a fit that fails or is interrupted leaves the earlier one whole.
         validate_data(self, X, y, skip_check_array=True)
-        self._store(solution, inputs)
+        self._store(solution, units, self.model_.inputs if resume else solution.net.inputs.fitted_to(data))
         self.outliers_ = np.flatnonzero((labels != NO_ROW) & ~np.isin(labels, solution.rows))
         return self
 
@@ -153,26 +159,32 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The R² of the predictions."""
-        return float(super().score(X, on_host(y), on_host(sample_weight)))
+        return float(super().score(X, _unmasked("y", y), _unmasked("sample_weight", sample_weight)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
     def _rows(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        rows: Array = validate_data(self, on_host(X), reset=False, dtype=np.float64, ensure_min_samples=0)
+        data = read("X", X := on_host(X))
+        rows: Array = check_array(
+            data.values, dtype=np.float64, ensure_min_samples=0, estimator=self, input_name="X"
+        )
+        validate_data(self, X, reset=False, skip_check_array=True)
+        self.model_.inputs.checked(data)
         return rows
 
-    def _store(self, solution: Solution, inputs: Units) -> None:
+    def _store(self, solution: Solution, units: Units, inputs: Inputs) -> None:
         params, offset, scale = Scaled(solution.net).split(solution.vector)
         shape = solution.net.output_shape
         self.model_: Model = Model(
             solution.net,
             params,
-            input_offset=inputs.offset,
-            input_scale=inputs.scale,
+            input_offset=units.offset,
+            input_scale=units.scale,
             output_offset=offset.reshape(shape),
             output_scale=scale.reshape(shape),
+            inputs=inputs,
         )
         self.noise_std_ = solution.noise_std.reshape(shape)
         self.prior_mean_, self.prior_std_ = solution.prior_mean, solution.prior_std
@@ -191,6 +203,11 @@ def _training_engine(choice: EngineLike) -> Engine:
             f"engine must be 'native' or 'cuda' to train; got {choice!r}, which `predict` can take"
         )
     return engine
+
+
+def _unmasked(name: str, value: Any) -> Any:
+    """An array for scikit-learn, which would ignore a mask."""
+    return None if value is None else check.unmasked_array(name, on_host(value))
 
 
 def _weights(sample_weight: ArrayLike | None, count: int) -> Array:

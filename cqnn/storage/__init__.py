@@ -26,10 +26,11 @@ def load(path: PathLike) -> Any:
 
 def save_with_columns(source: Any, path: PathLike, params: ArrayLike | None, columns: Columns | None) -> None:
     """`save`, with a note of the table's columns."""
-    name, model = _path(path), models.to_record(as_model(source, params))
-    content = schema.Content(
-        model, regressors.to_record(source) if hasattr(source, "model_") else None, columns
-    )
+    name, model = _path(path), as_model(source, params)
+    if columns is None and model.inputs != model.net.inputs:
+        columns = models.columns_of(model)
+    regressor = regressors.to_record(source) if hasattr(source, "model_") else None
+    content = schema.Content(models.to_record(model), regressor, columns)
     _restored(content)  # never write a file that would not load
     envelope.write(name, content)
 
@@ -63,6 +64,7 @@ def _restored(content: schema.Content) -> Any:
         schema.require(
             (len(columns.inputs), len(columns.targets)) == sizes, "the columns must fit the network"
         )
+        model.inputs = models.inputs_from(columns, model.net)
     return model if content.regressor is None else regressors.from_record(content.regressor, model)
 
 

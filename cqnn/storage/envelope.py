@@ -10,7 +10,7 @@ from ..files import PathLike, read_limited, write_atomically
 from . import schema
 
 FORMAT = "cqnn-model"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 256 * 2**20
 
 
@@ -20,7 +20,8 @@ def digest(record: Any) -> str:
 
 
 def write(path: PathLike, content: schema.Content) -> None:
-    text = _as_json(schema.File(FORMAT, VERSION, digest(content), content), sort_keys=False) + "\n"
+    version = 2 if content.columns and content.columns.durations else 1  # the oldest that can hold it
+    text = _as_json(schema.File(FORMAT, version, digest(content), content), sort_keys=False) + "\n"
     if len(text) > MAX_FILE_BYTES:
         raise ValueError(
             f"a model file may hold {MAX_FILE_BYTES >> 20} MiB; this one needs {len(text) >> 20}"
@@ -42,7 +43,7 @@ def read(path: PathLike) -> schema.Content:
                 f"it has format version {version}, newer than the version {VERSION} that this release "
                 "reads; upgrade cqnn"
             )
-        case {"format": name, "version": version} if name == FORMAT and version == VERSION:
+        case {"format": name, "version": int(version)} if name == FORMAT and version >= 1:
             return _checked(document)
     raise ValueError(f'it is damaged or not a cqnn model, as it lacks "format": "{FORMAT}" with a "version"')
 

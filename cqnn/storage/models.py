@@ -3,6 +3,7 @@
 from msgspec.structs import asdict
 
 from ..architectures import Architecture
+from ..inputs import Inputs, Kind
 from ..model import Model
 from ..network import QNN
 from . import programs, schema
@@ -28,6 +29,21 @@ def from_record(record: schema.Model) -> Model:
         output_offset=record.output_offset,
         output_scale=record.output_scale,
     )
+
+
+def columns_of(model: Model) -> schema.Columns:
+    """The model's inputs, and its outputs by number."""
+    inputs = list(zip(model.inputs.names, model.inputs.kinds, strict=True))
+    dates, durations = ([name for name, kind in inputs if kind == time] for time in ("date", "duration"))
+    targets = [str(index) for index in range(len(model.net.program.readouts))]
+    return schema.Columns(list(model.inputs.names), dates, targets, durations)
+
+
+def inputs_from(columns: schema.Columns, net: QNN) -> Inputs:
+    times: dict[str, Kind] = dict.fromkeys(columns.dates, "date")
+    times.update(dict.fromkeys(columns.durations, "duration"))
+    kinds = tuple(times.get(name, "number") for name in columns.inputs)
+    return Inputs(tuple(columns.inputs), kinds, fitted_names=columns.inputs != net.input_names)
 
 
 def network_to_record(net: QNN) -> schema.Network:

@@ -1,5 +1,6 @@
 """A fitted regressor's settings and uncertainty as plain data, and back."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -64,4 +65,5 @@ def from_record(record: schema.Regressor, model: Model) -> Any:
     if record.feature_names is not None:
         schema.require(len(record.feature_names) == net.n_inputs, "each input must have one feature name")
         regressor.feature_names_in_ = np.array(record.feature_names, object)
+        model.inputs = replace(model.inputs, names=tuple(record.feature_names), fitted_names=True)
     return regressor

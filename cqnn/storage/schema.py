@@ -1,4 +1,4 @@
-"""The layout of a model file, format 1. Users' files depend on it, so a change here is a new format."""
+"""The layout of a model file. Users' files depend on it, so a change here is a new format."""
 
 from typing import Annotated, Any, Literal
 
@@ -99,12 +99,14 @@ class Regressor(Record):
     posterior_factor: list[list[float]]
 
 
-class Columns(Record):
-    """The table that `cqnn fit` read. Inputs listed in `dates` count days since 1970-01-01."""
+class Columns(Record, omit_defaults=True):
+    """The columns of the training data. `dates` count days since 1970-01-01, and `durations` count days."""
 
     inputs: list[str]
     dates: list[str]
     targets: list[str]
+    durations: list[str] = []
+    """Since format 2."""
 
 
 class Content(Record):

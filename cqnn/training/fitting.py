@@ -81,7 +81,7 @@ def fit(
     if not isinstance(net, QNN):
         raise TypeError(f"net must be a cqnn.QNN; got {type(net).__name__}")
     runner = resolve(engine)
-    rows = check.input_rows(X, net.n_inputs, on_device=runner.on_device)
+    rows = net.inputs.rows(X, on_device=runner.on_device)
     targets = check.shaped_array("y", y, (len(rows), *net.output_shape), runner.on_device)
     if not len(rows):
         raise ValueError("X must have at least one row to train on; got none")

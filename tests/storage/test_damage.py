@@ -115,7 +115,7 @@ def test_every_digit_is_guarded(load):
         (b"[" * 100_000, "not JSON"),
         (b"\x80\x04\x95 a pickle", "not JSON"),
         ({"version": 1}, "not a cqnn model"),
-        ({"format": "cqnn-model", "version": 2, "more": 1}, "version 2, newer .* upgrade cqnn"),
+        ({"format": "cqnn-model", "version": 99, "more": 1}, "version 99, newer .* upgrade cqnn"),
         (edited("circuit", ("content", "model", "params"), DELETE), "missing required field `params`"),
         (edited("circuit", ("content", "model", "params"), [1.0]), "params must have shape"),
         (edited("circuit", ("content", "model", "params", 0), np.nan), "damaged"),
