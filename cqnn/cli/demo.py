@@ -1,10 +1,11 @@
 """Fit real data beside ridge regression, then show what entanglement gains."""
 
 import argparse
-import io
 import time
 from pathlib import Path
 from typing import Any
+
+from .outputs import check_output, check_plot, write_plot
 
 N_FOLDS = 5
 OPTIMIZERS = {"adam": "Adam, for the paper's gradient descent", "lm": "Levenberg–Marquardt"}
@@ -24,9 +25,12 @@ def run(args: argparse.Namespace) -> None:
 
     out = Path(args.out)
     out.mkdir(parents=True, exist_ok=True)
+    plot, circuit = out / "students.png", out / "student.qasm"
+    check_plot("--out", str(plot))
+    check_output("--out", str(circuit), "circuit in OpenQASM")
     print(f"cqnn {__version__}, native engine, {kernels.chosen()} kernel, threads: {threads.get_threads()}\n")
     _real_data()
-    _entanglement(out)
+    _entanglement(plot, circuit)
 
 
 def _real_data() -> None:
@@ -51,7 +55,7 @@ def _real_data() -> None:
         print(f"  {name:<18}R² {score:.3f}   {time.perf_counter() - began:.2f} s", flush=True)
 
 
-def _entanglement(out: Path) -> None:
+def _entanglement(plot: Path, circuit: Path) -> None:
     from ..export import to_qasm
     from ..files import write_atomically
     from ..network import QNN
@@ -73,13 +77,12 @@ def _entanglement(out: Path) -> None:
             students[optimizer, row.student] = study.model(row)
 
     by_adam = {name: students["adam", name] for name in study.students}
-    plot, circuit = out / "students.png", out / "student.qasm"
-    write_atomically(plot, _picture(study.target(), by_adam))
+    _draw(study.target(), by_adam, plot)
     write_atomically(circuit, to_qasm(by_adam["A1(8,4)"], x=[0.5, 0.5]))
     print(f"\nAdam's students are drawn in {plot}; its A1 at x = (0.5, 0.5) is {circuit}")
 
 
-def _picture(target: Any, students: dict[str, Any]) -> bytes:
+def _draw(target: Any, students: dict[str, Any], path: Path) -> None:
     """The teacher, and each student's error on one colour scale."""
     from matplotlib.colors import CenteredNorm
     from matplotlib.figure import Figure
@@ -92,5 +95,4 @@ def _picture(target: Any, students: dict[str, Any]) -> bytes:
     scale = CenteredNorm()
     for ax, (name, student) in zip(others, students.items(), strict=True):
         plots.residual_map(student, target, ax=ax, norm=scale).set_title(f"error of student {name}")
-    figure.savefig(image := io.BytesIO(), format="png", dpi=130)
-    return image.getvalue()
+    write_plot(figure, path)

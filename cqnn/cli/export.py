@@ -2,7 +2,7 @@
 
 import argparse
 
-from .table_options import check_output
+from .outputs import check_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,9 @@ def run(args: argparse.Namespace) -> None:
     from ..storage import load
 
     if args.out is not None:
-        check_output("--out", args.out, args.model)
+        check_output(
+            "--out", args.out, "measured export" if args.measured else "circuit in OpenQASM", args.model
+        )
     model, version = load(args.model), args.version or (3 if args.x is None else 2)
     if args.measured:
         text = to_measured_qasm(model, x=args.x, version=version).to_json()

@@ -1,12 +1,12 @@
 """Fit a regressor to a table, report its held-out error and save it."""
 
 import argparse
-import io
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import table_options
+from .outputs import PLOT_FORMATS, check_output, check_plot, write_plot
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 MIN_HELD_OUT = 2
 SHOWN_OUTLIERS = 20
-PLOT_FORMATS = (".png", ".pdf", ".svg")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -79,13 +78,11 @@ def _check(args: argparse.Namespace) -> None:
     for option, size in {"--layers": args.layers, "--qubits": args.qubits}.items():
         if size is not None and size < 1:
             raise ValueError(f"{option} must be at least 1; got {size}")
-    table_options.check_output("--out", args.out, args.data)
+    check_output("--out", args.out, "cqnn model", args.data)
     if Path(args.out).suffix.lower() in (".csv", ".tsv", *BINARY_FORMATS):
         raise ValueError(f"--out is a model, not a table, so it should end in .json; got {args.out}")
     if args.plot:
-        table_options.check_output("--plot", args.plot, args.data, args.out)
-        if Path(args.plot).suffix.lower() not in PLOT_FORMATS:
-            raise ValueError(f"--plot must end in one of {', '.join(PLOT_FORMATS)}; got {args.plot}")
+        check_plot("--plot", args.plot, args.data, args.out)
 
 
 def _dataset(table: "Table", args: argparse.Namespace) -> "tuple[pd.DataFrame, pd.DataFrame, Columns]":
@@ -156,7 +153,6 @@ def _plot(regressor: Any, X: "pd.DataFrame", y: "pd.DataFrame", columns: "Column
     from matplotlib.figure import Figure
 
     from .. import plots
-    from ..files import write_atomically
 
     figure = Figure((6.4, 4 * y.shape[1]), layout="constrained")
     for output, ax in enumerate(figure.subplots(y.shape[1], squeeze=False).flat):
@@ -165,6 +161,4 @@ def _plot(regressor: Any, X: "pd.DataFrame", y: "pd.DataFrame", columns: "Column
         if columns.dates == [input_name] == columns.inputs:
             ax.xaxis_date()  # Matplotlib counts days from 1970 too
             figure.autofmt_xdate()
-    image = io.BytesIO()
-    figure.savefig(image, format=Path(path).suffix[1:].lower(), dpi=150)
-    write_atomically(path, image.getvalue())
+    write_plot(figure, path)

@@ -26,9 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def source_from(args: argparse.Namespace) -> tuple[Any, list[str]]:
     """A regressor, a `Model` or a `QNN`, and the names of its inputs."""
-    from ..model import as_network
+    from ..model import as_model
     from ..network import QNN
-    from ..storage import load_with_columns
+    from ..storage import load
 
     shape = {name: value for name in _SHAPE if (value := getattr(args, name)) is not None}
     if args.model is None:
@@ -40,8 +40,5 @@ def source_from(args: argparse.Namespace) -> tuple[Any, list[str]]:
         raise ValueError(
             f"{_SHAPE[next(iter(shape))]} must be left out with a MODEL, which has its own network"
         )
-    source, columns = load_with_columns(args.model)
-    names = (
-        columns.inputs if columns else getattr(source, "feature_names_in_", as_network(source).input_names)
-    )
-    return source, list(names)
+    source = load(args.model)
+    return source, list(as_model(source).inputs.names)

@@ -3,12 +3,9 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from . import engine_options, table_options
-
-if TYPE_CHECKING:
-    from ..storage import Columns
+from .outputs import check_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,14 +29,16 @@ def run(args: argparse.Namespace) -> None:
     from ..files import write_atomically
     from ..model import as_model
     from ..storage import load_with_columns
+    from ..storage.models import columns_of
     from ..tables import BINARY_FORMATS, csv_blocks
 
     if args.out:
-        table_options.check_output("--out", args.out, args.data, args.model)
+        check_output("--out", args.out, "table of predictions", args.data, args.model)
         if Path(args.out).suffix.lower() in BINARY_FORMATS:
             raise ValueError(f"--out is written as CSV, so it should end in .csv; got {args.out}")
     source, stored = load_with_columns(args.model)
-    model, columns = as_model(source), stored or _columns_of(source)
+    model = as_model(source)
+    columns = stored or columns_of(model)
     if args.std and source is model:
         raise ValueError(f"--std needs a fitted regressor; {args.model} holds only a network's parameters")
     wanted = args.input or columns.inputs
@@ -58,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     if args.std:
         rows = pd.DataFrame(X, columns=columns.inputs) if hasattr(source, "feature_names_in_") else X
         results["std"] = source.predict(rows, return_std=True)[1]
-    if estimate.stderr.any():
+    if args.shots or args.backend:
         results["stderr"] = estimate.stderr
     suffixes = [f"_{name}" for name in columns.targets] if len(columns.targets) > 1 else [""]
     added = {
@@ -70,13 +69,3 @@ def run(args: argparse.Namespace) -> None:
         write_atomically(args.out, b"".join(csv_blocks(table, added)))
     else:
         sys.stdout.buffer.writelines(csv_blocks(table, added))
-
-
-def _columns_of(source: Any) -> "Columns":
-    """The names in a model that was saved from Python."""
-    from ..model import as_network
-    from ..storage import Columns
-
-    net = as_network(source)
-    inputs = list(getattr(source, "feature_names_in_", net.input_names))
-    return Columns(inputs, [], [str(index) for index in range(len(net.program.readouts))])
