@@ -3,15 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import product
 from numbers import Integral
 
 import cirq
 import numpy as np
+import scipy.linalg
 import sympy
 from numpy.typing import NDArray
 
 from . import readouts
 from .angles import AngleReader
+from .decomposition import Decomposer
 from .gate_forms import Form, is_written_as_rotation, rotation_forms
 from .program import MAX_GATES, MAX_MATRIX_QUBITS, MAX_QUBITS, Fixed, Gate, Program, Rotation
 from .slots import ONE, SlotTable, Terms
@@ -20,6 +23,7 @@ from .validation import flag
 Symbols = Sequence[sympy.Symbol | str]
 
 _DECOMPOSE_ABOVE_QUBITS = 3
+_CIRQ_DECOMPOSES_ABOVE_QUBITS = 4  # there, Cirq takes a gate's parts sooner than its matrix
 _UNITARITY_TOLERANCE = 1e-7  # a matrix typed with eight digits, or kept in single precision, will do
 
 
@@ -84,6 +88,7 @@ class _Lowering:
         self.index_of = {qubit: index for index, qubit in enumerate(qubits)}
         self.reader = reader
         self.angles: list[Terms] = []
+        self._decomposer = Decomposer()
         self._n_gates = 0
 
     def moment(self, moment: cirq.Moment, index: int) -> tuple[Gate, ...]:
@@ -115,9 +120,10 @@ class _Lowering:
                 yield from self._decomposed(qubits, operation)
 
     def _decomposed(self, qubits: tuple[int, ...], operation: cirq.Operation) -> Iterator[Gate]:
-        if isinstance(operation, cirq.CircuitOperation) and isinstance(operation.repetitions, Integral):
-            check_size(abs(int(operation.repetitions)) * max(1, sum(map(len, operation.circuit))))
-        if (parts := _parts(operation)) is not None:
+        inner = getattr(operation, "sub_operation", operation).untagged
+        if isinstance(inner, cirq.CircuitOperation) and isinstance(inner.repetitions, Integral):
+            check_size(abs(int(inner.repetitions)) * max(1, sum(map(len, inner.circuit))))
+        if (parts := self._decomposer.parts(operation)) is not None:
             yield from (gate for part in parts for gate in self._gates(part.untagged))
         elif _is_fixed(operation):
             yield _as_matrix(qubits, operation)
@@ -150,26 +156,30 @@ def _is_fixed(gate: cirq.Gate | cirq.Operation) -> bool:
     return not cirq.is_parameterized(gate) and cirq.has_unitary(gate)
 
 
-def _parts(operation: cirq.Operation) -> list[cirq.Operation] | None:
-    """The operation's decomposition, if it has one that needs no other qubits."""
-    parts = cirq.decompose_once(operation, None)
-    inside = parts is not None and set(operation.qubits).issuperset(q for part in parts for q in part.qubits)
-    return parts if inside else None
-
-
 def _as_matrix(qubits: tuple[int, ...], operation: cirq.Operation) -> Fixed:
     if len(qubits) > MAX_MATRIX_QUBITS:
-        raise ValueError(f"a matrix may act on at most {MAX_MATRIX_QUBITS} qubits; got {len(qubits)}")
+        raise ValueError(
+            f"a gate that no decomposition matches runs as a matrix, which may act on at most "
+            f"{MAX_MATRIX_QUBITS} qubits; got {len(qubits)}"
+        )
     gate, size = operation.gate, 2 ** len(qubits)
-    if gate is None or isinstance(gate, cirq.ControlledGate):
-        # `cirq.unitary` is wrong for control values True and False, which the simulator gets right.
-        given = cirq.Circuit(operation).unitary(operation.qubits)
-    else:
-        given = cirq.unitary(gate)
+    given = _unitary(operation if gate is None else gate)
     if np.shape(given) != (size, size):
         raise ValueError(f"its matrix must have shape {size, size}; got {np.shape(given)}")
     matrix = _nearest_unitary(np.asarray(given, np.complex128).tobytes(), size)
-    return Fixed(qubits, matrix, cirq.MatrixGate(matrix) if gate is None else gate)
+    if gate is None or cirq.num_qubits(getattr(gate, "sub_gate", gate)) > _CIRQ_DECOMPOSES_ABOVE_QUBITS:
+        gate = cirq.MatrixGate(matrix)
+    return Fixed(qubits, matrix, gate)
+
+
+def _unitary(gate: cirq.Gate | cirq.Operation) -> NDArray[np.complex128]:
+    """`cirq.unitary` is wrong for control values True and False, which the simulator gets right."""
+    if not isinstance(gate, cirq.ControlledGate | cirq.ControlledOperation):
+        return cirq.unitary(gate)
+    target = _unitary(gate.sub_gate if isinstance(gate, cirq.ControlledGate) else gate.sub_operation.untagged)
+    active, idle = set(gate.control_values.expand()), np.eye(len(target))
+    patterns = product((0, 1), repeat=cirq.num_qubits(gate.control_values))
+    return np.asarray(scipy.linalg.block_diag(*(target if bits in active else idle for bits in patterns)))
 
 
 @lru_cache(maxsize=64)
