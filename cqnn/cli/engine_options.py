@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ..engines import EngineLike
 
-_IBM_ONLY = ("backend", "mitigation", "copies", "budget", "record", "timeout")
+_IBM_ONLY = ("backend", "mitigation", "copies", "budget", "record", "recorded", "timeout")
 _OPTIONS = {"native": (), "cuda": (), "qsim": ("shots", "seed"), "ibm": ("shots", "seed", *_IBM_ONLY)}
 
 
@@ -20,6 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--copies", type=int, metavar="N", help="the most copies of the network to run side by side")
     add("--budget", type=float, metavar="SECONDS", help="the QPU time to allow (default on a device: 60)")
     add("--record", metavar="FOLDER", help="where jobs are recorded (default on a device: cqnn-jobs)")
+    add(
+        "--recorded",
+        choices=("stop", "reuse", "remeasure"),
+        help="what to do if the folder holds this measurement, finished (default on a device: stop)",
+    )
     add("--timeout", type=float, metavar="SECONDS", help="how long to wait for jobs (default: no limit)")
 
 

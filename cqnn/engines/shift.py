@@ -1,9 +1,10 @@
 """Derivatives by parameter shift, for any engine that can only run forward."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
 from ..program import Program, Rotation
@@ -11,9 +12,43 @@ from ..validation import Array, finite_array
 from .base import Engine, Estimate
 from .plan import Table
 
+_BLOCK_ENTRIES = 2**20
+
+
+class SlotRows:
+    """Rows of slot values, made when a slice asks for them: all at once, they would take K·S² numbers.
+
+    Each row of `points` comes as it is, then with each `moving` slot in turn shifted up, then with each down.
+    """
+
+    def __init__(self, program: Program, points: Array, moving: ArrayLike = ()) -> None:
+        self._is_angle, self.moving = _is_angle(program), np.flatnonzero(moving)
+        self.points = _reduced(finite_array("the angles from params and X", points), self._is_angle)
+        self.per_point = 1 + 2 * len(self.moving)
+        self.shape = (len(points) * self.per_point, points.shape[1])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> Array:
+        point, shift = np.divmod(np.arange(*rows.indices(len(self))), self.per_point)
+        slots: Array = self.points[point]
+        if len(shifted := np.flatnonzero(shift)):
+            down, index = np.divmod(shift[shifted] - 1, len(self.moving))
+            slot = self.moving[index]
+            # F is a sinusoid in an angle and linear in a weight: half of either difference is the derivative.
+            steps = np.where(self._is_angle[slot], np.pi / 2, 1.0) * (1 - 2 * down)
+            slots[shifted, slot] = _reduced(slots[shifted, slot] + steps, self._is_angle[slot])
+        return slots
+
+    def blocks(self) -> Iterator[slice]:
+        """Slices of a few megabytes each, which cover the rows."""
+        size = max(1, _BLOCK_ENTRIES // max(1, self.shape[1]))
+        return (slice(start, start + size) for start in range(0, len(self), size))
+
 
 class ForwardEngine(Engine):
-    """An engine that supplies `expectations`. Each call of another method makes one call of that one."""
+    """An engine that supplies `expectations`, from which it gets outputs and derivatives."""
 
     @abstractmethod
     def expectations(self, program: Program, slots: Array) -> Estimate:
@@ -22,8 +57,17 @@ class ForwardEngine(Engine):
         Angles have been reduced to [−π, π].
         """
 
+    def measure(self, program: Program, rows: SlotRows) -> Estimate:
+        """The `expectations` of all rows that one call of another method needs, a block at a time."""
+        results = np.empty((2, len(rows), len(program.readouts)))
+        for block in rows.blocks():
+            results[:, block] = [
+                np.reshape(part, (-1, results.shape[2])) for part in self.expectations(program, rows[block])
+            ]
+        return Estimate(*results)
+
     def estimate(self, program: Program, params: Array, X: Array) -> Estimate:
-        values, stderr = self._run(program, program.slots.values(params, X))
+        values, stderr = (part[:, :, 0] for part in self._run(program, params, X))
         return Estimate(np.abs(values) if program.absolute else values, stderr)
 
     def predict(self, program: Program, params: Array, X: Array) -> Array:
@@ -50,15 +94,10 @@ class ForwardEngine(Engine):
         self, program: Program, params: Array, X: Array, moving: NDArray[np.bool_]
     ) -> tuple[Array, Array, Array]:
         """Outputs, with their derivatives in the parameters and the inputs through the `moving` slots."""
-        table, index = program.slots, np.flatnonzero(moving)
-        # F is a sinusoid in an angle and linear in a weight, so half of either difference is the derivative.
-        steps = np.zeros((len(index), table.n_slots))
-        steps[np.arange(len(index)), index] = np.where(_is_angle(program)[index], np.pi / 2, 1.0)
-        shifts = np.concatenate([np.zeros((1, table.n_slots)), steps, -steps])
-        results = self._run(program, _reduced(program, table.values(params, X))[:, :, None] + shifts).values
+        table, results = program.slots, self._run(program, params, X, moving).values
         values, above, below = results[:, :, 0], *np.split(results[:, :, 1:], 2, axis=2)
         d_slots = np.zeros((*values.shape, table.n_slots))
-        d_slots[..., index] = (above - below).swapaxes(2, 3) / 2
+        d_slots[..., moving] = (above - below).swapaxes(2, 3) / 2
         if program.absolute:
             d_slots *= np.sign(values)[..., None]
             values = np.abs(values)
@@ -66,12 +105,14 @@ class ForwardEngine(Engine):
         d_params, d_features = _native.chain_rule(terms, params, table.features(X), d_slots)
         return values, d_params, table.input_derivatives(X, d_features)
 
-    def _run(self, program: Program, slots: Array) -> Estimate:
-        shape = (*slots.shape[:-1], len(program.readouts))
+    def _run(self, program: Program, params: Array, X: Array, moving: ArrayLike = ()) -> Estimate:
+        """Expectations (R, K, shifts, m), in the order of `SlotRows`."""
+        points = program.slots.values(params, X).reshape(len(params) * len(X), program.slots.n_slots)
+        rows = SlotRows(program, points, moving)
+        shape = (len(params), len(X), rows.per_point, len(program.readouts))
         if 0 in shape:
             return Estimate(np.zeros(shape), np.zeros(shape))
-        rows = _reduced(program, slots).reshape(np.prod(shape[:-1]), slots.shape[-1])
-        return Estimate(*(np.reshape(part, shape) for part in self.expectations(program, rows)))
+        return Estimate(*(part.reshape(shape) for part in self.measure(program, rows)))
 
 
 def _is_angle(program: Program) -> NDArray[np.bool_]:
@@ -79,10 +120,9 @@ def _is_angle(program: Program) -> NDArray[np.bool_]:
     return np.isin(np.arange(program.slots.n_slots), angles)
 
 
-def _reduced(program: Program, slots: Array) -> Array:
+def _reduced(slots: Array, is_angle: NDArray[np.bool_]) -> Array:
     """Angles in [−π, π], exactly: `% (2π)` would be off by 1e-7 at 1e9. Only a global phase changes."""
-    slots = finite_array("the angles from params and X", slots)
-    large = _is_angle(program) & (np.abs(slots) > np.pi)
+    large = is_angle & (np.abs(slots) > np.pi)
     slots = slots.copy()
     slots[large] = np.arctan2(np.sin(slots[large]), np.cos(slots[large]))
     return slots

@@ -10,6 +10,7 @@ from qiskit_ibm_runtime.accounts import AccountNotFoundError
 
 import cqnn
 from cqnn.cli import main
+from tests.engines.ibm.stand_in import Service
 
 NET = cqnn.QNN(1, 2, 2)
 MODEL = cqnn.Model(NET, NET.random_params(0), input_offset=3, output_scale=10)
@@ -50,6 +51,21 @@ def test_predict_samples_with_a_seed(options, capsys):
     assert outputs[0] == outputs[1]
     table = pd.read_csv(io.StringIO(outputs[0][1]))
     assert (np.abs(table.prediction - MODEL.predict(X)) < 5 * table.stderr).all()
+
+
+def test_predict_on_a_device_asks_before_it_reuses_or_pays_again(monkeypatch, capsys):
+    service = Service()
+    account = type("Account", (), {"backend": lambda _, name: service.backend})
+    monkeypatch.setattr(qiskit_ibm_runtime, "QiskitRuntimeService", account)
+    command = [*PREDICT, "--backend", "ibm_belem", "--shots", "200"]
+    assert main(command) == 0
+    first = capsys.readouterr().out
+    assert main(command) == 1
+    assert "--recorded reuse" in capsys.readouterr().err
+    assert main([*command, "--recorded", "reuse"]) == 0
+    assert (capsys.readouterr().out, len(service.submissions)) == (first, 1)
+    assert main([*command, "--recorded", "remeasure"]) == 0
+    assert capsys.readouterr().out != first
 
 
 @pytest.mark.parametrize(

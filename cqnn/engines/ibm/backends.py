@@ -1,22 +1,30 @@
 """Where jobs run: on IBM's service, or on a local simulation of a device."""
 
+import re
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import qiskit_ibm_runtime as runtime
+from qiskit.circuit import Gate
 from qiskit.exceptions import QiskitError
 from qiskit.primitives import BitArray
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 from qiskit_ibm_runtime import fake_provider
 
+from ...fingerprints import fingerprint
 from ...validation import extra_module
-from .jobs import MAX_SECONDS, Job, Pub
+from .jobs import Job, Pub
 from .mitigation import Shots
+from .record import Entry
 
+# IBM takes five jobs a minute from a user. Its client does not try again, and keeps only the reply's text.
+_TOO_MANY_REQUESTS = re.compile("429 Client Error|Too Many Requests")
+_PAUSES = (5, 10, 20, 30, 60, 60, 60)
 # Copies do not interact, so a simulator takes a few at a time: its work grows exponentially with the qubits.
 _SIMULATED_QUBITS = 5
 _SIMULATED_EXECUTIONS = 1_000_000  # Aer holds each shot as a string
@@ -32,24 +40,35 @@ class DeviceError(OSError):
 def _reported(action: str) -> Iterator[None]:
     try:
         yield
+    except DeviceError:
+        raise
     except QiskitError as error:
         raise DeviceError(f"cannot {action}: {error.message or type(error).__name__}") from error
+    except Exception as error:  # The client passes on whatever its parsers make of a damaged reply.
+        raise DeviceError(f"cannot {action}: {type(error).__name__}: {error!s:.200}") from error
 
 
 class Runner(ABC):
     """Takes jobs, and later gives their shots."""
 
-    @abstractmethod
-    def submit(self, job: Job, tag: str) -> str:
-        """Returns the job's id."""
+    instance: str | None = None
+    """The part of the user's account that the jobs belong to."""
 
     @abstractmethod
-    def find(self, job_id: str | None, tag: str) -> str | None:
-        """The id of an earlier job, unless it failed or is unknown."""
+    def submit(self, job: Job, tag: str, max_seconds: int, seed: int) -> str:
+        """Returns the job's id. The limit is for a device, and the seed for a simulation."""
+
+    @abstractmethod
+    def find(self, entry: Entry) -> str | None:
+        """The id of a recorded job. None only if it is certain that the job failed or never arrived."""
 
     @abstractmethod
     def collect(self, job_id: str, timeout: float) -> Shots:
         """Wait for a job's shots."""
+
+    def billed(self, job_id: str) -> float | None:
+        """The QPU seconds that a job cost, once they are known."""
+        return None
 
 
 class Service(Runner):
@@ -57,50 +76,81 @@ class Service(Runner):
 
     def __init__(self, backend: BackendV2) -> None:
         self.backend = backend
+        self.instance = backend._instance  # The service submits under this one, whichever is active.
 
-    def submit(self, job: Job, tag: str) -> str:
-        # The limit stops a job that runs far past its estimate. A tight one would waste what it had used.
-        limit = min(max(300, round(3 * job.seconds)), MAX_SECONDS)
-        options = {"max_execution_time": limit, "environment": {"job_tags": ["cqnn", tag]}}
+    def submit(self, job: Job, tag: str, max_seconds: int, seed: int) -> str:
+        options = {"max_execution_time": max_seconds, "environment": {"job_tags": ["cqnn", tag]}}
+        pubs, pauses = [pub.bound() for pub in job.pubs(range(job.copies))], list(_PAUSES)
         with _reported("submit a job"):
-            pubs = [pub.bound() for pub in job.pubs(range(job.copies))]
-            return str(runtime.Sampler(self.backend, options=options).run(pubs, shots=job.shots).job_id())
+            while True:
+                try:
+                    return str(runtime.Sampler(self.backend, options).run(pubs, shots=job.shots).job_id())
+                except QiskitError as error:
+                    # After any other error the job may have arrived, so only its tag can tell.
+                    if not pauses or not _TOO_MANY_REQUESTS.search(error.message):
+                        raise
+                time.sleep(pauses.pop(0))
 
-    def find(self, job_id: str | None, tag: str) -> str | None:
-        service = self.backend.service
+    def find(self, entry: Entry) -> str | None:
         with _reported("look up a recorded job"):
-            try:
-                jobs = service.jobs(job_tags=[tag]) if job_id is None else [service.job(job_id)]
-            except runtime.RuntimeJobNotFound:
-                return None
+            jobs = self._candidates(entry)
             return next((job.job_id() for job in jobs if job.status() not in ("ERROR", "CANCELLED")), None)
+
+    def _candidates(self, entry: Entry) -> list[Any]:
+        if entry.job_id is not None:
+            # The client also says "not found" when it could not ask one of the account's other instances.
+            with suppress(runtime.RuntimeJobNotFound):
+                return [self.backend.service.job(entry.job_id)]
+        elif entry.instance in (None, self.instance):
+            where = {"instance": self.instance} if self.instance else {}
+            return list(self.backend.service.jobs(job_tags=[entry.tag], **where))
+        raise DeviceError(
+            f"cannot find job {entry.job_id or entry.tag}, which may have been paid for under "
+            f"{entry.instance or 'an instance that was not recorded'}; this backend is under "
+            f"{self.instance or 'the default one'}. Rerun under the job's instance, or later if the "
+            "service is down"
+        )
 
     def collect(self, job_id: str, timeout: float) -> Shots:
         with _reported(f"collect job {job_id}"):
-            return [result.data for result in self.backend.service.job(job_id).result(timeout=timeout)]
+            try:
+                results = self.backend.service.job(job_id).result(timeout=timeout)
+            except runtime.RuntimeJobMaxTimeoutError as error:
+                raise DeviceError(f"job {job_id} ran past its time limit; raise the budget") from error
+            if results is None:
+                raise DeviceError(f"job {job_id} has finished, but its results came back empty")
+            return [result.data for result in results]
+
+    def billed(self, job_id: str) -> float | None:
+        with suppress(DeviceError), _reported(f"read the usage of job {job_id}"):
+            job = self.backend.service.job(job_id)
+            if job.metrics()["usage"]["status"] != "pending":  # Until then, the usage reads 0.
+                return float(job.usage())
+        return None
 
 
 class Simulation(Runner):
     """qiskit-ibm-runtime's local mode. A job runs when it is collected, and does not outlive the process."""
 
-    def __init__(self, backend: BackendV2, rng: np.random.Generator) -> None:
+    def __init__(self, backend: BackendV2) -> None:
         aer = extra_module("qiskit_aer", "ibm")
         # Simulating another provider's device would pass for a run on it.
         foreign = backend.provider is not None and not isinstance(backend, aer.AerSimulator)
         if foreign or backend.target.num_qubits is None:
             raise TypeError(f"backend must be an IBM device, a fake one or an AerSimulator; got {backend!r}")
-        self.backend, self._rng = backend, rng
-        self._waiting: dict[str, Job] = {}
+        self.backend = backend
+        self._waiting: dict[str, tuple[Job, int]] = {}
 
-    def submit(self, job: Job, tag: str) -> str:
-        self._waiting[tag] = job
+    def submit(self, job: Job, tag: str, max_seconds: int, seed: int) -> str:
+        self._waiting[tag] = job, seed
         return tag
 
-    def find(self, job_id: str | None, tag: str) -> str | None:
-        return tag if tag in self._waiting else None
+    def find(self, entry: Entry) -> str | None:
+        return entry.tag if entry.tag in self._waiting else None
 
     def collect(self, job_id: str, timeout: float) -> Shots:
-        job = self._waiting.pop(job_id)
+        job, seed = self._waiting.pop(job_id)
+        rng = np.random.default_rng([seed, job.rows.start])
         layouts = job.template.layouts
         together = max(1, _SIMULATED_QUBITS // len(layouts[0]))
         entangled, parts = job.template.amplified[0].num_nonlocal_gates() > 0, []
@@ -108,16 +158,18 @@ class Simulation(Runner):
             for first in range(0, job.copies, together):
                 copies = range(job.copies)[first : first + together]
                 simulator = self._simulator({qubit for copy in copies for qubit in layouts[copy]}, entangled)
-                parts.append([self._sample(simulator, pub, job.shots) for pub in job.pubs(copies)])
+                parts.append([self._sample(simulator, pub, job.shots, rng) for pub in job.pubs(copies)])
         return [
             {name: bits for part in pub for name, bits in part.items()} for pub in zip(*parts, strict=True)
         ]
 
-    def _sample(self, simulator: BackendV2, pub: Pub, shots: int) -> dict[str, BitArray]:
+    def _sample(
+        self, simulator: BackendV2, pub: Pub, shots: int, rng: np.random.Generator
+    ) -> dict[str, BitArray]:
         """Each piece gets its own seed: within one job, equal circuits would get equal noise."""
         step, pieces = max(1, _SIMULATED_EXECUTIONS // shots), []
         for start in range(0, len(pub.values), step):
-            options = {"simulator": {"seed_simulator": int(self._rng.integers(2**31))}}
+            options = {"simulator": {"seed_simulator": int(rng.integers(2**31))}}
             job = runtime.Sampler(simulator, options).run(
                 [pub.bound(slice(start, start + step))], shots=shots
             )
@@ -148,6 +200,32 @@ def noise_on(qubits: set[int], target: Target) -> Any:
     for name, place, error in device.basic_device_gate_errors(target=part):
         model.add_quantum_error(error, name, place)
     return model
+
+
+def simulated_content(backend: BackendV2) -> dict[str, Any]:
+    """All that decides a simulation's shots: the target's gates and calibration, and Aer's options."""
+    target, options = backend.target, dict(backend.options.items())
+    if (noise := options.get("noise_model")) is not None:
+        # Aer gives each error a random id.
+        errors = {fingerprint(error | {"id": None}) for error in noise.to_dict()["errors"]}
+        options["noise_model"] = errors, set(noise.basis_gates)
+    gates = {
+        name: (
+            _fixed_angles(target.operation_from_name(name)),
+            {place: known and (known.duration, known.error) for place, known in places.items()},
+        )
+        for name, places in target.items()
+    }
+    qubits = [qubit and (qubit.t1, qubit.t2, qubit.frequency) for qubit in target.qubit_properties or ()]
+    return {"target": (target.num_qubits, target.dt, qubits, gates), "options": options}
+
+
+def _fixed_angles(operation: Any) -> list[float]:
+    return (
+        [angle for angle in operation.params if isinstance(angle, float)]
+        if isinstance(operation, Gate)
+        else []
+    )
 
 
 def resolve(backend: Any) -> BackendV2:

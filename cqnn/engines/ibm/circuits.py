@@ -8,13 +8,13 @@ from qiskit import ClassicalRegister, QuantumCircuit, qasm3
 from qiskit.circuit import Parameter
 from qiskit.exceptions import QiskitError
 from qiskit.transpiler import Target, generate_preset_pass_manager
-from qiskit_mitigation.zne import GateFoldingPass
 
 from ... import measurement
 from ...program import Pauli, Program
 from ...qasm.gates import Step
 from ...qasm.writer import Angle, numbered, program_steps, turn_steps, write
 from ...validation import Array
+from .folding import folded
 from .placement import Layout, placements
 
 MITIGATIONS = ("none", "readout", "zne")
@@ -48,8 +48,8 @@ class Template:
         """The device's qubits for each possible copy, best first."""
         self.amplified = [circuit]
         """The circuit, and for extrapolation the same with each two-qubit gate tripled."""
-        if mitigation == "zne" and (folded := GateFoldingPass(3)(circuit)).size() > circuit.size():
-            self.amplified.append(folded)
+        if mitigation == "zne" and circuit.num_nonlocal_gates():
+            self.amplified.append(folded(circuit, target, lambda turn: _compact(manager.run(turn))[0]))
         self.calibrations = []
         """For readout mitigation, circuits that prepare all zeros and all ones."""
         if mitigation != "none":

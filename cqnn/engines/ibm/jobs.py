@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 
 from ...validation import Array
+from ..shift import SlotRows
 from .circuits import Template
 
 # Per job, from IBM's guides "Job limits" and "Maximum execution time".
@@ -63,7 +65,7 @@ class Job:
 
     template: Template
     rows: range
-    slots: Array
+    source: SlotRows
     copies: int
     shots: int
     executions: int
@@ -71,16 +73,16 @@ class Job:
 
     def pubs(self, copies: Sequence[int]) -> list[Pub]:
         """The circuits on some of the copies: one per noise level, then the calibrations."""
-        template, runs = self.template, -(-len(self.slots) // self.copies)
-        rows = np.arange(runs * self.copies).reshape(runs, -1)[:, copies] % len(self.slots)
-        values = template.variables(self.slots[rows]).swapaxes(1, 2)
+        template, runs = self.template, -(-len(self.rows) // self.copies)
+        rows = np.arange(runs * self.copies).reshape(runs, -1)[:, copies] % len(self.rows)
+        values = template.variables(self.source[self.rows.start : self.rows.stop][rows]).swapaxes(1, 2)
         bound = [(c, values.reshape(runs * len(template.settings), -1)) for c in template.amplified]
         bound += [(c, np.zeros((1, len(copies)))) for c in template.calibrations]
         return [Pub(*template.packed(circuit, copies), table) for circuit, table in bound]
 
 
 def split(
-    template: Template, slots: Array, rows: range, shots: int, max_copies: int | None, delay: float
+    template: Template, source: SlotRows, rows: range, shots: int, max_copies: int | None, delay: float
 ) -> Iterator[Job]:
     """The fewest jobs for some rows. `delay` is the device's pause between shots."""
     copies = len(template.layouts[:max_copies])
@@ -101,7 +103,18 @@ def split(
         executions, seconds, *_ = (base + runs * run).tolist()
         # As few copies as the same number of runs needs, since the later ones are on worse qubits.
         used = -(-len(part) // runs)
-        yield Job(template, part, slots[part.start : part.stop], used, shots, int(executions), seconds)
+        yield Job(template, part, source, used, shots, int(executions), seconds)
+
+
+def time_limits(jobs: Sequence[Job], allowed: float) -> Iterator[int]:
+    """The whole seconds after which the service stops each job: its share of all that are `allowed`."""
+    needed = sum(job.seconds for job in jobs)
+    for job in jobs:
+        # However large the budget, a job that runs far past its estimate has gone wrong.
+        most = min(max(300, 3 * job.seconds), MAX_SECONDS)
+        limit = max(ceil(job.seconds), int(min(allowed * (job.seconds / needed) + 1e-9, most)))
+        allowed, needed = allowed - limit, needed - job.seconds
+        yield limit
 
 
 def _cost(template: Template, circuit: QuantumCircuit, shots: int, copies: int, delay: float) -> Array:

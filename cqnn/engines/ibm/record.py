@@ -2,16 +2,25 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Literal, Self
 
 import msgspec
 import numpy as np
+from filelock import FileLock, Timeout
 
 from ...files import write_atomically
-from ...program import Fixed, Program
+from ...program import Direction, Fixed, Program
 from ...validation import Array
+from ..shift import SlotRows
+
+
+class RecordError(ValueError):
+    """A call's record stands in its way, and the user must choose. Nothing was submitted."""
 
 
 @dataclass
@@ -25,6 +34,8 @@ class Entry:
     job_id: str | None = None
     moments: list[list[list[float]]] | None = None
     """Once collected, each row's means and variances."""
+    instance: str | None = None
+    """The part of the user's account that was asked to run it."""
 
 
 @dataclass
@@ -34,6 +45,8 @@ class Record:
     format: Literal[1]
     backend: str
     jobs: list[Entry] = field(default_factory=list)
+    failed: list[Entry] = field(default_factory=list)
+    """Jobs that gave no result. They may still be on a bill."""
 
     @classmethod
     def read(cls, path: Path | None, backend: str, shape: tuple[int, int]) -> Self:
@@ -58,8 +71,10 @@ class Record:
 
     def write(self, path: Path | None) -> None:
         if path is not None:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, json.dumps(asdict(self)) + "\n")
+            write_atomically(path, json.dumps(self, default=vars) + "\n")
+
+    def is_finished(self, n_rows: int) -> bool:
+        return not self.gaps(n_rows) and all(entry.moments is not None for entry in self.jobs)
 
     def gaps(self, n_rows: int) -> list[range]:
         """The stretches of rows that no job covers."""
@@ -67,19 +82,64 @@ class Record:
         return [gap for gap in map(range, edges[::2], edges[1::2]) if gap]
 
 
-def call_key(program: Program, slots: Array, *options: str | int) -> str:
+def takes(folder: Path, name: str) -> tuple[Path, Path]:
+    """The file of a call's latest measurement, which may not exist yet, and the file for a further one."""
+    later = (folder / f"{name}-take{number}.json" for number in count(2))
+    paths = [folder / f"{name}.json", *takewhile(Path.exists, later)]
+    return paths[-1], folder / f"{name}-take{len(paths) + 1}.json"
+
+
+def content(path: Path | None) -> bytes | None:
+    return path.read_bytes() if path and path.exists() else None
+
+
+@contextmanager
+def held(path: Path | None, expected: bytes | None) -> Iterator[None]:
+    """The sole right to write a record, which must still have the `expected` content."""
+    if path is None:
+        yield
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    busy = RecordError(f"another process is making the same call, in {path}; rerun when it has ended")
+    try:
+        lock = FileLock(path.with_suffix(".lock")).acquire(blocking=False)
+    except Timeout:
+        raise busy from None
+    with lock:
+        try:
+            if content(path) != expected:
+                raise busy
+            yield
+        finally:
+            path.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def call_key(program: Program, rows: SlotRows, *options: str | int) -> str:
     """A name for the work that a call asks for. It is part of the format.
 
     It leaves out the transpiled circuit and the choice of qubits, which change with every calibration.
     """
     gates = [
-        [g.qubits, _digest(g.matrix.ravel().view(float))] if isinstance(g, Fixed) else g
+        [g.qubits, _digest([g.matrix.ravel().view(float)])] if isinstance(g, Fixed) else g
         for g in program.gates
     ]
-    text = json.dumps([options, gates, program.readouts, slots.shape, _digest(slots)])
+    slots = _digest(rows[block] for block in rows.blocks())
+    text = json.dumps([options, gates, program.readouts, rows.shape, slots, *_tiny_weights(program, rows)])
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def _digest(values: Array) -> str:
+def _digest(blocks: Iterable[Array]) -> str:
     """Rounded, since the last bits can differ between machines. Adding zero makes −0 and 0 alike."""
-    return hashlib.sha256((np.round(values, 7) + 0.0).astype("<f8").tobytes()).hexdigest()
+    digest = hashlib.sha256()
+    for block in blocks:
+        digest.update((np.round(block, 7) + 0.0).astype("<f8", copy=False).data)
+    return digest.hexdigest()
+
+
+def _tiny_weights(program: Program, rows: SlotRows) -> list[str]:
+    """The readout factors that rounding would blur."""
+    factors = (factor for readout in program.readouts for term in readout for factor in term.factors)
+    slots = [[*factor.slots] for factor in factors if isinstance(factor, Direction)]
+    weights = rows.points[:, np.array(slots, int)].reshape(-1, 4)
+    sizes = np.abs(weights).max(axis=1)
+    return [f"{weight + 0.0:.6e}" for weight in weights[(sizes > 0) & (sizes < 1e-3)].ravel()]

@@ -1,17 +1,20 @@
 """The IBM engine on fake backends and Aer."""
 
 import sys
+import tracemalloc
 
 import cirq
 import numpy as np
 import pytest
 import sympy
+from qiskit.circuit import Parameter, library
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.transpiler import InstructionProperties
+from qiskit.quantum_info import Operator
+from qiskit.transpiler import InstructionProperties, Target
 from qiskit_aer import AerSimulator
-from qiskit_aer.noise import NoiseModel, ReadoutError
-from qiskit_ibm_runtime.fake_provider import FakeBelemV2, FakeFez, FakeSherbrooke
+from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
+from qiskit_ibm_runtime.fake_provider import FakeBelemV2, FakeFez, FakeFractionalBackend, FakeSherbrooke
 
 import cqnn
 from cqnn.engines.ibm import BudgetError, JobPlan, backends
@@ -136,6 +139,98 @@ def test_copies_are_separate_and_valid(backend, entangle):
         assert tuple(circuit.find_bit(qubit).index for qubit in item.qubits) in backend.target[item.name]
 
 
+def target_with(gate):
+    target = Target(num_qubits=2)
+    for operation in (library.RZGate(Parameter("a")), library.SXGate(), library.XGate(), library.Measure()):
+        target.add_instruction(operation, {(0,): None, (1,): None})
+    target.add_instruction(gate, {(0, 1): None, (1, 0): None})
+    return target
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        FakeFractionalBackend().target,
+        AerSimulator().target,
+        *map(target_with, [library.CZGate(), library.ECRGate(), library.iSwapGate()]),
+        *map(target_with, [library.RXXGate(Parameter("t")), library.RZXGate(Parameter("t"))]),
+        target_with(library.RZZGate(np.pi / 2)),
+    ],
+    ids=["bounded rzz", "aer", "cz", "ecr", "iswap", "rxx", "rzx", "fixed rzz"],
+)
+def test_extrapolation_triples_any_two_qubit_gate_and_keeps_the_unitary(target):
+    template = Template(cqnn.QNN(2, 2, 1, readout="x_product").program, target, "zne")
+    plain, folded = (c.remove_final_measurements(inplace=False) for c in template.amplified)
+    assert folded.num_nonlocal_gates() == 3 * plain.num_nonlocal_gates() > 0
+    angles = np.random.default_rng(0).uniform(-3, 3, plain.num_parameters)
+    assert Operator(folded.assign_parameters(angles)).equiv(Operator(plain.assign_parameters(angles)))
+    packed, _ = template.packed(template.amplified[1], [0])
+    assert all(0 <= item.params[0] <= np.pi / 2 for item in packed.get_instructions("rzz"))
+
+
+def test_extrapolation_removes_most_of_the_error_from_rzz():
+    net, rows, errors = cqnn.QNN(4, 2, 1, readout="z_product"), np.linspace(0, 3, 12), {}
+    params = net.random_params(0)
+    for mitigation in ("readout", "zne"):
+        engine = cqnn.IBMEngine(FakeFractionalBackend(), 100_000, 0, mitigation=mitigation, copies=1)
+        errors[mitigation] = np.linalg.norm(net.predict(params, rows, engine) - net.predict(params, rows))
+    assert errors["zne"] < 0.7 * errors["readout"]
+
+
+def noisy_aer(strength):
+    noise = NoiseModel()
+    noise.add_all_qubit_quantum_error(depolarizing_error(strength, 1), ["rx", "ry", "rz", "sx", "u"])
+    return AerSimulator(noise_model=noise)
+
+
+def recalibrated_belem():
+    backend = FakeBelemV2()
+    backend.target.update_instruction_properties("measure", (2,), InstructionProperties(1e-6, 0.01))
+    return backend
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda: {"backend": noisy_aer(0.01)}, lambda: {"backend": noisy_aer(0.2)}),
+        (lambda: {"backend": FakeBelemV2()}, lambda: {"backend": recalibrated_belem()}),
+        (
+            lambda: {"backend": AerSimulator.from_backend(BELEM)},
+            lambda: {"backend": AerSimulator.from_backend(BELEM), "copies": 1},
+        ),
+        (lambda: {}, lambda: {"seed": 1}),
+        (lambda: {"seed": np.random.default_rng(0)}, lambda: {"seed": np.random.default_rng(1)}),
+        (lambda: {}, lambda: {"shots": 300}),
+        (lambda: {}, lambda: {"mitigation": "none"}),
+    ],
+    ids=["noise", "calibration", "copies", "seed", "generator", "shots", "mitigation"],
+)
+def test_a_simulations_record_serves_only_equal_settings(first, second, tmp_path):
+    net, usual = cqnn.QNN(1, 1), {"backend": "aer_simulator", "shots": 200, "seed": 0}
+
+    def measured(changes, **options):
+        engine = cqnn.IBMEngine(**usual | changes | options)
+        return net.predict(net.random_params(0), X[:5], engine).tolist()
+
+    values = measured(first(), record=tmp_path)
+    assert measured(first(), record=tmp_path, budget=0) == values
+    with pytest.raises(BudgetError):
+        measured(second(), record=tmp_path, budget=0)
+    assert measured(second(), record=tmp_path) == measured(second())
+
+
+def test_planning_a_gradient_takes_memory_like_its_rows():
+    net, engine = cqnn.QNN(30, 2, 1, "none"), cqnn.IBMEngine("aer_simulator", 100, mitigation="none")
+    params, rows = net.random_params(0), np.linspace(0, 1, 400)
+    engine.plan(net.predict, params, rows)
+    tracemalloc.start()
+    plan = engine.plan(net.loss_and_grad, params, rows, rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert plan.executions == 400 * (1 + 2 * 120) * 100
+    assert peak < 10 * 400 * net.n_params * 8
+
+
 def test_a_bad_qubit_gets_no_copy():
     backend = GenericBackendV2(5, seed=0)
     backend.target.update_instruction_properties("measure", (2,), InstructionProperties(1e-6, 0.2))
@@ -210,6 +305,7 @@ def test_rows_that_no_measured_qubit_depends_on_are_each_measured():
         ({"copies": 0}, ValueError, "copies must be at least 1"),
         ({"budget": -1}, ValueError, "budget must be at least 0"),
         ({"budget": float("nan")}, ValueError, "budget must be finite"),
+        ({"recorded": True}, (TypeError, ValueError), "recorded must be"),
         ({"record": 3}, TypeError, "record must be"),
         ({"backend": "fake_armonk"}, ValueError, "network's 2 qubits; got 1"),
     ],
