@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engines import Engine, EngineLike, resolve
-from ..engines.qsim import QsimEngine
 from ..network import QNN
 from ..training.batching import batches
 from ..training.cores import Cores
@@ -17,6 +16,7 @@ from ..training.losses import Squared
 from ..training.method import Method
 from ..training.objective import Objective
 from ..validation import Array
+from .engines import for_fit
 from .seeds import derive, params_by_name
 
 Record = dict[str, Any]
@@ -62,13 +62,12 @@ def train(
 ) -> list[Record]:
     """Train the pickled student at these places, as many at once as fit. Only a GPU takes several draws."""
     net: QNN = _unpickled(student)
-    first, runner = places[0], resolve(engine)
-    if isinstance(runner, QsimEngine):  # Its shots must not depend on the fits that came before.
-        runner = QsimEngine(runner.shots, derive(first.seed(seed), *first), runner.noise, runner.trajectories)
+    first = places[0]
     samples = draws[first.draw]
-    size = method.batch_size(runner, net.n_params, samples.y.size, sum(array.size for array in samples))
-    trained = (_together(batch, net, draws, seed, method, runner) for batch in batches(places, size))
-    return [record for records in trained for record in records]
+    with for_fit(resolve(engine), derive(first.seed(seed), *first)) as runner:
+        size = method.batch_size(runner, net.n_params, samples.y.size, sum(array.size for array in samples))
+        trained = (_together(batch, net, draws, seed, method, runner) for batch in batches(places, size))
+        return [record for records in trained for record in records]
 
 
 def _together(

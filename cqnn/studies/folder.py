@@ -37,6 +37,11 @@ def claim(
         )
 
 
+def stored_setting(manifest: Path, name: str) -> Any:
+    """One of the settings that a folder is tied to, or None."""
+    return _read_manifest(manifest)["settings"].get(name) if manifest.exists() else None
+
+
 def _create(manifest: Path, content: Mapping[str, Any], outputs: Iterable[str]) -> None:
     if manifest.exists():
         return

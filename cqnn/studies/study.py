@@ -18,7 +18,6 @@ from .. import validation as check
 from ..engines import EngineLike, resolve
 from ..engines.native import NativeEngine
 from ..engines.qsim import QsimEngine
-from ..engines.shift import ForwardEngine
 from ..files import PathLike
 from ..model import Model
 from ..network import QNN
@@ -27,10 +26,10 @@ from ..training import fit
 from ..training.batching import batches
 from ..training.method import OPTIMIZERS, Method
 from ..validation import Array
-from . import tables
+from . import engines, tables
 from . import teachers as teaching
 from .fits import Place, Record, Samples, train
-from .folder import FITS, MANIFEST, StudyFolder, claim
+from .folder import FITS, MANIFEST, StudyFolder, claim, stored_setting
 from .names import named
 from .seeds import derive
 from .workers import progress_bar, run_locally, run_on_cluster
@@ -218,8 +217,7 @@ class Study:
         settings = {
             **{name: getattr(self, name) for name in counts},
             **self._options,
-            # The native and CUDA engines differ only by rounding, so either may finish the other's study.
-            "engine": repr(self.engine) if isinstance(self.engine, ForwardEngine) else "exact",
+            "engine": engines.setting(self.engine, stored_setting(folder / MANIFEST, "engine")),
             "bounds": self.bounds.tolist(),
             "student": {name: fingerprint(net) for name, net in self.students.items()},
             # A function has no stored form, so every teacher is known by the samples that it gives.

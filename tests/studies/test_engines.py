@@ -1,7 +1,15 @@
+import json
+import shutil
+from pathlib import Path
+
+import cirq
 import numpy as np
 import pytest
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, ReadoutError
 
 import cqnn
+from cqnn.engines.native import NativeEngine
 from tests.engines.cuda.conftest import host  # noqa: F401
 from tests.studies.cases import assert_same_numbers, small_study
 
@@ -25,7 +33,7 @@ def test_shots_depend_on_the_studys_seed_alone_and_are_a_setting(tmp_path):
     assert not np.isin(first.loss, small_study(**ONE_QUBIT).run().loss).any()
     next((tmp_path / "fits").iterdir()).unlink()
     assert_same_numbers(study.run(tmp_path), first)
-    with pytest.raises(ValueError, match=r"engine was QsimEngine\(shots=100\), not exact"):
+    with pytest.raises(ValueError, match=r"engine was .*'shots': 100.*, not exact"):
         small_study(**ONE_QUBIT).run(tmp_path)
 
 
@@ -43,3 +51,78 @@ def test_all_fits_share_an_ibm_engines_budget(tmp_path, monkeypatch):
 def test_an_ibm_engine_is_not_sent_to_workers():
     with pytest.raises(TypeError, match="credentials"):
         small_study(**ONE_QUBIT, engine=cqnn.IBMEngine("aer_simulator")).run(workers=2)
+
+
+class Depolarizing(cirq.NoiseModel):
+    def __init__(self, strength):
+        self.strength = strength
+
+    def noisy_operation(self, operation):
+        return [operation, cirq.depolarize(self.strength).on_each(operation.qubits)]
+
+
+class Terse(Depolarizing):
+    def __repr__(self):
+        return "Terse()"
+
+
+class Scaled(NativeEngine):
+    def __init__(self, scale):
+        super().__init__()
+        self.scale = scale
+
+    def predict(self, program, params, X):
+        return self.scale * super().predict(program, params, X)
+
+
+def qsim(noise):
+    pytest.importorskip("qsimcirq")
+    return cqnn.QsimEngine(noise=noise, trajectories=5)
+
+
+def aer(misread, seed=0):
+    noise = NoiseModel()
+    noise.add_all_qubit_readout_error(ReadoutError([[1 - misread, misread], [0, 1]]))
+    return cqnn.IBMEngine(AerSimulator(noise_model=noise), 50, seed, mitigation="none")
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda p: qsim(Depolarizing(p)), "engine noise differs"),
+        (lambda p: qsim(Terse(p)), "engine noise differs"),
+        (lambda p: qsim(cirq.ConstantQubitNoiseModel(cirq.bit_flip(0.1), prepend=p > 0.1)), "engine noise"),
+        (aer, "engine options differs"),
+        (lambda p: aer(0.1, seed=int(10 * p)), "engine seed differs"),
+        (Scaled, "engine content differs"),
+    ],
+    ids=["own model", "own repr", "prepended", "aer noise", "aer seed", "own engine"],
+)
+def test_an_equal_engine_resumes_to_the_same_numbers_and_another_is_refused(tmp_path, make, message):
+    settings = ONE_QUBIT | {"max_iter": 0}
+    first = small_study(**settings, engine=(kept := make(0.1))).run(tmp_path, workers=1)
+    for engine in (make(0.1), kept):
+        last = next(path for path in (tmp_path / "fits").iterdir() if '"restart": 1' in path.read_text())
+        last.unlink()
+        assert_same_numbers(small_study(**settings, engine=engine).run(tmp_path, workers=1), first)
+    with pytest.raises(ValueError, match=message):
+        small_study(**settings, engine=make(0.2)).run(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["study_noise_by_repr", "study_noise_by_content"])
+def test_a_stored_folder_with_cirqs_own_noise_resumes(tmp_path, name):
+    folder = shutil.copytree(Path(__file__).parents[1] / "data" / name, tmp_path / "study")
+    stored, settings = cqnn.studies.read(folder), ONE_QUBIT | {"max_iter": 0}
+    with pytest.raises(ValueError, match="other settings"):
+        small_study(**settings, engine=qsim(cirq.depolarize(0.2))).run(folder)
+    finished = small_study(**settings, engine=qsim(cirq.depolarize(0.1))).run(folder)
+    assert (len(stored), len(finished)) == (1, 2)
+    assert stored.seconds.isin(finished.seconds).all()
+
+
+def test_a_folder_that_knows_a_simulation_only_by_name_is_not_resumed(tmp_path):
+    small_study(**ONE_QUBIT).run(tmp_path)
+    manifest, engine = tmp_path / "study.json", aer(0.1)
+    manifest.write_text(manifest.read_text().replace('"exact"', json.dumps(repr(engine))))
+    with pytest.raises(ValueError, match="other settings"):
+        small_study(**ONE_QUBIT, engine=engine).run(tmp_path)

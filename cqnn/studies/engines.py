@@ -1,0 +1,61 @@
+"""What a study needs to know about its engine."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeGuard
+
+import cirq
+
+from ..engines import Engine, EngineLike
+from ..engines.qsim import QsimEngine
+from ..engines.shift import ForwardEngine
+from ..fingerprints import fingerprint
+
+if TYPE_CHECKING:
+    from ..engines.ibm import IBMEngine
+
+
+@contextmanager
+def for_fit(engine: Engine, seed: int) -> Iterator[Engine]:
+    """The engine for one fit, whose shots must not depend on the fits that came before."""
+    if isinstance(engine, QsimEngine):
+        yield QsimEngine(engine.shots, seed, engine.noise, engine.trajectories)
+    elif _is_ibm(engine):
+        with engine.task(seed):
+            yield engine
+    else:
+        yield engine
+
+
+def setting(engine: EngineLike, stored: Any) -> Any:
+    """All that decides an engine's results, as JSON. `stored` is what the folder has, if anything."""
+    built_in = type(engine).__module__.startswith("cqnn.")
+    if isinstance(engine, str) or (built_in and not isinstance(engine, ForwardEngine)):
+        return "exact"  # The native and CUDA engines differ only by rounding.
+    if stored == repr(engine) and _is_described_by_repr(engine):
+        return stored
+    if isinstance(engine, QsimEngine):
+        noise = engine.noise and {"noise": fingerprint(engine.noise), "trajectories": engine.trajectories}
+        return {"kind": "qsim", "shots": engine.shots, "seed": fingerprint(engine.seed), **(noise or {})}
+    if _is_ibm(engine):
+        return {"kind": "ibm" if built_in else fingerprint(type(engine)), **engine.settings()}
+    return {"kind": "custom", "content": fingerprint(engine)}
+
+
+def _is_described_by_repr(engine: Engine) -> bool:
+    """A folder of cqnn 0.1 has only its engine's repr. That shows a device, and Cirq's own channels."""
+    if not isinstance(engine, QsimEngine):
+        return _is_ibm(engine) and engine.is_real
+    channel = getattr(engine.noise, "qubit_noise_gate", None)
+    return engine.noise is None or (
+        isinstance(channel, cirq.Gate)
+        and type(channel).__module__.startswith("cirq.")
+        and fingerprint(engine.noise) == fingerprint(cirq.ConstantQubitNoiseModel(channel))
+    )
+
+
+def _is_ibm(engine: Engine) -> TypeGuard["IBMEngine"]:
+    """Importing Qiskit would take seconds, in each worker."""
+    module = sys.modules.get("cqnn.engines.ibm")
+    return module is not None and isinstance(engine, module.IBMEngine)
