@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import cirq
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
 def for_fit(engine: Engine, seed: int) -> Iterator[Engine]:
     """The engine for one fit, whose shots must not depend on the fits that came before."""
     if isinstance(engine, QsimEngine):
-        yield QsimEngine(engine.shots, seed, engine.noise, engine.trajectories)
+        reseeded = copy(engine)  # It may be of the user's own subclass.
+        QsimEngine.__init__(reseeded, engine.shots, seed, engine.noise, engine.trajectories)
+        yield reseeded
     elif _is_ibm(engine):
         with engine.task(seed):
             yield engine
@@ -33,14 +36,15 @@ def setting(engine: EngineLike, stored: Any) -> Any:
     built_in = type(engine).__module__.startswith("cqnn.")
     if isinstance(engine, str) or (built_in and not isinstance(engine, ForwardEngine)):
         return "exact"  # The native and CUDA engines differ only by rounding.
-    if stored == repr(engine) and _is_described_by_repr(engine):
+    if built_in and stored == repr(engine) and _is_described_by_repr(engine):
         return stored
-    if isinstance(engine, QsimEngine):
+    if built_in and isinstance(engine, QsimEngine):
         noise = engine.noise and {"noise": fingerprint(engine.noise), "trajectories": engine.trajectories}
         return {"kind": "qsim", "shots": engine.shots, "seed": fingerprint(engine.seed), **(noise or {})}
     if _is_ibm(engine):
         return {"kind": "ibm" if built_in else fingerprint(type(engine)), **engine.settings()}
-    return {"kind": "custom", "content": fingerprint(engine)}
+    with for_fit(engine, 0) as fresh:
+        return {"kind": "custom", "content": fingerprint(fresh)}
 
 
 def _is_described_by_repr(engine: Engine) -> bool:

@@ -75,6 +75,21 @@ class Scaled(NativeEngine):
         return self.scale * super().predict(program, params, X)
 
 
+class Offset(cqnn.QsimEngine):
+    def __init__(self, offset):
+        pytest.importorskip("qsimcirq")
+        super().__init__(shots=20)
+        self.offset = offset
+
+    def expectations(self, program, slots):
+        values, stderr = super().expectations(program, slots)
+        return cqnn.Estimate(values + self.offset, stderr)
+
+
+def test_a_subclass_of_qsim_runs_the_students():
+    assert small_study(**ONE_QUBIT, engine=Offset(100)).run().loss.min() > 90**2
+
+
 def qsim(noise):
     pytest.importorskip("qsimcirq")
     return cqnn.QsimEngine(noise=noise, trajectories=5)
@@ -95,8 +110,9 @@ def aer(misread, seed=0):
         (aer, "engine options differs"),
         (lambda p: aer(0.1, seed=int(10 * p)), "engine seed differs"),
         (Scaled, "engine content differs"),
+        (Offset, "engine content differs"),
     ],
-    ids=["own model", "own repr", "prepended", "aer noise", "aer seed", "own engine"],
+    ids=["own model", "own repr", "prepended", "aer noise", "aer seed", "own engine", "own qsim"],
 )
 def test_an_equal_engine_resumes_to_the_same_numbers_and_another_is_refused(tmp_path, make, message):
     settings = ONE_QUBIT | {"max_iter": 0}
