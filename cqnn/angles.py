@@ -7,7 +7,8 @@ from typing import Any
 import sympy
 from sympy.core.function import AppliedUndef
 
-from .slots import ONE, evaluator, input_symbol
+from .features import evaluator, input_symbol
+from .slots import ONE
 
 _Terms = dict[tuple[int, int], float]
 _RULE = "an angle must be a sum of terms constant × [a parameter] × [an expression of the inputs alone]"

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import sympy
 from numpy.typing import NDArray
 
+from .features import evaluator, inputs_of
+from .features import input_symbol as input_symbol
 from .validation import Array
 
 ONE = -1
@@ -16,16 +18,6 @@ ONE = -1
 
 Terms = Mapping[tuple[int, int], float]
 """One slot's value, as {(parameter, feature): coefficient}."""
-
-
-def input_symbol(index: int) -> sympy.Symbol:
-    """The symbol for an input in `SlotTable.nonlinear`. Users' own names never reach generated code."""
-    return sympy.Symbol(f"x{index}", real=True)
-
-
-def input_index(symbol: sympy.Symbol) -> int:
-    """The inverse of `input_symbol`."""
-    return int(symbol.name.removeprefix("x"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,54 +128,17 @@ class SlotTable:
 
     @cached_property
     def _slopes(self) -> list[tuple[int, int, Callable[[Array], Array]]]:
+        used = set(self.feature.tolist())  # a product's factors are listed too, and may have no slope
         return [
             (feature, index, evaluator(expression, index))
             for feature, expression in enumerate(self.nonlinear, self.n_inputs)
-            for index in _inputs_of(expression)
+            if feature in used
+            for index in inputs_of(expression)
         ]
 
     def __getstate__(self) -> dict[str, Any]:
         # Generated functions cannot be pickled.
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
-
-
-@lru_cache(maxsize=4096)
-def evaluator(feature: sympy.Expr, slope_in: int | None = None) -> Callable[[Array], Array]:
-    """A function of X for a feature, or for its slope in one input. It gives NaN where that is not real."""
-    inputs = _inputs_of(feature)
-    function: Callable[..., Any]
-
-    def evaluate(X: Array) -> Array:
-        with np.errstate(all="ignore"):
-            column = np.broadcast_to(function(*(X[:, index] for index in inputs)), len(X))
-        return np.where(column.imag == 0, column.real, np.nan).astype(float, copy=False)
-
-    try:
-        expression = feature if slope_in is None else _derivative(feature, input_symbol(slope_in))
-        # sympy prints a float with 15 digits unless it is told of more, and NumPy's integers have 64 bits.
-        floats = [n for n in expression.atoms(sympy.Float, sympy.Integer) if n.is_Float or abs(n) >= 2**63]
-        exact = expression.xreplace({n: sympy.Float(n, 17) for n in floats})
-        function = sympy.lambdify([*map(input_symbol, inputs)], exact, ["scipy", "numpy"])
-        evaluate(np.ones((2, max(inputs, default=0) + 1)))
-    except Exception as error:  # sympy and the code that it writes fail in many ways
-        what = "a non-linear term" if slope_in is None else f"the derivative of {feature}"
-        raise ValueError(
-            f"{what} must be made of functions that NumPy can compute ({error!s:.120})"
-        ) from None
-    return evaluate
-
-
-def _inputs_of(feature: sympy.Expr) -> list[int]:
-    return sorted(map(input_index, feature.free_symbols))
-
-
-def _derivative(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
-    """The derivative away from jumps, as autodiff frameworks define it."""
-    smooth = expression.replace(sympy.Mod, lambda a, b: a - b * sympy.floor(a / b))
-    smooth = smooth.replace(sympy.frac, lambda a: a - sympy.floor(a))
-    steps = {step: sympy.Dummy(real=True) for step in smooth.atoms(sympy.floor, sympy.ceiling, sympy.sign)}
-    slope = smooth.xreplace(steps).diff(symbol).xreplace({dummy: step for step, dummy in steps.items()})
-    return slope.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
 
 
 def _tidy(coefficient: float) -> float:

@@ -11,7 +11,7 @@ import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean
 
-from ..slots import evaluator, input_index, input_symbol
+from ..features import evaluator, input_index, input_symbol
 from .schema import require
 
 MAX_DEPTH = 64
@@ -22,7 +22,8 @@ _FUNCTIONS = """
     Add Mul Pow exp log sin cos tan cot sec csc sinc asin acos atan acot asec acsc atan2
     sinh cosh tanh coth sech csch asinh acosh atanh acoth asech acsch
     Abs sign floor ceiling frac Mod Min Max Heaviside re im arg conjugate
-    erf erfc erfi erfinv gamma loggamma LambertW besselj bessely besseli besselk Si Ci Ei airyai airybi
+    erf erfc erfi erfinv gamma loggamma factorial LambertW
+    besselj bessely besseli besselk Si Ci Ei airyai airybi
     Piecewise Equality Unequality LessThan StrictLessThan GreaterThan StrictGreaterThan And Or Not Xor ITE
 """
 _OPERATIONS: dict[str, Callable[..., Any]] = {name: getattr(sympy, name) for name in _FUNCTIONS.split()}
@@ -105,7 +106,7 @@ def _exact_bits(expression: sympy.Basic) -> int:
     parts = [_exact_bits(argument) for argument in expression.args]
     if isinstance(expression, sympy.Rational):
         bits = int(max(abs(expression.p), expression.q)).bit_length()
-    elif isinstance(expression, sympy.Pow | sympy.gamma | sympy.loggamma) or (
+    elif isinstance(expression, sympy.Pow | sympy.gamma | sympy.loggamma | sympy.factorial) or (
         isinstance(expression, sympy.exp) and expression.has(sympy.log)
     ):
         bits = (parts[0] + 1) << parts[-1]
