@@ -14,7 +14,7 @@ State = NDArray[np.complex128]
 Parts = list[cirq.Operation]
 
 # The tests check these decompositions, global phase included, so that compiling need not.
-_SOUND = frozenset(
+SOUND = frozenset(
     {
         *(cirq.HPowGate, cirq.CYPowGate, cirq.CCXPowGate, cirq.CCYPowGate, cirq.CCZPowGate),
         *(cirq.PhasedXPowGate, cirq.PhasedXZGate, cirq.PhasedISwapPowGate, cirq.PauliInteractionGate),
@@ -55,7 +55,7 @@ class Decomposer:
         widest = _MAX_STATE_QUBITS if hasattr(kind, "_apply_unitary_") else _MAX_MATRIX_QUBITS
         if (
             parts is None
-            or kind in _SOUND
+            or _is_sound(_subject(operation))
             or (kind, controlled) in self._passed
             or len(operation.qubits) > widest
         ):
@@ -75,6 +75,13 @@ class Decomposer:
 
 def _subject(operation: cirq.Operation) -> Any:
     return operation if operation.gate is None else operation.gate
+
+
+def _is_sound(subject: Any) -> bool:
+    # Cirq drops this gate's global shift when it resolves the symbols, but keeps it in the parts.
+    if isinstance(subject, cirq.PhasedISwapPowGate) and subject.global_shift:
+        return False
+    return type(subject) in SOUND
 
 
 def _stated_parts(operation: cirq.Operation) -> Parts | None:

@@ -109,7 +109,7 @@ UNITARY = {
     ),
     cirq.PhasedFSimGate: lambda angle, rng: cirq.PhasedFSimGate(*(angle() for _ in range(5))),
     cirq.PhasedISwapPowGate: lambda angle, rng: cirq.PhasedISwapPowGate(
-        phase_exponent=angle(), exponent=angle(), global_shift=rng.choice([0, 0.3])
+        phase_exponent=angle(), exponent=angle()
     ),
     cirq.PhasedXPowGate: lambda angle, rng: cirq.PhasedXPowGate(
         phase_exponent=angle(), exponent=angle(), global_shift=rng.choice([0, 0.3])

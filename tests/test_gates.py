@@ -7,12 +7,14 @@ from numpy.testing import assert_allclose
 from qiskit import qasm2
 
 import cqnn
+from cqnn.decomposition import SOUND
 from tests.gate_cases import ABSTRACT, NOT_UNITARY, UNITARY
 from tests.oracles import Case, expectation
 from tests.test_export import qiskit_output
 
 a, b, x = sympy.symbols("a b x")
 Q = cirq.LineQubit.range(24)
+SHIFTED = cirq.PhasedISwapPowGate(exponent=a, global_shift=0.3)(*Q[:2])
 CONTROLS = [(), (1,), (0,), (0, 1)]
 
 
@@ -79,6 +81,22 @@ def test_files_exports_and_qsim_agree(kind, tmp_path):
     assert qiskit_output(model, qasm2.loads(cqnn.to_qasm(model, x=X[0]))) == pytest.approx(expected[0])
     pytest.importorskip("qsimcirq")
     assert_allclose(net.predict(params, X, "qsim"), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in UNITARY if kind in SOUND], ids=lambda kind: kind.__name__)
+def test_decompositions_that_go_unchecked_are_exact(kind):
+    rng = np.random.default_rng(0)
+
+    def angle():
+        return [a, b, 2 * a + 1, rng.integers(-4, 5) / 2, 4 * rng.normal()][rng.integers(5)]
+
+    for _ in range(12):
+        operation, values = placed(UNITARY[kind](angle, rng), (), rng), {a: 5 * rng.normal(), b: rng.normal()}
+        own, made = (
+            cirq.resolve_parameters(cirq.Circuit(operations), values)
+            for operations in (operation, cirq.decompose_once(operation))
+        )
+        assert_allclose(*(circuit.unitary(sorted(operation.qubits)) for circuit in (own, made)), atol=1e-12)
 
 
 @pytest.mark.parametrize("gate", NOT_UNITARY, ids=lambda gate: type(gate).__name__)
@@ -231,6 +249,7 @@ def test_a_wide_fixed_gate_is_what_its_unitary_says(controls):
         cirq.CircuitOperation(cirq.FrozenCircuit(Stated(1, a, phased, ry_on(0))(Q[0]))).controlled_by(Q[1]),
         cirq.ParallelGate(Reversed(exponent=a), 24)(*Q).with_tags("note"),
         TwoFaced(a)(Q[0]),
+        SHIFTED.controlled_by(Q[2]),
         Wide(16, a, ry, ry_on(1))(*Q[:16]),
         Wide(16, 0.7, ry, ry_on(1))(*Q[:16]),
     ],
@@ -243,8 +262,8 @@ def test_parts_that_disagree_with_the_unitary_are_refused(operation):
 
 @pytest.mark.parametrize(
     "operation",
-    [Stated(1, a, phased, ry_on(0))(Q[0]), Wide(14, a, ry, ry_on(0))(*Q[:14])],
-    ids=["a phase without a control", "wide"],
+    [Stated(1, a, phased, ry_on(0))(Q[0]), Wide(14, a, ry, ry_on(0))(*Q[:14]), SHIFTED],
+    ids=["a phase without a control", "wide", "a shift without a control"],
 )
 def test_parts_that_agree_are_used(operation):
     assert_matches(surrounded(operation))
