@@ -5,7 +5,7 @@ import numpy as np
 from ..validation import Array
 from .gauss_newton import Quadratic
 from .objective import Objective
-from .optimizer import Mask, Optimizer, advance, diagonals, dot, negligible
+from .optimizer import Mask, Optimizer, advance, diagonals, dot, endings
 
 MAX_ENTRIES = 2**26
 """The largest matrix that a restart may need: half a gigabyte, or 8,192 parameters on as many outputs."""
@@ -46,9 +46,10 @@ class LevenbergMarquardt(Optimizer):
         gain = self.loss - model.loss
         expected = dot(move, self.damping[:, None] * move - self.model.gradient) / 2
         self.damping = adjusted_damping(self.damping, gain, expected)
+        gradients = self.model.gradient, model.gradient
+        ends = endings(self.params, self.loss, move, gain, expected, gradients, self.tol)
         self._accept(gain > 0, params, model)
-        flat = np.maximum(np.abs(gain), expected) <= self.tol * self.loss
-        return {"diverged": ~finite, "converged": flat | negligible(move, self.params)}
+        return {"diverged": ~finite, **ends}
 
     def _mean_curvature(self) -> Array:
         mean: Array = diagonals(self.model.gram).mean(axis=1)

@@ -1,8 +1,9 @@
 """Losses, each a function of the outputs F and the targets y."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,10 @@ from scipy.special import expit
 
 from .. import validation as check
 from ..validation import Array, on_host
+from .slope_check import check_slope
 
 LossFunction = Callable[[Array, Array], tuple[ArrayLike, ArrayLike]]
+_CHECK_EVERY = 20  # iterations; a stall takes longer than this to stop a restart
 
 
 class Terms(NamedTuple):
@@ -89,25 +92,30 @@ class UserLoss:
 
     function: LossFunction
     shape: tuple[int, ...]
+    _calls: Iterator[int] = field(default_factory=count, compare=False)
 
     def targets(self, y: Array) -> Array:
         return y
 
     def mean(self, outputs: Array, y: Array) -> tuple[Array, Array]:
-        values, slopes = zip(*(self._one(restart, on_host(y)) for restart in on_host(outputs)), strict=True)
-        return np.array(values), np.reshape(slopes, outputs.shape)
+        restarts, y = on_host(outputs).reshape(-1, *self.shape), on_host(y).reshape(self.shape)
+        values, slopes = zip(*(self._one(restart, y) for restart in restarts), strict=True)
+        if next(self._calls) % _CHECK_EVERY == 0:
+            for restart, slope in zip(restarts, slopes, strict=True):
+                check_slope(lambda nearby: self._one(nearby, y)[0], restart, slope)
+        return np.array([value.mean() for value in values]), np.reshape(slopes, outputs.shape)
 
-    def _one(self, outputs: Array, y: Array) -> tuple[float, Array]:
-        result: Any = self.function(outputs.reshape(self.shape), y.reshape(self.shape).copy())
+    def _one(self, outputs: Array, y: Array) -> tuple[Array, Array]:
+        result: Any = self.function(outputs.copy(), y.copy())
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError(f"loss must return (value, derivative in F); got {type(result).__name__}")
-        value, slope = (np.asarray(part, float) for part in result)
+        value, slope = (np.array(part, float) for part in result)
         if value.shape not in ((), self.shape) or slope.shape != self.shape:
             raise ValueError(
                 f"loss must return a value of shape () or {self.shape} and a derivative of shape "
                 f"{self.shape}; got {value.shape} and {slope.shape}"
             )
-        return value.mean(), slope / value.size
+        return value, slope / value.size
 
 
 _NAMED = {"squared": Squared(), "huber": Huber(), "logistic": Logistic()}

@@ -70,10 +70,30 @@ def chosen(rows: Mask, new: Array, old: Array) -> Array:
     return np.where(rows if new.ndim == 1 else rows[:, None], new, old)
 
 
-def negligible(step: Array, params: Array) -> Mask:
-    """Whether each step is down to rounding error."""
-    small: Mask = dot(step, step) <= 1e-30 * dot(params, params)
-    return small
+def endings(
+    params: Array,
+    loss: Array,
+    move: Array,
+    gain: Array,
+    expected: Array,
+    gradients: tuple[Array, Array],
+    tol: float,
+) -> dict[str, Mask]:
+    """The restarts whose move no longer changes the loss, or is down to rounding error.
+
+    Rejections shrink a move away from a minimum too. Such a restart has stalled: its loss is noisy or not
+    finite nearby, or the `gradients` at the two ends of the move show that it could still fall.
+    """
+    flat = np.maximum(np.abs(gain), expected) <= tol * np.abs(loss)
+    ended = flat | (dot(move, move) <= 1e-30 * dot(params, params))
+    if not ended.any():
+        return {"converged": ended}
+    before, after = (dot(gradient, move) for gradient in gradients)
+    # The fall to the bottom of a parabola along the move, looking no further than about one radian.
+    fall = before**2 / (2 * np.abs(after - before) + np.abs(before) * np.sqrt(dot(move, move)) + 1e-300)
+    doubt = np.minimum(np.maximum(np.abs(gain), fall), np.abs(loss))
+    settled = doubt <= max(tol**0.5, 1e-5) * np.abs(loss) + 1e-10
+    return {"converged": ended & settled, "stalled": ended & ~settled}
 
 
 def minimise(optimizer: Optimizer, max_iter: int, target_loss: float, report: Report) -> list[Restart]:

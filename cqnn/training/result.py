@@ -17,7 +17,7 @@ class Restart:
     history: Array
     """The loss at the start and after each iteration, (n_iter + 1,)."""
     stop_reason: str
-    """One of "converged", "target_loss", "max_iter" and "diverged"."""
+    """One of "converged", "stalled", "target_loss", "max_iter" and "diverged"."""
 
     @property
     def loss(self) -> float:
