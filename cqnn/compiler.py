@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from . import readouts
 from .angles import AngleReader
-from .decomposition import Decomposer
+from .decomposition import SOUND, Decomposer
 from .gate_forms import Form, is_written_as_rotation, rotation_forms
 from .program import MAX_GATES, MAX_MATRIX_QUBITS, MAX_QUBITS, Fixed, Gate, Program, Rotation
 from .slots import ONE, SlotTable, Terms
@@ -113,8 +113,7 @@ class _Lowering:
                 yield _as_matrix(qubits, operation)
             elif forms := rotation_forms(gate):
                 yield from (rotation for form in forms for rotation in self._rotations(qubits, form))
-            # Cirq decomposes some matrices only up to a phase, which a control would make visible.
-            elif fixed and isinstance(gate, cirq.ControlledGate):
+            elif fixed and isinstance(gate, cirq.ControlledGate) and not _is_better_in_parts(gate):
                 yield _as_matrix(qubits, operation)
             else:
                 yield from self._decomposed(qubits, operation)
@@ -154,6 +153,11 @@ def check_size(n_gates: int) -> None:
 
 def _is_fixed(gate: cirq.Gate | cirq.Operation) -> bool:
     return not cirq.is_parameterized(gate) and cirq.has_unitary(gate)
+
+
+def _is_better_in_parts(gate: cirq.ControlledGate) -> bool:
+    """Cirq decomposes some matrices only roughly, so only an exact gate too wide for a matrix is."""
+    return gate.num_qubits() > MAX_MATRIX_QUBITS and type(gate.sub_gate) in SOUND
 
 
 def _as_matrix(qubits: tuple[int, ...], operation: cirq.Operation) -> Fixed:

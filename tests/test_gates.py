@@ -269,6 +269,15 @@ def test_parts_that_agree_are_used(operation):
     assert_matches(surrounded(operation))
 
 
+@pytest.mark.parametrize(
+    ("gate", "controls"),
+    [(cirq.QuantumFourierTransformGate(9), ()), (cirq.ParallelGate(cirq.H, 8), (0,)), (cirq.H, (1,) * 8)],
+    ids=["Fourier transform", "parallel", "many controls"],
+)
+def test_fixed_gates_too_wide_for_a_matrix_compile_by_parts(gate, controls):
+    assert_matches(surrounded(placed(gate, controls, np.random.default_rng(0))))
+
+
 def test_gates_too_wide_to_simulate_compile_by_parts():
     qubits = cirq.LineQubit.range(40)
     circuit = cirq.Circuit(cirq.ParallelGate(cirq.ry(a), 40)(*qubits), Wide(40, b, ry, ry_on(0))(*qubits))
