@@ -19,6 +19,7 @@ class Walk:
         self,
         operations: Sequence[tuple[int, int, int, int, int, NDArray[np.int64]]],
         steps: NDArray[np.int64],
+        scales: Sequence[float],
         /,
     ) -> None: ...
     def count_exact(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..program import Direction, Pauli, Readout
+from .relations import leftovers
 from .transfer import LETTERS
 
 
@@ -37,7 +38,10 @@ def links(readouts: Sequence[Readout], qubits: Sequence[int]) -> Iterator[tuple[
     starts = defaultdict(list)
     constants = []
     for index, readout in enumerate(readouts):
+        zeros = leftovers(term.coefficient for term in readout)
         for coefficient, factors in readout:
+            if coefficient in zeros:
+                continue
             label = index
             ordered = sorted(factors, key=lambda factor: rank[factor.qubit])
             for factor in reversed(ordered[1:]):

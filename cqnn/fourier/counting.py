@@ -18,6 +18,7 @@ from .walk import Walk, walk_of
 from .weights import exact_weights, generic_params, weights_at
 
 BUDGET = Budget(n_bytes=2.5e9, n_products=3e10)
+_QUICK_BUDGET = Budget(n_bytes=3e8, n_products=1e9)
 
 
 def count(net: Any) -> int:
@@ -36,6 +37,14 @@ def count(net: Any) -> int:
             f"gates (up to {brief(frequencies.most_sums())}) takes too much {resource}; use fourier.bound, "
             "or fewer qubits or layers"
         ) from None
+
+
+def quick_count(walk: Walk, frequencies: Frequencies) -> int | None:
+    """N_h, or None if it takes more than about a second."""
+    try:
+        return count_within(walk, frequencies, _QUICK_BUDGET)
+    except _fourier.OverBudget:
+        return None
 
 
 def count_within(walk: Walk, frequencies: Frequencies, budget: Budget) -> int:
@@ -61,7 +70,7 @@ def _unproven_stages(walk: Walk, frequencies: Frequencies) -> tuple[list[list[in
     free = [slot is not None and bool(walk.free[slot]) for _, slot in walk.angles] + [False]
     group: symmetry.Group = ()
     ends, unproven = [], 0
-    for operation, _, rotation, encoding in walk.steps:
+    for operation, _, rotation, encoding, _ in walk.steps:
         if splits := encoding >= 0:
             ends.append((group, rotation))
         group, safe = after(

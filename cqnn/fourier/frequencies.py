@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from .._fourier import PRIME
 from ..slots import ONE, SlotTable
 from ..validation import Array
-from .relations import combinations
+from .relations import combinations, leftovers
 
 Coordinates = dict[Hashable, Fraction]
 
@@ -42,6 +42,10 @@ class Frequencies:
         )
 
     @classmethod
+    def unrelated(cls, n_encodings: int) -> Self:
+        return cls(_shifts(n_encodings, {}), {})
+
+    @classmethod
     def at(cls, slopes: Array, constants: Container[float] = ()) -> Self:
         """For these values, (n_encodings, n_inputs). `constants` are the sizes that no parameter sets."""
         vectors = [{column: c for column, c in enumerate(row) if c} for row in slopes.tolist()]
@@ -49,6 +53,7 @@ class Frequencies:
 
     @classmethod
     def _from_vectors(cls, vectors: Sequence[Mapping[Any, float]], constants: Container[float] = ()) -> Self:
+        vectors = _without_leftovers(vectors)
         users = Counter(column for vector in vectors for column in vector)
         shared: dict[int, Coordinates] = {
             gate: {} for gate, vector in enumerate(vectors) if not any(users[c] == 1 for c in vector)
@@ -58,7 +63,8 @@ class Frequencies:
             for column, value in vectors[gate].items():
                 columns[column].append((gate, value))
         for done, (column, entries) in enumerate(columns.items(), 1):
-            exact = combinations((abs(value) for gate, value in entries if gate in shared), constants)
+            sizes = (abs(value) for gate, value in entries if gate in shared)
+            exact = combinations(sizes, constants, alone=all(len(vectors[gate]) == 1 for gate, _ in entries))
             for gate, value in entries:
                 if gate in shared:
                     sign = 1 if value > 0 else -1
@@ -96,6 +102,18 @@ class Frequencies:
         """The same for some of the encodings, in this order."""
         shared = {index: self.shared[gate] for index, gate in enumerate(encodings) if gate in self.shared}
         return type(self)([self.shifts[gate] for gate in encodings], shared)
+
+
+def _without_leftovers(vectors: Sequence[Mapping[Any, float]]) -> Sequence[Mapping[Any, float]]:
+    sizes = [abs(value) for vector in vectors for value in vector.values()]
+    if min(sizes, default=1) > 1e-14 * max([1, *sizes]):
+        return vectors
+    columns = defaultdict(list)
+    for vector in vectors:
+        for column, value in vector.items():
+            columns[column].append(value)
+    zeros = {column: leftovers(values) for column, values in columns.items()}
+    return [{c: value for c, value in vector.items() if value not in zeros[c]} for vector in vectors]
 
 
 def _shifts(n_encodings: int, shared: Mapping[int, Coordinates]) -> list[Shift]:

@@ -11,14 +11,16 @@ from ..memory import TooLargeError
 from ..model import as_model
 from ..validation import Array
 from .arguments import in_user_units, last_argument, model_and_sets, pattern_signs, shaped
-from .counting import BUDGET
+from .counting import BUDGET, quick_count
 from .frequencies import Frequencies
 from .listing import list_terms, spectrum
+from .relations import meet_by_chance
 from .transfer import Complex
 from .walk import Walk, walk_of
 from .weights import keep_branches, weights_at
 
 _WEIGHTS_AT_ONCE = 2_000_000
+_LISTED_FOR_POWER = 200_000
 
 
 class Harmonic(NamedTuple):
@@ -80,7 +82,7 @@ def power(source: Any, params: ArrayLike | None = None) -> Any:
     """Σ |c|² over the whole spectrum, which is the output's mean square over all inputs, for each readout."""
     model = as_model(source, params)
     walk = walk_of(model.net.program)
-    sets, (frequencies, _) = model.params[None], walk.frequencies_at(model.params)
+    sets, frequencies = model.params[None], _frequencies_for_power(walk, model.params)
     if not frequencies.shared:
         with suppress(OverBudget):
             total = np.array(walk.native.power(weights_at(walk, sets)[0], BUDGET))
@@ -92,3 +94,14 @@ def power(source: Any, params: ArrayLike | None = None) -> Any:
     except TooLargeError as error:
         cause = "equal frequencies" if frequencies.shared else f"{walk.program.n_qubits} qubits"
         raise TooLargeError(f"with {cause}, this network's power needs its spectrum, and {error}") from None
+
+
+def _frequencies_for_power(walk: Walk, params: Array) -> Frequencies:
+    """Numbers cut short meet by chance. Past listing, they stand for the unrelated ones that they were."""
+    slopes = walk.slopes_at(params)
+    used = [column[column != 0] for column in slopes.T if column.any()]
+    if slopes.any(axis=1).all() and all(map(meet_by_chance, used)):
+        unrelated = Frequencies.unrelated(len(slopes))
+        if (size := quick_count(walk, unrelated)) is None or size > _LISTED_FOR_POWER:
+            return unrelated
+    return walk.frequencies_at(params)[0]

@@ -13,9 +13,10 @@ from ..memory import TooLargeError
 from ..model import Model, as_model
 from ..validation import Array
 from .arguments import in_user_units, input_names, last_argument, model_and_sets, shaped
-from .counting import count_within
+from .counting import quick_count
 from .frequencies import Frequencies
 from .limits import Budget, brief
+from .relations import ROUNDING
 from .series import Spectrum, leading_signs
 from .transfer import Complex, Indices
 from .walk import Walk, walk_of
@@ -23,11 +24,9 @@ from .weights import special_slots, weights_at
 
 MAX_TERMS = 20_000_000
 BUDGET = Budget(n_bytes=3e9, n_products=5e9)
-_SIZING_BUDGET = Budget(n_bytes=3e8, n_products=1e9)
 _NUMBERS_AT_ONCE = 2_000_000
 _SHORT_LISTING = 4e7  # patterns times the size of an operator
 _APART = 1e-13  # of the highest possible frequency, and well above its rounding
-_MATCH = 1e-9  # of the highest possible frequency
 
 
 class Terms(NamedTuple):
@@ -54,7 +53,26 @@ def spectrum(source: Any, params: ArrayLike | None = None) -> Spectrum:
         reach = np.abs(slopes / model.input_scale).sum(axis=0)
         if (np.diff(result.frequencies[:, :1], axis=0) > _APART * reach[:1]).all():
             return result
-    return _whole(source, model, list_terms(walk, weights, *_listable(walk, model.params)))
+    frequencies, slopes = _listable(walk, model.params)
+    result = _whole(source, model, list_terms(walk, weights, frequencies, slopes))
+    rounding, blurred = _rounding(slopes)
+    if blurred.any() and not np.diff(result.frequencies, axis=0).any(axis=1).all():
+        raise _blurred(rounding[blurred])
+    return result
+
+
+def _rounding(slopes: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """For each input, how far off a listed frequency can be, and whether that could hide a gate's part."""
+    sizes = np.abs(slopes)
+    rounding = (2 * ROUNDING + len(sizes) * np.finfo(float).eps) * sizes.sum(axis=0)
+    return rounding, rounding > 1e-3 * sizes.min(axis=0, initial=np.inf, where=sizes > 0)
+
+
+def _blurred(rounding: Array) -> ValueError:
+    return ValueError(
+        f"the gates' frequencies differ so much in size that their sums are known only to "
+        f"{rounding.max():.1e}, which does not tell them apart; use fourier.harmonic or fourier.count"
+    )
 
 
 def _whole(source: Any, model: Model, terms: Terms) -> Spectrum:
@@ -109,8 +127,8 @@ def coefficients(
 def _aligned(walk: Walk, sets: Array, wanted: Array) -> Iterator[tuple[slice, Complex]]:
     """The coefficients for sets that have the same frequencies, as many sets at a time as fit in memory."""
     frequencies, slopes = _listable(walk, sets[0])
-    reach = np.abs(slopes).sum(axis=0)
-    reach[reach == 0] = 1
+    rounding, blurred = _rounding(slopes)
+    unit = np.where(rounding, rounding, 1e-100)
     part = slice(0, 1)
     while len(chunk := sets[part]):
         weights = weights_at(walk, chunk)
@@ -119,11 +137,14 @@ def _aligned(walk: Walk, sets: Array, wanted: Array) -> Iterator[tuple[slice, Co
         # The extra column of zeros is where the tree points when it finds nothing.
         table = np.zeros((len(chunk), len(first) + 1, terms.coefficients.shape[1]), complex)
         table[terms.sets, line] = terms.coefficients
-        tree = scipy.spatial.KDTree(np.column_stack([terms.frequencies[first] / reach, np.zeros(len(first))]))
-        points = np.column_stack([wanted / reach, np.zeros(len(wanted))])
+        tree = scipy.spatial.KDTree(np.column_stack([terms.frequencies[first] / unit, np.zeros(len(first))]))
+        points = np.column_stack([wanted / unit, np.zeros(len(wanted))])
         (near, direct), (far, mirrored) = (
-            tree.query(p, distance_upper_bound=_MATCH) for p in (points, -points)
+            tree.query(signed, p=np.inf, distance_upper_bound=1) for signed in (points, -points)
         )
+        distances = np.minimum(near, far)
+        if blurred.any() and distances[distances <= 1].any():
+            raise _blurred(rounding[blurred])
         yield part, np.where((near <= far)[:, None], table[:, direct], table[:, mirrored].conj())
         part = slice(part.stop, part.stop + 1 + _NUMBERS_AT_ONCE // (table[0].size + weights.shape[1]))
 
@@ -134,7 +155,8 @@ def list_terms(walk: Walk, weights: Complex, frequencies: Frequencies, slopes: A
             weights, frequencies.shifts, slopes, BUDGET, threads.limit
         )
     except _fourier.OverBudget as resource:
-        raise _refusal(frequencies, _size(walk, frequencies), f"takes too much {resource} to list") from None
+        size = quick_count(walk, frequencies)
+        raise _refusal(frequencies, size, f"takes too much {resource} to list") from None
     return Terms(np.repeat(np.arange(len(sizes)), sizes), keys[:, 0], sums, values)
 
 
@@ -148,17 +170,11 @@ def _listable(walk: Walk, params: Array) -> tuple[Frequencies, Array]:
             np.arange(len(params)), table.param[np.isin(table.slot, special_slots(walk, params))]
         )
         special &= ~program.groups["omega"]
-        size = _size(walk_of(program.bind(special, params[special])) if special.any() else walk, frequencies)
+        bound = walk_of(program.bind(special, params[special])) if special.any() else walk
+        size = quick_count(bound, frequencies)
         if size is None or size > MAX_TERMS:
             raise _refusal(frequencies, size, f"is past the {MAX_TERMS:,} that can be listed")
     return frequencies, slopes
-
-
-def _size(walk: Walk, frequencies: Frequencies) -> int | None:
-    try:
-        return count_within(walk, frequencies, _SIZING_BUDGET)
-    except _fourier.OverBudget:
-        return None
 
 
 def _refusal(frequencies: Frequencies, size: int | None, reason: str) -> TooLargeError:

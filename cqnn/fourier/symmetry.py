@@ -11,6 +11,7 @@ the strings P and GP is safe if some symmetry anticommutes with G.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 from .transfer import anticommute, encode
 
@@ -34,6 +35,13 @@ class Permute:
 
 
 @dataclass(frozen=True)
+class Mix:
+    """Any gate on these qubits."""
+
+    positions: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Enter:
     """A qubit that joins with these letters at fixed weights, and perhaps others at free ones."""
 
@@ -48,7 +56,7 @@ class Leave:
     position: int
 
 
-Effect = Turn | Permute | Enter | Leave
+Effect = Turn | Permute | Mix | Enter | Leave
 
 
 def after(group: Group, effect: Effect, *, free: bool, splits: bool, own: bool) -> tuple[Group, bool]:
@@ -66,6 +74,9 @@ def after(group: Group, effect: Effect, *, free: bool, splits: bool, own: bool) 
             return _span([*kept, axis] if free or own else kept), safe
         case Permute(mask, images):
             return _span(string & ~mask | images[string & mask] for string in group), True
+        case Mix(positions):
+            letters_there = (encode(letter, [position]) for position in positions for letter in "XZ")
+            return _span(reduce(_commuting, letters_there, group)), False
         case Enter(position, letters):
             new = [s for s in (1, 2, 3) if len({anticommute(s, letter) for letter in letters}) <= 1]
             return _span([*group, *(letter << 2 * position for letter in new)]), False

@@ -2,14 +2,17 @@
 
 Harmonics are not orthogonal on a finite window, so the spectrum's largest terms can cancel there. Tones are
 fitted to the prediction itself instead, one at a time, with all their frequencies refined together.
+A trend would take many false tones, so that is done with and without a polynomial, and the simplest fit wins.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,28 +25,48 @@ from ..validation import Array
 from .arguments import input_names, last_argument
 from .listing import spectrum
 from .series import Tabular, frequency_columns, leading_signs
+from .transfer import Indices
 
 # Below, each input is scaled to [−1/2, 1/2], so the resolution is 2π.
-_CLOSEST = 1.5 * math.pi  # closer tones could cancel each other, at any amplitude
-_SLOWEST_FIRST, _SLOWEST = 1.0, math.pi  # and so could a slow tone and the offset
 _WEAKEST = 0.01  # of the strongest
+_FAINTEST = 0.001  # of the prediction's standard deviation
+_DETAILS = np.array([0.1, 0.05, 0.02])  # of the same
+_CLEAN, _EXACT = 1e-5, 1e-12  # of its variance
+_PRICE = 0.5  # each number in a fit must lower the logarithm of its error by this much
+_MAX_POWERS = 70
 _MAX_CELLS = 2**20
 _SEARCHED = 3  # dimensions in one periodogram
 _MAX_HINTS, _LISTED_ENCODINGS = 64, 12
 
 
+class _Form(NamedTuple):
+    """The trend's degree, and the room that tones need lest they cancel it or each other at any amplitude."""
+
+    degree: int
+    slowest_first: float
+    slowest: float
+    closest: float = 1.5 * math.pi
+
+
+_FORMS = _Form(0, 1.0, math.pi), _Form(2, math.pi, math.pi), _Form(4, 2 * math.pi, 2 * math.pi)
+_CROWDED = _Form(0, 0.05, 0.05, 0.2)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Peaks(Tabular):
-    """The prediction as offset + Σ_j amplitudes[j] · cos(frequencies[j] · x + phases[j]), strongest first.
+    """The prediction as offset + trend + Σ_j amplitudes[j] · cos(frequencies[j] · x + phases[j]).
 
     Attributes
     ----------
     frequencies
-        Angular frequencies (k, n). Of ±Ω, the one that is positive along the input with the most cycles.
+        Angular frequencies (k, n), strongest first. Of ±Ω, the one that is positive along the input with
+        the most cycles.
+    trend
+        A polynomial in x − `centre`, as {each input's power: coefficient}. It is empty if tones will do.
     resolution
-        2π over each input's range, (n,). Tones closer than that may be reported as one.
+        2π over each input's range, (n,). Closer tones are parted only if nothing else is in the prediction.
     explained
-        The share of the prediction's variance that the tones account for.
+        The share of the prediction's variance that the tones and the trend account for.
     """
 
     frequencies: Array
@@ -53,6 +76,8 @@ class Peaks(Tabular):
     resolution: Array
     explained: float
     input_names: tuple[str, ...]
+    trend: dict[tuple[int, ...], float]
+    centre: Array
 
     def __len__(self) -> int:
         return len(self.amplitudes)
@@ -67,7 +92,8 @@ class Peaks(Tabular):
     @property
     def summary(self) -> str:
         resolution = ", ".join(f"{width:.3g}" for width in self.resolution)
-        return f"Peaks: {len(self)}, with {self.explained:.2%} of the variance; resolution {resolution}"
+        found = f"{len(self)} and a trend" if self.trend else len(self)
+        return f"Peaks: {found}, with {self.explained:.2%} of the variance; resolution {resolution}"
 
 
 def peaks(
@@ -105,16 +131,19 @@ def peaks(
 
     found = []
     for readout, column in enumerate(values.T):
-        fit = _extract(points, column, slopes[:, readout], hints, max_peaks)
+        fit = _simplest(points, column, slopes[:, readout], hints, max_peaks)
         frequencies = np.zeros((len(fit.tones), len(names)))
         frequencies[:, varied] = fit.tones / span[varied]
         signs = np.sign([tone[np.abs(tone).argmax()] for tone in fit.tones])
         phases = signs * np.angle(fit.phasors * np.exp(-1j * (frequencies @ centre)))
         order = np.argsort(-np.abs(fit.phasors))
         tones = (frequencies * signs[:, None] + 0.0)[order], np.abs(fit.phasors)[order], phases[order]
-        explained = 1 - fit.residual.var() / column.var() if len(order) else 0.0
+        explained = 1 - fit.residual.var() / column.var() if len(order) or fit.form.degree else 0.0
         resolution = np.divide(2 * np.pi, span, out=np.full(len(span), np.inf), where=varied)
-        found.append(Peaks(*tones, float(fit.weights[0]), resolution, float(explained), names))
+        powers = fit.powers @ np.eye(len(names), dtype=int)[varied]
+        offset, *weights = (fit.trend / np.prod(span**powers, axis=1)).tolist()
+        trend = dict(zip(map(tuple, powers[1:].tolist()), weights, strict=True))
+        found.append(Peaks(*tones, offset, resolution, float(explained), names, trend, centre))
     return found if model.net.output_shape else found[0]
 
 
@@ -129,38 +158,90 @@ def _hints(model: Model) -> Array:
     return slopes[-_MAX_HINTS:]
 
 
-class _Fit:
-    """The least-squares offset and amplitudes for given tones (k, n)."""
+def _powers(n_inputs: int, degree: int) -> Indices:
+    """The monomials up to a degree, 1 first. Products of inputs go only as high as keeps them few."""
+    mixed = max(d for d in range(degree + 1) if math.comb(n_inputs + d, d) <= _MAX_POWERS)
+    inputs = range(n_inputs)
+    factors = [f for d in range(mixed + 1) for f in itertools.combinations_with_replacement(inputs, d)]
+    factors += [(index,) * d for d in range(mixed + 1, degree + 1) for index in inputs]
+    return np.array([np.bincount(np.array(f, int), minlength=n_inputs) for f in factors])
 
-    def __init__(self, points: Array, values: Array, tones: Array) -> None:
-        self.points, self.values, self.tones = points, values, tones
-        self.waves = np.exp(1j * (points @ tones.T))
-        self.design = np.column_stack([np.ones(len(points)), self.waves.real, -self.waves.imag])
-        self.weights = _solve(self.design, values)
-        self.phasors = self.weights[1 : len(tones) + 1] + 1j * self.weights[len(tones) + 1 :]
-        self.residual = values - self.design @ self.weights
+
+class _Fit:
+    """The least-squares trend and amplitudes for given tones (k, n)."""
+
+    def __init__(self, points: Array, values: Array, form: _Form) -> None:
+        self.points, self.values, self.form = points, values, form
+        self.powers = _powers(points.shape[1], form.degree)
+        self.monomials = np.column_stack([np.prod(points[:, p > 0] ** p[p > 0], axis=1) for p in self.powers])
+        self._tune(np.zeros((0, points.shape[1])))
+
+    def with_tones(self, tones: Array) -> "_Fit":
+        fit = copy(self)
+        fit._tune(tones)
+        return fit
+
+    def _tune(self, tones: Array) -> None:
+        self.tones, self.waves = tones, np.exp(1j * (self.points @ tones.T))
+        self.design = np.column_stack([self.waves.real, -self.waves.imag, self.monomials])
+        weights = _solve(self.design, self.values)
+        real, imaginary, self.trend = np.split(weights, [len(tones), 2 * len(tones)])
+        self.phasors = real + 1j * imaginary
+        self.residual = self.values - self.design @ weights
         self.error = float(self.residual @ self.residual)
 
-    @cached_property
+    @property
+    def is_exact(self) -> bool:
+        spread = len(self.values) * float(self.values.var())
+        return self.error <= max(_EXACT * spread, 1e-22 * float(self.values @ self.values), 1e-60)
+
+    @property
+    def cost(self) -> float:
+        """Lower for a closer fit with fewer numbers that matter, judged both coarsely and finely."""
+        sizes = np.append(np.abs(self.phasors).repeat(3), 2 * np.abs(self.trend) * self.monomials.std(axis=0))
+        details = _DETAILS * self.values.std()
+        # A tone of about half a cycle or less is likely a trend in disguise.
+        slow = np.linalg.norm(self.tones, axis=1) < 1.1 * math.pi
+        doubts = 2 * (slow & (np.abs(self.phasors) > details[0])).sum() + self.form.degree / 4
+        n_numbers = (sizes > details[:, None]).sum(axis=1) + doubts
+        return float(np.mean(_PRICE * n_numbers + np.log(self.error / len(self.values) + details**2)))
+
+    def is_clear(self, candidates: Array, others: Array, first: bool) -> Any:
+        """Whether each candidate is far enough from zero, and from the other tones and their mirrors."""
+        distances = np.linalg.norm(candidates[:, None] - np.concatenate([others, -others]), axis=-1)
+        fast = np.linalg.norm(candidates, axis=1) >= (self.form.slowest_first if first else self.form.slowest)
+        return fast & (distances >= self.form.closest).all(axis=1)
+
+    @property
     def phase_slopes(self) -> Array:
         """The fit's derivative in each tone's phase, (K, k)."""
         slopes: Array = -(self.waves * self.phasors).imag
+        return slopes
+
+    @property
+    def slopes(self) -> Array:
+        """The fit's gradient at each point, (K, n)."""
+        # A monomial's slope in an input is itself, times its power over that input.
+        trend = self.monomials * self.trend @ self.powers / self.points
+        slopes: Array = self.phase_slopes @ self.tones + trend
         return slopes
 
     def refined(self) -> "_Fit":
         """Gauss–Newton steps on the tones. One that would come too near another stays where it is."""
         fit = self
         for _ in range(30):
-            columns = (fit.phase_slopes[:, :, None] * fit.points[:, None, :]).reshape(len(fit.points), -1)
+            columns = (fit.phase_slopes[:, :, None] * fit.points[:, None, :]).reshape(
+                len(fit.points), fit.tones.size
+            )
             step = _solve(np.column_stack([columns, fit.design]), fit.residual)[: fit.tones.size]
             step = step.reshape(fit.tones.shape)
             step /= np.maximum(1, np.linalg.norm(step, axis=1, keepdims=True))
             for length in (1, 1 / 4, 1 / 16):
                 tones = fit.tones.copy()
                 for index, moved in enumerate(fit.tones + length * step):
-                    if _is_clear(moved[None], np.delete(tones, index, axis=0), first=index == 0)[0]:
+                    if fit.is_clear(moved[None], np.delete(tones, index, axis=0), first=index == 0)[0]:
                         tones[index] = moved
-                if (trial := _Fit(fit.points, fit.values, tones)).error < fit.error:
+                if (trial := fit.with_tones(tones)).error < fit.error:
                     break
             if trial.error >= fit.error * (1 - 1e-3):
                 return min(fit, trial, key=lambda candidate: candidate.error)
@@ -177,24 +258,42 @@ def _solve(design: Array, values: Array) -> Array:
     return solution
 
 
-def _is_clear(candidates: Array, others: Array, first: bool) -> Any:
-    """Whether each candidate is far enough from zero, and from the other tones and their mirrors."""
-    distances = np.linalg.norm(candidates[:, None] - np.concatenate([others, -others]), axis=-1)
-    fast = np.linalg.norm(candidates, axis=1) >= (_SLOWEST_FIRST if first else _SLOWEST)
-    return fast & (distances >= _CLOSEST).all(axis=1)
+def _simplest(points: Array, values: Array, slopes: Array, hints: Array, max_peaks: int) -> _Fit:
+    def extracted(form: _Form) -> _Fit:
+        return _extract(_Fit(points, values, form), slopes, hints, max_peaks)
+
+    fits = []
+    for fit in map(extracted, _FORMS):
+        if fit.is_exact:
+            return fit
+        fits.append(fit)
+    best = min(fits, key=attrgetter("cost"))
+    # Tones that are slow or close together are believed only where they leave nothing unexplained.
+    if best.residual.var() < _WEAKEST * values.var() and (crowded := extracted(_CROWDED)).is_exact:
+        return crowded
+    # What a parabola misses of a trend such as exp(x) pulls at the tones. That shows in a clean prediction.
+    quartic, clean = fits[-1], best.residual.var() < _CLEAN * values.var()
+    if (
+        best.form.degree
+        and clean
+        and len(quartic.tones) == len(best.tones)
+        and quartic.error < best.error / 10
+    ):
+        best = quartic
+    # Beside a trend, a tone that is held at the slowest allowed is only more of the trend.
+    free = np.linalg.norm(best.tones, axis=1) > 1.02 * best.form.slowest
+    return best.with_tones(best.tones[free]) if best.form.degree else best
 
 
-def _extract(points: Array, values: Array, slopes: Array, hints: Array, max_peaks: int) -> _Fit:
-    fit = _Fit(points, values, np.zeros((0, points.shape[1])))
-    rounding = max(1e-12 * fit.error, 1e-22 * float(values @ values), 1e-60)
-    while len(fit.tones) < max_peaks and fit.error > rounding:
-        hinted = hints[_is_clear(hints, fit.tones, first=not len(fit.tones))]
-        candidates = np.concatenate([hinted, *_candidates(fit, slopes - fit.phase_slopes @ fit.tones)])
+def _extract(fit: _Fit, slopes: Array, hints: Array, max_peaks: int) -> _Fit:
+    while len(fit.tones) < max_peaks and not fit.is_exact:
+        hinted = hints[fit.is_clear(hints, fit.tones, first=not len(fit.tones))]
+        candidates = np.concatenate([hinted, *_candidates(fit, slopes - fit.slopes)])
         if not len(candidates):
             break
-        best = candidates[np.abs(fit.residual @ np.exp(1j * (points @ candidates.T))).argmax()]
-        trial = _Fit(points, values, np.vstack([fit.tones, best])).refined()
-        if abs(trial.phasors[-1]) < _WEAKEST * np.abs(trial.phasors).max():
+        best = candidates[np.abs(fit.residual @ np.exp(1j * (fit.points @ candidates.T))).argmax()]
+        trial = fit.with_tones(np.vstack([fit.tones, best])).refined()
+        if abs(trial.phasors[-1]) < max(_WEAKEST * np.abs(trial.phasors).max(), _FAINTEST * fit.values.std()):
             break
         fit = trial
     return fit
@@ -227,4 +326,4 @@ def _candidates(fit: _Fit, slopes: Array) -> Iterator[Array]:
         strongest = np.argsort(-strength, axis=None)[:256]
         turns = np.column_stack(np.unravel_index(strongest, strength.shape)) / shape
         tones = 2 * np.pi * (turns - np.rint(turns)) / width @ basis.T
-        yield tones[_is_clear(tones, fit.tones, first=not len(fit.tones))][:1]
+        yield tones[fit.is_clear(tones, fit.tones, first=not len(fit.tones))][:1]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache, reduce
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..validation import Array
 
@@ -32,6 +32,11 @@ class Clifford:
     to: Indices
     source: Indices
     signs: Array
+
+
+def rounding_of(angles: ArrayLike) -> Array:
+    """How close to a special value each angle is taken to be that value. One of many turns is less sharp."""
+    return np.clip(1e-15 * np.abs(angles), NEGLIGIBLE, 1e-10)
 
 
 def encode(letters: str, positions: Iterable[int]) -> int:
@@ -75,14 +80,22 @@ def quarter_turns(paulis: str, count: int) -> Clifford:
     return Clifford(to[values != 0], source[values != 0], values[values != 0])
 
 
-@lru_cache(maxsize=256)
-def clifford(matrix_bytes: bytes, n_qubits: int) -> Clifford | None:
-    """The unitary with these entries, if it is a Clifford gate."""
+@lru_cache(maxsize=4)
+def on_strings(matrix_bytes: bytes, n_qubits: int) -> Array:
+    """The unitary with these entries, as a table with each string's image in a row."""
     size = 2**n_qubits
     unitary = np.frombuffer(matrix_bytes, np.complex128).reshape(size, size)
     letters = np.arange(size * size)[:, None] >> 2 * np.arange(n_qubits) & 3
     strings = np.array([reduce(np.kron, _MATRICES[row]) for row in letters])
-    table = np.tensordot(unitary.conj().T @ strings @ unitary, strings.conj(), ((1, 2), (1, 2))).real / size
+    images = unitary.conj().T @ strings @ unitary
+    table: Array = np.tensordot(images, strings.conj(), ((1, 2), (1, 2))).real / size
+    return table
+
+
+@lru_cache(maxsize=256)
+def clifford(matrix_bytes: bytes, n_qubits: int) -> Clifford | None:
+    """The unitary with these entries, if it is a Clifford gate."""
+    table = on_strings(matrix_bytes, n_qubits)
     if np.abs(table - np.rint(table)).max() > NEGLIGIBLE:
         return None
     source, to = np.nonzero(np.rint(table))

@@ -24,7 +24,7 @@ from .bonds import Link, Weight, links
 from .frequencies import Frequencies
 from .limits import check_series
 from .order import last_uses, schedule
-from .transfer import NEGLIGIBLE, Clifford, Indices
+from .transfer import Clifford, Indices
 
 MAX_OPERATOR_SIZE = 4**11
 MAX_ENTRIES = 30_000_000
@@ -51,6 +51,8 @@ class Step(NamedTuple):
     """Counted from the first rotation's weights, or, if the step is no rotation, from the first constant."""
     rotation: int = -1
     encoding: int = -1
+    scale: float = 0
+    """The size of the numbers that its weights come from. The cosine of π/2 − 10⁻⁶ has only ten digits."""
 
 
 @dataclass(eq=False)
@@ -104,10 +106,12 @@ class Walk:
 
     @cached_property
     def native(self) -> _fourier.Walk:
-        operation, first_weight, rotation, encoding = np.array(self.steps).T
+        operation, first_weight, rotation, encoding = np.array([step[:-1] for step in self.steps]).T
         first_weight = first_weight + (rotation < 0) * self.first_constant
         return _fourier.Walk(
-            [op[:-1] for op in self.operations], np.column_stack([operation, first_weight, encoding])
+            [op[:-1] for op in self.operations],
+            np.column_stack([operation, first_weight, encoding]),
+            [step.scale for step in self.steps],
         )
 
 
@@ -157,7 +161,8 @@ class _Builder:
         if table.has_params[gate.slot] or table.has_inputs[gate.slot]:
             self._turn(gate.paulis, gate.qubits, Weight(1.0, gate.slot), bool(table.has_inputs[gate.slot]))
         else:
-            self._constant_turn(gate.paulis, gate.qubits, sum(table.terms[gate.slot].values()))
+            angle = sum(table.terms[gate.slot].values())
+            self._constant_turn(gate.paulis, gate.qubits, angle, scale=min(abs(angle), 100))
 
     def fixed(self, gate: Fixed) -> None:
         if len(gate.qubits) > MAX_MATRIX_QUBITS:
@@ -168,8 +173,13 @@ class _Builder:
         if clifford := transfer.clifford(gate.matrix.tobytes(), len(gate.qubits)):
             self._clifford(clifford, gate.qubits)
             return
-        for paulis, angle in reversed(pauli_rotations(gate.matrix)):
-            self._constant_turn(paulis, gate.qubits, angle)
+        turns = pauli_rotations(gate.matrix)
+        # A few rotations keep the gate's symmetries. Many are slower than its matrix, and far less accurate.
+        if len(turns) > max(3, len(gate.matrix)):
+            self._matrix(gate)
+            return
+        for paulis, angle in reversed(turns):
+            self._constant_turn(paulis, gate.qubits, angle, scale=1)
 
     def release(self, qubit: int) -> None:
         size, position = self._size, self._position.pop(qubit)
@@ -214,20 +224,23 @@ class _Builder:
         operation = Operation(n_bonds * grown, size, grown, strings - 1, strings - 1, table, effect)
         self._take(Step(self._add(operation), self._weights([link.weight for link in bond_links])))
 
-    def _constant_turn(self, paulis: str, qubits: tuple[int, ...], angle: float) -> None:
+    def _constant_turn(self, paulis: str, qubits: tuple[int, ...], angle: float, scale: float) -> None:
         quarters = round(angle / (math.pi / 2))
-        if abs(angle - quarters * math.pi / 2) > NEGLIGIBLE:
-            self._turn(paulis, qubits, Weight(angle), encoding=False)
+        if abs(angle - quarters * math.pi / 2) > transfer.rounding_of(angle):
+            self._turn(paulis, qubits, Weight(angle), encoding=False, scale=scale)
         elif quarters % 4:
             self._clifford(transfer.quarter_turns(paulis, quarters % 4), qubits)
 
-    def _turn(self, paulis: str, qubits: tuple[int, ...], angle: Weight, encoding: bool) -> None:
+    def _turn(
+        self, paulis: str, qubits: tuple[int, ...], angle: Weight, encoding: bool, scale: float = 0
+    ) -> None:
         def describe(positions: tuple[int, ...]) -> tuple[Indices, symmetry.Effect]:
             return transfer.rotation_entries(paulis), symmetry.Turn(transfer.encode(paulis, positions))
 
         walk = self.walk
         operation, index = self._gate(paulis, qubits, describe), len(walk.angles)
-        self._take(Step(operation, ROTATION_WEIGHTS * index, index, len(walk.encodings) if encoding else -1))
+        number = len(walk.encodings) if encoding else -1
+        self._take(Step(operation, ROTATION_WEIGHTS * index, index, number, scale))
         walk.angles.append(angle)
         if encoding and angle.slot is not None:
             walk.encodings.append(angle.slot)
@@ -243,6 +256,18 @@ class _Builder:
         if matrix not in self._first_weights:
             self._first_weights[matrix] = self._weights(list(map(Weight, matrix.signs.tolist())))
         self._take(Step(self._gate(matrix, qubits, describe), self._first_weights[matrix]))
+
+    def _matrix(self, gate: Fixed) -> None:
+        kind = gate.matrix.tobytes()
+        table = transfer.on_strings(kind, len(gate.qubits))
+        source, to = np.nonzero(np.abs(table) > transfer.NEGLIGIBLE)
+
+        def describe(positions: tuple[int, ...]) -> tuple[Indices, symmetry.Effect]:
+            return np.column_stack([to, source, np.arange(len(to))]), symmetry.Mix(positions)
+
+        if kind not in self._first_weights:
+            self._first_weights[kind] = self._weights(list(map(Weight, table[source, to].tolist())))
+        self._take(Step(self._gate(kind, gate.qubits, describe), self._first_weights[kind], scale=1))
 
     def _gate(
         self,

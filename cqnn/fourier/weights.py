@@ -16,7 +16,7 @@ from ..validation import Array
 from .bonds import Weight
 from .frequencies import Frequencies, residue
 from .relations import simple_fraction
-from .transfer import NEGLIGIBLE, Complex
+from .transfer import Complex, rounding_of
 from .walk import ROTATION_WEIGHTS, Walk
 
 _GENERATOR = 17  # of the field's multiplicative group
@@ -62,7 +62,8 @@ def _values(weights: Sequence[Weight], offsets: Array) -> Array:
 
 def _cos_sin(walk: Walk, offsets: Array) -> list[Array]:
     angles = _values(walk.angles, offsets)
-    return [np.where(np.abs(part) > NEGLIGIBLE, part, 0) for part in (np.cos(angles), np.sin(angles))]
+    rounding = rounding_of(angles)
+    return [np.where(np.abs(part) > rounding, part, 0) for part in (np.cos(angles), np.sin(angles))]
 
 
 def generic_params(program: Program) -> Array:
@@ -130,7 +131,7 @@ def _turns(angles: Sequence[float]) -> list[int] | None:
     turns = []
     for angle in angles:
         fraction = Fraction(angle / math.pi).limit_denominator(10_000)
-        if abs(fraction * math.pi - angle) > NEGLIGIBLE or _HALF_TURN % fraction.denominator:
+        if abs(fraction * math.pi - angle) > rounding_of(angle) or _HALF_TURN % fraction.denominator:
             return None
         turns.append(int(fraction * _HALF_TURN))
     return turns

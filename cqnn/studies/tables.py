@@ -1,6 +1,6 @@
 """A study's results as tables."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
@@ -11,7 +11,8 @@ import pandas as pd
 
 from .. import fourier
 from ..files import PathLike
-from ..fourier.counting import n_circuit_params
+from ..fourier.counting import n_circuit_params, quick_count
+from ..fourier.walk import walk_of
 from ..model import as_network
 from ..network import QNN
 from .fits import Record
@@ -27,11 +28,17 @@ _COLUMNS = [
 _GROUP = ["teacher", "student", "optimizer"]
 
 
-def facts(net: QNN) -> dict[str, Any]:
+def _count_if_quick(net: QNN) -> int | None:
+    walk = walk_of(net.program)
+    return quick_count(walk, walk.generic_frequencies)
+
+
+def facts(net: QNN, counter: Callable[[QNN], int | None] = _count_if_quick) -> dict[str, Any]:
     """A network's size as plain JSON. N_h and Γ are text, as they outgrow JSON's numbers."""
-    harmonics = gamma = None
+    count = harmonics = gamma = None
     with suppress(ValueError):  # It has no finite series, or one too costly to count.
-        count = fourier.count(net)
+        count = counter(net)
+    if count is not None:
         harmonics = str(Decimal(count))
         if n_gate_params := n_circuit_params(net.program):
             gamma = format(fourier.Ratio(count, n_gate_params), ".20g")
@@ -46,8 +53,12 @@ def facts(net: QNN) -> dict[str, Any]:
 
 
 def describe(networks: Iterable[QNN] | Mapping[str, QNN]) -> pd.DataFrame:
-    """One row per network, with the columns that a study gives its students: sizes, N_h and Γ."""
-    return _students({name: facts(as_network(net)) for name, net in named("networks", networks).items()})
+    """One row per network, with the columns that a study gives its students: sizes, N_h and Γ.
+
+    Unlike a study, it waits as long for N_h as `fourier.count` does.
+    """
+    nets = named("networks", networks)
+    return _students({name: facts(as_network(net), fourier.count) for name, net in nets.items()})
 
 
 def _students(all_facts: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:

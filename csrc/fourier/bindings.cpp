@@ -1,4 +1,6 @@
 // cqnn._fourier. Its callers in cqnn/fourier have checked every shape.
+#include <unordered_map>
+
 #include "../python.h"
 #include "coefficients.h"
 #include "count.h"
@@ -10,6 +12,8 @@ namespace {
 using Limits = std::pair<double, double>;
 using Keys = std::vector<std::pair<uint64_t, bool>>;
 using OperationFields = std::tuple<uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, Array<uint32_t>>;
+
+constexpr int kFewOwn = 2;
 
 Budget budget_of(Limits limits) { return {limits.first, limits.second}; }
 
@@ -26,18 +30,21 @@ auto without_gil(int threads, Body&& body) {
   return body(team);
 }
 
-Walk make_walk(const std::vector<OperationFields>& operations, const Array<int32_t>& steps) {
+Walk make_walk(const std::vector<OperationFields>& operations, const Array<int32_t>& steps,
+               const std::vector<double>& scales) {
   Walk walk;
   for (const auto& [size, size_before, n_strings, spared_to, spared_from, entries] : operations) {
-    walk.operations.push_back({size, size_before, n_strings, spared_to, spared_from, {}});
+    walk.operations.push_back({size, size_before, n_strings, spared_to, spared_from, {}, {}});
     const auto table = entries.unchecked<2>();
+    std::unordered_map<uint32_t, int> arrivals;
     for (py::ssize_t k = 0; k < table.shape(0); ++k) {
       walk.operations.back().entries.push_back({table(k, 0), table(k, 1), table(k, 2)});
+      if (++arrivals[table(k, 0)] == 2) walk.operations.back().sums.push_back(table(k, 0));
     }
   }
   const auto table = steps.unchecked<2>();
   for (py::ssize_t k = 0; k < table.shape(0); ++k)
-    walk.steps.push_back({table(k, 0), table(k, 1), table(k, 2)});
+    walk.steps.push_back({table(k, 0), table(k, 1), table(k, 2), scales[k]});
   return walk;
 }
 
@@ -52,6 +59,19 @@ py::bytes count_harmonics(const Walk& walk, const Array<typename Number::Source>
     for (int shift = 0; shift < 64; shift += 8) bytes.push_back(char(word >> shift));
   }
   return bytes;
+}
+
+// Long doubles are slow. But their exponents outlast deep circuits, and their digits show which of the states
+// that own frequencies make are alike.
+py::bytes count_rounded(const Walk& walk, const Array<Complex>& weights, const Keys& keys,
+                        const std::vector<Checks>& checks, Limits limits, int threads) {
+  if (std::ranges::count(shifts_of(keys), true, &Shift::own) <= kFewOwn) {
+    try {
+      return count_harmonics<Rounded<double>>(walk, weights, keys, checks, limits, threads);
+    } catch (const Underflow&) {
+    }
+  }
+  return count_harmonics<Rounded<long double>>(walk, weights, keys, checks, limits, threads);
 }
 
 template <class T>
@@ -117,7 +137,7 @@ PYBIND11_MODULE(_fourier, m) {
   py::class_<Walk>(m, "Walk")
       .def(py::init(&make_walk))
       .def("count_exact", count_harmonics<Exact>)
-      .def("count_rounded", count_harmonics<Rounded<long double>>)  // its exponents outlast deep circuits
+      .def("count_rounded", count_rounded)
       .def("list_series", list_series)
       .def("power", total_power)
       .def("rank", exact_rank);

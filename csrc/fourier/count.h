@@ -46,6 +46,11 @@ std::vector<uint64_t> normalise(Series<Number>& series, const std::vector<uint32
   return digest;
 }
 
+// Thrown where a coefficient is about to underflow, which would leave it out of the count.
+struct Underflow : TooLarge {
+  Underflow() : TooLarge("of a float's range") {}
+};
+
 // Carries the coefficients through the first checks.size() stages, and sets through the others.
 template <class Number>
 Tally count(const Walk& walk, const typename Number::Source* weights, const std::vector<Shift>& shifts,
@@ -67,9 +72,13 @@ Tally count(const Walk& walk, const typename Number::Source* weights, const std:
     // An own frequency splits a state in three. A shared one adds rows to it, and its key is all that counts.
     const Shift shift = stage.encoding() < 0 ? Shift{0, true} : shifts[stage.encoding()];
     const int n_children = shift.own ? stage.n_branches() : 1;
-    double rows = 0, bytes = 0;
-    for (const auto& state : states) rows += state.rows.size(), bytes += state.bytes();
-    budget.check(bytes + rows * stage.n_branches() * stage.size() * (sizeof(Number) + 24),
+    double rows = 0, next_rows = 0, bytes = 0;
+    for (const auto& state : states) {
+      rows += state.rows.size(), bytes += state.bytes();
+      next_rows += shift.own ? state.rows.size() * n_children : state.successors(shift, 0, kBranches).size();
+    }
+    const double digest_bytes = states.size() * n_children > 1 ? 24 : 0;
+    budget.check(bytes + next_rows * stage.size() * (sizeof(Number) + digest_bytes),
                  products_done + rows * products_left);
     products_left -= stage.products(), products_done += rows * stage.products();
 
@@ -83,6 +92,10 @@ Tally count(const Walk& walk, const typename Number::Source* weights, const std:
         auto rows = shift.own ? state.successors({0, true}, branch, branch + 1)
                               : state.successors(shift, 0, kBranches);
         children[child] = state.through(stage, std::move(rows), team);
+        for (const auto& row : children[child].rows) {
+          if (std::ranges::any_of(row.values, row.values + stage.size(), &Number::is_faint))
+            throw Underflow();
+        }
         if (children.size() > 1) digests[child] = normalise(children[child], blocks, scramble(index));
       }
     });

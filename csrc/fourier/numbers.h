@@ -5,6 +5,7 @@
 #include <cmath>
 #include <complex>
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 namespace cqnn::fourier {
@@ -37,10 +38,13 @@ class Exact {
   using Source = uint64_t;
 
   Exact() = default;
-  static Exact weight(Source value, uint64_t /*seed*/) { return Exact(value) * Exact(kRadixSquared); }
+  static Exact weight(Source value, uint64_t /*seed*/, double /*scale*/ = 0) {
+    return Exact(value) * Exact(kRadixSquared);
+  }
   static Exact generic(uint64_t seed) { return Exact(1 + scramble(seed) % (kPrime - 1)); }
 
   bool is_zero() const { return bits_ == 0; }
+  bool is_faint() const { return false; }
   void settle() {}
   void operator+=(Exact other) { bits_ = add_modulo(bits_, other.bits_); }
 
@@ -83,17 +87,22 @@ class Rounded {
   using Source = std::complex<double>;
   static constexpr double kTolerance = 1e-12;
 
-  static Rounded weight(Source value, uint64_t seed) {
-    return twins(value, value + kTolerance * product(value, scatter(seed)));
+  // A weight that was worked out from numbers of a larger `scale` is only as sharp as those.
+  static Rounded weight(Source value, uint64_t seed, double scale = 0) {
+    const Source size = std::norm(value) < scale * scale ? scale : value;
+    return twins(value, value + kTolerance * product(size, scatter(seed)));
   }
   static Rounded generic(uint64_t seed) { return twins(scatter(seed), scatter(seed)); }
 
   Source value() const { return {double(re_[0]), double(im_[0])}; }
   bool is_zero() const { return re_[0] == 0 && im_[0] == 0; }
 
+  // Whether a few more products could make it underflow, and pass for zero.
+  bool is_faint() const { return !is_zero() && size() < std::numeric_limits<Real>::min() * 1e150; }
+
   void settle() {
-    const Real gap = std::abs(re_[1] - re_[0]) + std::abs(im_[1] - im_[0]);
-    if (std::abs(re_[0]) + std::abs(im_[0]) <= gap) *this = {};
+    const bool kept = size() > std::abs(re_[1] - re_[0]) + std::abs(im_[1] - im_[0]);
+    for (int k : {0, 1}) re_[k] *= Real(kept), im_[k] *= Real(kept);  // a branch would be mispredicted
   }
 
   void operator+=(const Rounded& other) {
@@ -127,6 +136,8 @@ class Rounded {
   }
 
  private:
+  Real size() const { return std::abs(re_[0]) + std::abs(im_[0]); }
+
   // std::complex's own product calls a library function, to sort out infinities.
   static Source product(Source a, Source b) {
     return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};

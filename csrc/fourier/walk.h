@@ -38,6 +38,7 @@ struct Operation {
   uint32_t n_strings;  // the result has this many for each bond, and bond r is readout r's
   uint32_t spared_to, spared_from;
   std::vector<Entry<uint32_t>> entries;  // their weights are indices
+  std::vector<uint32_t> sums;            // the places that several entries lead to
 
   // Calls visit(to, from) for each value of the spared bits.
   template <class Visit>
@@ -57,6 +58,14 @@ struct Operation {
     }
   }
 
+  // Clears what has cancelled. It follows every step, because a value that cancels twice over does so in its
+  // twin too, and then nothing tells its rounding from a number.
+  template <class Number>
+  void settle(Number* out) const {
+    for (uint32_t place : sums)
+      for_each_offset([target = out + place](uint32_t to, uint32_t) { target[to].settle(); });
+  }
+
   double products() const { return double(entries.size()) * (uint64_t(1) << __builtin_popcount(spared_to)); }
 };
 
@@ -67,6 +76,7 @@ constexpr int kBranches = 3, kRotationWeights = 4;
 struct Step {
   int32_t operation, first_weight;
   int32_t encoding;  // or -1
+  double scale;      // of the numbers that its weights were worked out from
 };
 
 // The walk starts from the number 1, and ends with one number for each readout.
@@ -112,7 +122,8 @@ class Stage {
       uint64_t seed = scramble((&step - walk.steps.data()) * kBranches + branch);
       for (const auto [to, from, index] : walk.operation(step).entries) {
         const auto weight = weights[step.first_weight + branch * kRotationWeights + index];
-        if (weight != decltype(weight){}) terms.push_back({to, from, Number::weight(weight, ++seed)});
+        if (weight != decltype(weight){})
+          terms.push_back({to, from, Number::weight(weight, ++seed, step.scale)});
       }
       return terms;
     };
@@ -132,6 +143,7 @@ class Stage {
     if (n_rows < 8 * size_t(size_before)) return;
     std::vector<Number> unit(size_before), column(size()), scratch;
     Matrices fused;
+    uint64_t seed = scramble(~uint64_t(steps_.data() - walk_.steps.data()));
     for (int branch = 0; branch < n_branches(); ++branch) {
       Sources sources{};
       sources[branch] = unit.data();
@@ -139,7 +151,9 @@ class Stage {
         unit[from] = Number::weight(1, from);
         if (!run(sources, column.data(), scratch)) continue;
         for (uint32_t to = 0; to < column.size(); ++to) {
-          if (!column[to].is_zero()) fused[branch].push_back({to, from, column[to]});
+          if (column[to].is_zero()) continue;
+          // Like any weight, each entry is off in a way of its own.
+          fused[branch].push_back({to, from, column[to] * Number::weight(1, ++seed)});
         }
         if (fused[branch].size() > products()) return;
       }
@@ -154,12 +168,7 @@ class Stage {
     } else if (!run_steps(sources, result, scratch)) {
       return false;
     }
-    bool alive = false;
-    for (Number& value : std::span(result, size())) {
-      value.settle();
-      alive |= !value.is_zero();
-    }
-    return alive;
+    return !std::all_of(result, result + size(), [](const Number& n) { return n.is_zero(); });
   }
 
  private:
@@ -171,6 +180,7 @@ class Stage {
       if (!sources[branch]) continue;
       for (const auto& [to, from, weight] : (*fused_)[branch]) result[to] += weight * sources[branch][from];
     }
+    for (Number& value : std::span(result, size())) value.settle();
   }
 
   bool run_steps(const Sources& sources, Number* result, std::vector<Number>& scratch) const {
@@ -181,11 +191,13 @@ class Stage {
     for (int branch = 0; branch < kBranches; ++branch) {
       if (sources[branch]) split.accumulate(branches_[branch], sources[branch], current);
     }
+    split.settle(current);
     if (std::all_of(current, current + split.size, [](const Number& n) { return n.is_zero(); })) return false;
     for (size_t index = 0; index < rest_.size(); ++index, std::swap(current, next)) {
       const Operation& operation = walk_.operation(steps_[index + 1]);
       std::fill_n(next, operation.size, Number{});
       operation.accumulate(rest_[index], current, next);
+      operation.settle(next);
     }
     std::copy_n(current, size(), result);
     return true;

@@ -85,3 +85,43 @@ def test_refusals():
         fourier.peaks(model, [1, 1])
     with pytest.raises(TypeError, match="X must be given"):
         fourier.peaks(model)
+
+
+def test_a_trend_is_kept_apart_from_the_tones():
+    net, X = QNN(6, 3), np.linspace(0, 1, 50)
+    y = 3 * np.cos(18 * X) - np.sin(10 * X) - 8 * (X - 0.5) ** 2
+    found = fourier.peaks(Model(net, fit(net, X, y / 8, restarts=2, seed=0).params, output_scale=8), X)
+    np.testing.assert_allclose([found.frequencies[:, 0], found.amplitudes], [[18, 10], [3, 1]], atol=0.02)
+    assert found.trend[2,] == pytest.approx(-8, abs=0.2)
+    assert "2 and a trend" in repr(found)
+
+
+def test_the_tones_and_the_trend_add_up_to_the_prediction():
+    a, _, c = inputs = sympy.symbols("a b c")
+    first, second = cirq.LineQubit.range(2)
+    circuit = cirq.Circuit(cirq.rx(5 * a - 2 * c)(first), cirq.rx(1e-7 * (a * c - a**3 / 9))(second))
+    model = Model(QNN.from_cirq(circuit, cirq.Z(first) + 1e7 * cirq.Y(second), inputs), [])
+    found = fourier.peaks(model, [[2, 1, -1], [5, 1, 3]])
+    np.testing.assert_allclose(found.frequencies, [[5, 0, -2]], atol=1e-4)
+    X = np.random.default_rng(0).uniform([2, 1, -1], [5, 1, 3], (9, 3))
+    trend = sum(
+        weight * np.prod((X - found.centre) ** powers, axis=1) for powers, weight in found.trend.items()
+    )
+    waves = np.cos(X @ found.frequencies.T + found.phases) @ found.amplitudes
+    np.testing.assert_allclose(found.offset + trend + waves, model.predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("frequencies", [[[10], [12]], [[20], [2]], [[20], [21]]])
+def test_tones_that_are_close_or_slow_bring_no_false_ones(frequencies):
+    found = fourier.peaks(tones(frequencies, [1, 0.5], [0.3, 1]), [0, 1])
+    np.testing.assert_allclose(found.frequencies, frequencies, atol=1e-4)
+    assert not found.trend
+
+
+@pytest.mark.parametrize("slope", [0, 2])
+def test_one_noisy_cycle_is_a_tone_and_not_a_trend(slope):
+    X = np.linspace(0, 1, 100)[:, None]
+    y = np.sin(6.3 * X[:, 0] + 1) + slope * X[:, 0] + np.random.default_rng(0).normal(0, 0.05, 100)
+    found = fourier.peaks(QNNRegressor(2, 2, random_state=0).fit(X, y), X)
+    assert found.frequencies[0, 0] == pytest.approx(6.3, rel=0.15)
+    assert bool(found.trend) == bool(slope)
