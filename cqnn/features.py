@@ -161,6 +161,7 @@ def _derivative(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
     """The derivative away from jumps, as autodiff frameworks define it."""
     smooth = expression.replace(sympy.Mod, lambda a, b: a - b * sympy.floor(a / b))
     smooth = smooth.replace(sympy.frac, lambda a: a - sympy.floor(a))
+    smooth = smooth.replace(sympy.sign, lambda a: sympy.sign(a) if a.is_real else a / sympy.Abs(a))
     steps = {step: sympy.Dummy(real=True) for step in smooth.atoms(sympy.floor, sympy.ceiling, sympy.sign)}
     slope = smooth.xreplace(steps).diff(symbol).xreplace({dummy: step for step, dummy in steps.items()})
     return slope.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)

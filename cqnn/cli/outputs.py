@@ -23,7 +23,7 @@ _SIGNATURES = {
 }
 
 
-def check_output(option: str, path: str, kind: str, *others: str) -> None:
+def check_output(option: str, path: str, kind: str, *others: str | None) -> None:
     """Refuse, before any work is done, a path that cannot be written, or whose file would be a loss.
 
     `others` are the command's other files, with "-" for standard input.
@@ -31,7 +31,7 @@ def check_output(option: str, path: str, kind: str, *others: str) -> None:
     target = Path(path)
     if target.is_dir() or not target.resolve().parent.is_dir():
         raise ValueError(f"{option} must name a file in a folder that exists; got {path}")
-    for name in others:
+    for name in filter(None, others):
         other = Path("/dev/stdin" if name == "-" else name)
         same_file = target.is_file() and other.is_file() and target.samefile(other)
         if same_file or (name != "-" and target.resolve() == other.resolve()):
@@ -46,7 +46,7 @@ def check_output(option: str, path: str, kind: str, *others: str) -> None:
             )
 
 
-def check_plot(option: str, path: str, *others: str) -> None:
+def check_plot(option: str, path: str, *others: str | None) -> None:
     """`check_output` for a figure."""
     if Path(path).suffix.lower() not in PLOT_FORMATS:
         raise ValueError(f"{option} must end in one of {', '.join(PLOT_FORMATS)}; got {path}")

@@ -4,11 +4,10 @@ import argparse
 import io
 import re
 import sys
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import network_options, table_options
+from . import network_options
+from .outputs import check_output, check_plot, write_plot
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,13 +41,10 @@ def run(args: argparse.Namespace) -> None:
     from ..files import write_atomically
     from ..model import Model
 
-    taken = [args.model] if args.model else []
-    for option, path in (("--out", args.out), ("--plot", args.plot)):
-        if path:
-            table_options.check_output(option, path, *taken)
-            taken.append(path)
+    if args.out:
+        check_output("--out", args.out, "table of Fourier terms", args.model)
     if args.plot:
-        check.option("the ending of --plot", Path(args.plot).suffix.lower(), (".png", ".svg", ".pdf"))
+        check_plot("--plot", args.plot, args.model, args.out)
     top = None if args.top is None else check.integer("--top", args.top)
     source, names = network_options.source_from(args)
     model = (
@@ -67,7 +63,6 @@ def run(args: argparse.Namespace) -> None:
         except fourier.TooLargeError as error:
             raise ValueError(f"{error}, which is --range LOW HIGH here") from None
         results = [whole.largest(top or len(whole))]
-    results = [replace(result, input_names=tuple(names)) for result in results]
     frames = [_real_columns(result.to_frame()) for result in results]
     if len(frames) > 1:
         frames = [frame.assign(readout=index) for index, frame in enumerate(frames)]
@@ -78,7 +73,7 @@ def run(args: argparse.Namespace) -> None:
     else:
         sys.stdout.buffer.write(sink.getbuffer())
     if args.plot:
-        write_atomically(args.plot, _picture(results, Path(args.plot).suffix[1:].lower()))
+        _draw(results, args.plot)
     print(*(result.summary for result in results), sep="\n", file=sys.stderr)
 
 
@@ -93,13 +88,12 @@ def _real_columns(frame: "pd.DataFrame") -> "pd.DataFrame":
     return type(frame)(columns)
 
 
-def _picture(results: list[Any], kind: str) -> bytes:
+def _draw(results: list[Any], path: str) -> None:
     from matplotlib.figure import Figure
 
     from .. import plots
 
-    figure, picture = Figure(figsize=(6.4, 4 * len(results)), layout="constrained"), io.BytesIO()
+    figure = Figure(figsize=(6.4, 4 * len(results)), layout="constrained")
     for result, (ax,) in zip(results, figure.subplots(len(results), squeeze=False), strict=True):
         plots.spectrum(result, inputs=range(len(result.input_names))[:2], ax=ax)
-    figure.savefig(picture, format=kind, dpi=150)
-    return picture.getvalue()
+    write_plot(figure, path)

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Collection
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -32,13 +31,3 @@ def table_from(args: argparse.Namespace, wanted: Collection[str]) -> "Table":
     return read_table(
         args.data, wanted, ReadOptions(args.sheet, args.encoding, args.decimal, args.date_format)
     )
-
-
-def check_output(option: str, path: str, *others: str) -> None:
-    """Refuse, before any work is done, a file that cannot be written or that is one of the `others`."""
-    target = Path(path).resolve()
-    if target.is_dir() or not target.parent.is_dir():
-        raise ValueError(f"{option} must name a file in a folder that exists; got {path}")
-    for other in map(Path, others):
-        if target == other.resolve() or (target.exists() and other.exists() and target.samefile(other)):
-            raise ValueError(f"{option} would overwrite {other}; choose another name")

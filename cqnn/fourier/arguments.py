@@ -29,10 +29,6 @@ def model_and_sets(source: Any, params: ArrayLike | None) -> tuple[Model, Array]
     return model, model.params
 
 
-def input_names(source: Any, model: Model) -> tuple[str, ...]:
-    return tuple(map(str, getattr(source, "feature_names_in_", model.net.input_names)))
-
-
 def in_user_units(model: Model, frequencies: Array, coefficients: Complex) -> tuple[Array, Complex]:
     """Terms (..., n) and (..., m) of the network's series as terms of the model's, without its offset."""
     frequencies = frequencies / model.input_scale

@@ -8,11 +8,11 @@ import scipy.spatial
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _fourier, threads
-from .. import validation as check
+from ..inputs import Inputs
 from ..memory import TooLargeError
 from ..model import Model, as_model
 from ..validation import Array
-from .arguments import in_user_units, input_names, last_argument, model_and_sets, shaped
+from .arguments import in_user_units, last_argument, model_and_sets, shaped
 from .counting import quick_count
 from .frequencies import Frequencies
 from .limits import Budget, brief
@@ -85,7 +85,7 @@ def _whole(source: Any, model: Model, terms: Terms) -> Spectrum:
     return Spectrum(
         np.concatenate([0.0 - frequencies[::-1], np.zeros((1, model.net.n_inputs))[middle], frequencies]),
         shaped(model, np.concatenate([values[::-1].conj(), constant[middle], values])),
-        input_names(source, model),
+        model.inputs,
     )
 
 
@@ -112,7 +112,7 @@ def coefficients(
     params, frequencies = last_argument("frequencies", source, params, frequencies)
     model, given = model_and_sets(source, params)
     walk, sets = walk_of(model.net.program), np.atleast_2d(given)
-    wanted = check.input_rows(frequencies, model.net.n_inputs, "frequencies") * model.input_scale
+    wanted = Inputs.of_numbers(model.inputs.names).rows(frequencies, "frequencies") * model.input_scale
     result = np.zeros((len(sets), len(wanted), len(walk.program.readouts)), complex)
     _, group_of = np.unique(sets[:, walk.program.groups["omega"]], axis=0, return_inverse=True)
     for members in np.split(np.argsort(group_of), np.cumsum(np.bincount(group_of)))[:-1]:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _fourier, threads
 from .. import validation as check
+from ..inputs import Inputs
 from ..validation import Array
 from .transfer import Complex
 
@@ -63,15 +64,19 @@ class Spectrum(Tabular):
 
     frequencies: Array
     coefficients: Complex
-    input_names: tuple[str, ...]
+    inputs: Inputs
     error_bound: Any = 0.0
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return self.inputs.names
 
     def __len__(self) -> int:
         return len(self.frequencies)
 
     def __call__(self, X: ArrayLike) -> Array:
         """The series at X (K, n), as (K,) or (K, m)."""
-        rows = check.input_rows(X, len(self.input_names))
+        rows = self.inputs.rows(X)
         values = _fourier.evaluate(*self._one_sided, rows, threads.limit)
         return values.reshape(len(rows), *self.coefficients.shape[1:])
 

@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike
 from .. import validation as check
 from ..model import Model, as_model
 from ..validation import Array
-from .arguments import input_names, last_argument
+from .arguments import last_argument
 from .listing import spectrum
 from .series import Tabular, frequency_columns, leading_signs
 from .transfer import Indices
@@ -111,10 +111,7 @@ def peaks(
     """
     params, X = last_argument("X", source, params, X)
     model = as_model(source, params)
-    names = input_names(source, model)
-    if isinstance(X, pd.DataFrame) and hasattr(source, "feature_names_in_") and tuple(X.columns) != names:
-        raise ValueError(f"X must have the columns {list(names)}; got {list(X.columns)}")
-    rows = check.input_rows(X, len(names))
+    names, rows = model.inputs.names, model.inputs.rows(X)
     check.integer("max_peaks", max_peaks)
     if not len(rows) or not (span := np.ptp(rows, axis=0)).any():
         raise ValueError(f"X must span a range; got {len(rows)} rows, with no two different")

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import validation as check
+from ..inputs import Inputs
 from ..memory import TooLargeError
 from ..model import Model, as_model
 from ..program import Fixed, Gate, Program, Rotation
@@ -33,12 +34,13 @@ class UnitaryExpansion:
     frequencies: Array
     matrices: Complex
     signs: Indices
+    inputs: Inputs
 
     def __len__(self) -> int:
         return len(self.matrices)
 
     def __call__(self, x: ArrayLike) -> Complex:
-        row = check.input_row(x, self.frequencies.shape[1])
+        row = self.inputs.row(x)
         return np.tensordot(np.exp(1j * (self.frequencies @ row)), self.matrices, 1)
 
     def __repr__(self) -> str:
@@ -141,7 +143,9 @@ def _expansion(model: Model, gates: Sequence[Gate]) -> UnitaryExpansion:
         split = _encodes(program, gate)
         terms = np.stack([plus, minus], axis=1).reshape(-1, *terms.shape[1:]) if split else plus + minus
     signs = 1 - 2 * (np.arange(n_terms)[:, None] >> np.arange(len(slots))[::-1] & 1)
-    return UnitaryExpansion(signs @ slopes[slots] / 2, terms.reshape(n_terms, 2**n_qubits, -1), signs)
+    return UnitaryExpansion(
+        signs @ slopes[slots] / 2, terms.reshape(n_terms, 2**n_qubits, -1), signs, model.inputs
+    )
 
 
 def _apply(matrix: Complex, qubits: Sequence[int], terms: Complex) -> Complex:
