@@ -60,11 +60,13 @@ class Evaluator {
   // Finds the slots' derivatives of Σ cotangent(i)·output(i), in `adjoints`.
   template <class Cotangent>
   CQNN_DEVICE_INLINE void run_backward(Cotangent cotangent) {
-    clear(adjoints + plan_.n_angles, first_output() - plan_.n_angles);
-    once([&] { differentiate_polynomials(cotangent); });
-    share(plan_.lone_qubits.size(),
-          [&](int qubit) { cqnn::run_backward(plan_.lone_qubits[qubit], values_, cosines_, adjoints); });
-    for_each_register([&](StateVector state) CQNN_INLINED { state.run_backward(values_, adjoints); });
+    const Run everything[] = {{plan_.n_angles, first_output()}};
+    run_backward({0, plan_.n_outputs}, everything, cotangent);
+  }
+
+  // The same for one output, at a cost that does not grow with the others. Once for each forward pass.
+  CQNN_DEVICE_INLINE void differentiate_output(int index) {
+    run_backward({index, index + 1}, plan_.sources[index], [&](int) { return broadcast(1); });
   }
 
   CQNN_DEVICE_INLINE void find_d_features() {
@@ -124,18 +126,34 @@ class Evaluator {
     }
   }
 
-  template <class Cotangent>
-  CQNN_INLINE void differentiate_polynomials(Cotangent cotangent) {
-    for (int index = 0; index < plan_.n_outputs; ++index) {
+  // Beyond the angles, only the `sources` of these outputs get adjoints, and no others are read.
+  CQNN_DEVICE_INLINE void run_backward(Run outputs, const auto& sources, auto cotangent) {
+    for (const Run run : sources) clear(adjoints + run.begin, run.end - run.begin);
+    once([&] { differentiate_polynomials(outputs, sources, cotangent); });
+    share(plan_.lone_qubits.size(),
+          [&](int qubit) { cqnn::run_backward(plan_.lone_qubits[qubit], values_, cosines_, adjoints); });
+    for_each_register([&](StateVector state)
+                          CQNN_INLINED { state.run_backward(values_, sources, adjoints); });
+  }
+
+  // The polynomials that outputs use have no polynomials with terms as operands, so their order is free.
+  CQNN_INLINE void differentiate_polynomials(Run outputs, const auto& sources, auto cotangent) {
+    const int n_inner = first_output() - first_polynomial();
+    for (int index = outputs.begin; index < outputs.end; ++index) {
       const Word value = values_[first_output() + index], weight = cotangent(index);
       const Word of_magnitude = value > 0 ? weight : value < 0 ? -weight : Word{};
-      adjoints[first_output() + index] = plan_.absolute ? of_magnitude : weight;
+      differentiate_polynomial(n_inner + index, plan_.absolute ? of_magnitude : weight);
     }
-    for (int index = plan_.polynomials.size(); index--;) {
-      const Word adjoint = adjoints[first_polynomial() + index];
-      for (const Product& term : plan_.polynomials[index])
-        differentiate(term.operands, term.coefficient * adjoint);
+    for (const Run run : sources) {
+      const Run inner = run.among(first_polynomial(), n_inner);
+      for (int index = inner.begin; index < inner.end; ++index)
+        differentiate_polynomial(index, adjoints[first_polynomial() + index]);
     }
+  }
+
+  CQNN_INLINE void differentiate_polynomial(int index, Word adjoint) {
+    for (const Product& term : plan_.polynomials[index])
+      differentiate(term.operands, term.coefficient * adjoint);
   }
 
   CQNN_INLINE void differentiate(const List<int>& operands, Word adjoint) {

@@ -63,11 +63,22 @@ struct Product {
   List<int> operands;
 };
 
+// The numbers from `begin` up to `end`.
+struct Run {
+  int begin, end;
+
+  // Which of `count` values, numbered from `first` on, are in the run.
+  constexpr Run among(int first, int count) const {
+    return {begin > first ? begin - first : 0, end < first + count ? end - first : count};
+  }
+};
+
 struct Plan {
   Table table;
   List<Register> registers;
   List<LoneQubit> lone_qubits;
   List<List<Product>> polynomials;
+  List<List<Run>> sources;
   int n_tangents, n_angles, n_values, n_outputs, longest_product;
   bool absolute, wide;
   double cost;

@@ -34,7 +34,7 @@ CQNN_INLINE void run_samples(const Plan& plan, const Job& job, int64_t set, int6
     lanes.store(&output, 1, job.outputs + row * m + i, m);
   }
   for (int i = 0; job.derivatives() && i < m; ++i) {
-    evaluator.run_backward([&](int output) { return broadcast(output == i); });
+    evaluator.differentiate_output(i);
     if (job.kind == Job::kJacobian) {
       lanes.store_gradient(evaluator, job.rows + (row * m + i) * P, m * P);
     } else {

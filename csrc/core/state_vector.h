@@ -30,20 +30,21 @@ class StateVector {
     for (const Measurement& measurement : reg_.measurements) {
       Word* ket = state_;
       for (const Sweep& factor : measurement.factors) {
-        apply(factor, values, ket, product_state(product), false);
+        apply(factor, values, ket, product_state(product));
         ket = product_state(product++);
       }
       measure(measurement.paulis, state_, ket, values);
     }
   }
 
-  // Turns the expectations' adjoints into those of the angles and weights.
-  CQNN_DEVICE_INLINE void run_backward(Word* values, Word* adjoints) {
-    if (!matters(adjoints)) {
+  // Turns the adjoints of the expectations among `sources` into those of the angles and weights. This uses
+  // up the state, and the products of those expectations' factors, which no other output has.
+  CQNN_DEVICE_INLINE void run_backward(Word* values, const auto& sources, Word* adjoints) {
+    if (!matters(sources, adjoints)) {
       for (const Stage& stage : reg_.rotations) clear(adjoints + stage.first, stage.ops.size());
       return;
     }
-    if (spent_) run_forward(values);
+    if (spent_) norm_ = loops_.evolve(reg_, values, state_);
     spent_ = true;
     Word* costate = state_ + state_stride(reg_);
     int first = 0;
@@ -53,13 +54,17 @@ class StateVector {
         return n_factors ? product_state(first + n_factors - 1) : state_;
       };
       int n = measurement.factors.size();
-      apply(measurement.paulis, adjoints, ket(n), costate, add);
-      add = true;
+      bool is_source = false;
+      for_each_source(measurement, sources, [&](const Stage& stage, Run ops) CQNN_INLINED {
+        loops_.apply(stage, ops, adjoints, ket(n), costate, add);
+        add = is_source = true;
+      });
+      if (!is_source) n = 0;
       // The bra takes over each product's memory as that product is no longer needed.
-      if (n) apply(measurement.paulis, adjoints, state_, ket(n), false);
+      if (n) apply(measurement.paulis, adjoints, state_, ket(n));
       for (; n; --n) {
         measure(measurement.factors[n - 1], ket(n), ket(n - 1), adjoints);
-        if (n > 1) apply(measurement.factors[n - 1], values, ket(n), ket(n - 1), false);
+        if (n > 1) apply(measurement.factors[n - 1], values, ket(n), ket(n - 1));
       }
       first += measurement.factors.size();
     }
@@ -73,12 +78,21 @@ class StateVector {
     return state_ + state_stride(reg_) * (derivatives_ ? 2 + index : 1 + index % 2);
   }
 
-  bool matters(const Word* adjoints) const {
+  // Calls body(stage, ops) for each run of a measurement's Paulis that is among the sources.
+  static CQNN_INLINE void for_each_source(const Measurement& measurement, const auto& sources, auto body) {
+    for (const Stage& stage : measurement.paulis) {
+      for (const Run run : sources) {
+        if (const Run ops = run.among(stage.first, stage.ops.size()); ops.begin < ops.end) body(stage, ops);
+      }
+    }
+  }
+
+  CQNN_DEVICE_INLINE bool matters(const auto& sources, const Word* adjoints) const {
     bool any = false;
     for (const Measurement& measurement : reg_.measurements) {
-      for (const Stage& stage : measurement.paulis) {
-        for (int k = stage.ops.size(); k--;) any |= any_above(magnitude(adjoints[stage.first + k]), 0);
-      }
+      for_each_source(measurement, sources, [&](const Stage& stage, Run ops) CQNN_INLINED {
+        for (int k = ops.begin; k < ops.end; ++k) any |= any_above(magnitude(adjoints[stage.first + k]), 0);
+      });
     }
     return in_any_lane(any);
   }
@@ -91,10 +105,10 @@ class StateVector {
     }
   }
 
-  CQNN_DEVICE_INLINE void apply(const Sweep& sweep, const Word* weights, Word* in, Word* out,
-                                bool add) const {
+  CQNN_DEVICE_INLINE void apply(const Sweep& sweep, const Word* weights, Word* in, Word* out) const {
+    bool add = false;
     for (const Stage& stage : sweep) {
-      loops_.apply(stage, weights, in, out, add);
+      loops_.apply(stage, {0, int(stage.ops.size())}, weights, in, out, add);
       add = true;
     }
   }

@@ -101,11 +101,19 @@ struct Loops {
     team.combine(results + stage.first, stage.ops.size());
   }
 
-  CQNN_INLINE void apply(const Stage& stage, const Word* weights, const Word* in, Word* out, bool add) const {
+  CQNN_INLINE void apply(const Stage& stage, Run run, const Word* weights, const Word* in, Word* out,
+                         bool add) const {
     for_each_index(stage.bits, [&](uint32_t i) CQNN_INLINED {
       Word sum = add ? out[i] : 0;
-      const Word* weight = weights + stage.first;
-      for_each<kPaulis.ops>(stage.ops, [&](Op op) CQNN_INLINED { sum += *weight++ * applied(op, in, i); });
+      const auto add_term = [&](int k, Op op)
+                                CQNN_INLINED { sum += weights[stage.first + k] * applied(op, in, i); };
+      if constexpr (kInRegisters) {
+        CQNN_UNROLL for (int k = 0; k < kPaulis.ops.size(); ++k) {
+          if (run.begin <= k && k < run.end) add_term(k, List<Op>(kPaulis.ops)[k]);
+        }
+      } else {
+        for (int k = run.begin; k < run.end; ++k) add_term(k, stage.ops[k]);
+      }
       out[i] = sum;
     });
     team.barrier();

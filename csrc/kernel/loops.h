@@ -55,11 +55,11 @@ struct Loops {
     });
   }
 
-  // out = Σ weight·op·in, plus the earlier `out` if `add`.
-  void apply(const Stage& stage, const Word* weights, Word* in, Word* out, bool add) const {
+  // out = Σ weight·op·in over a run of the stage's ops, plus the earlier `out` if `add`.
+  void apply(const Stage& stage, Run ops, const Word* weights, Word* in, Word* out, bool add) const {
     visit(stage, {in, true}, {out, add, true}, weights, nullptr,
           [&](Word* a, Word* b, const Word* own, Word*) {
-            apply_paulis(stage, own, a, b, add);
+            apply_paulis(stage, ops, own, a, b, add);
             return Word{};
           });
   }

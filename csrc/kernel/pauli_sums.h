@@ -46,14 +46,13 @@ void measure_paulis(const Stage& stage, const Word* left, const Word* right, Wor
   for (size_t k = 0; k < n_ops; ++k) overlaps[k] *= ops[k].flip & mirror ? 2.0 : 1.0;
 }
 
-// out = Σ weights[k]·op k·in, plus the earlier `out` if `add`.
-void apply_paulis(const Stage& stage, const Word* weights, const Word* in, Word* out, bool add) {
-  const size_t n_ops = stage.ops.size();
+// out = Σ weights[k]·op k·in for k in the run, plus the earlier `out` if `add`.
+void apply_paulis(const Stage& stage, Run run, const Word* weights, const Word* in, Word* out, bool add) {
   const Op* ops = stage.ops.data();
   for (uint32_t base = 0, size = 1u << stage.tile_bits; base < size; base += 8) {
     Word sums[8];
     CQNN_UNROLL for (int e = 0; e < 8; ++e) sums[e] = add ? out[base + e] : Word{};
-    for (size_t k = 0; k < n_ops; ++k) {
+    for (int64_t k = run.begin; k < run.end; ++k) {
       const Word weight = flipped(weights[k], shared_sign(ops[k], base));
       for_applied(ops[k], in, base, [&](int e, Word word) { sums[e] += weight * word; });
     }

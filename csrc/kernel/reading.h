@@ -33,6 +33,7 @@ inline void read(py::handle h, Pass& p) { read_fields(h, p.size, p.bits, p.start
 inline void read(py::handle h, Measurement& m) { read_fields(h, m.factors, m.paulis); }
 inline void read(py::handle h, LoneQubit& q) { read_fields(h, q.axes, q.first_angle, q.vector); }
 inline void read(py::handle h, Product& p) { read_fields(h, p.coefficient, p.operands); }
+inline void read(py::handle h, Run& r) { read_fields(h, r.begin, r.end); }
 
 inline void read(py::handle h, Table& t) {
   read_fields(h, t.n_slots, t.n_params, t.n_features, t.terms, t.trainable, t.first_term, t.first_trainable,
@@ -48,8 +49,8 @@ inline void read(py::handle h, Register& r) {
 }
 
 inline void read(py::handle h, Plan& p) {
-  read_fields(h, p.table, p.registers, p.lone_qubits, p.polynomials, p.n_tangents, p.n_angles, p.n_values,
-              p.n_outputs, p.longest_product, p.absolute, p.wide, p.cost);
+  read_fields(h, p.table, p.registers, p.lone_qubits, p.polynomials, p.sources, p.n_tangents, p.n_angles,
+              p.n_values, p.n_outputs, p.longest_product, p.absolute, p.wide, p.cost);
 }
 
 template <class T>

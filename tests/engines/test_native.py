@@ -258,3 +258,20 @@ def test_the_kernel_can_be_overridden(monkeypatch):
     monkeypatch.setenv("CQNN_KERNEL", "mmx")
     with pytest.raises(ValueError, match=r"CQNN_KERNEL must be one of .*'portable'; got 'mmx'"):
         cqnn.NativeEngine()
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("entangle", ["all", "none"])
+def test_each_of_many_readouts_has_the_derivatives_that_it_has_alone(engine, entangle, wide, request):
+    if wide:
+        request.getfixturevalue("small_tiles")
+    rng, qubits = np.random.default_rng(0), cirq.LineQubit.range(7)
+    strings = [cirq.DensePauliString("".join(rng.choice(list("IIXYZ"), 7))).on(*qubits) for _ in range(20)]
+    sums = [sum(rng.normal() * strings[k] for k in rng.choice(20, 4)) for _ in range(10)]
+    names = ["general_product", "general_sum", "z_sum", "general_product"]
+    listed = [*strings, *names[:2], *sums, *names[2:], cirq.PauliString()]
+    net = cqnn.QNN(2, 7, 2, entangle, readout=listed, absolute=True)
+    params, X = net.random_params(0), rng.uniform(size=(1, 2))
+    alone = [net.vjp(params, X, cotangent[None], engine) for cotangent in np.eye(len(listed))]
+    assert_allclose(net.jacobian(params, X, engine)[0], [d for d, _ in alone], atol=1e-10)
+    assert_allclose(net.input_gradient(params, X, engine)[0], [d[0] for _, d in alone], atol=1e-10)

@@ -40,13 +40,14 @@ _ITEMS = {
     "registers": "Register",
     "lone_qubits": "LoneQubit",
     "polynomials": "List<Product>",
+    "sources": "List<Run>",
 }
 _ITEM_OF = {field: item for fields, item in _ITEMS.items() for field in fields.split()}
 
 
 def kernel_source(plan: Plan, kind: str, launch: Launch) -> str:
     """One translation unit with the kernel `run`. `kind` names a `Job::Kind`, such as "Loss"."""
-    pools: dict[str, list[str]] = {item: [] for item in (*_ITEMS.values(), "Product")}
+    pools: dict[str, list[str]] = {item: [] for item in (*_ITEMS.values(), "Product", "Run")}
     initialiser = _initialiser(plan, "", pools)
     constants = [
         f"constexpr auto k{name.title().replace('_', '')} = {value:d};"

@@ -9,7 +9,7 @@ from .parts import Register as Register
 from .parts import Table as Table
 from .registers import Target as Target
 from .registers import lay_out
-from .values import Ledger, slot
+from .values import Ledger, Value, slot
 
 
 def make_plan(program: Program, target: Target) -> Plan:
@@ -24,13 +24,16 @@ def make_plan(program: Program, target: Target) -> Plan:
     table = Table.of([value.terms for value in ledger.slots], program.n_params, program.slots.n_features)
     lengths = [len(operands) for value in ledger.polynomials for _, operands in value.products]
     scalar_cost = 100.0 + 20 * table.n_slots + 3 * len(table.terms) + 6 * sum(lengths)
+    n_angles = len(ledger.tangents) + len(ledger.sines)
+    always = n_angles, table.n_slots + 3 * len(lone)
     return Plan(
         table,
         registers,
         lone,
         polynomials=[value.products for value in ledger.polynomials],
+        sources=[_sources(output, always) for output in split.outputs],
         n_tangents=len(ledger.tangents),
-        n_angles=len(ledger.tangents) + len(ledger.sines),
+        n_angles=n_angles,
         n_values=n_values,
         n_outputs=len(split.outputs),
         longest_product=max(lengths, default=0),
@@ -50,6 +53,18 @@ def _lone_qubit(cluster: Cluster, ledger: Ledger) -> LoneQubit:
     return LoneQubit(
         [paulis.index(axis.on(qubit)) for axis, _ in cluster.rotations], (angles or vector)[0], vector[0]
     )
+
+
+def _sources(output: Value, always: tuple[int, int]) -> list[tuple[int, int]]:
+    """The run that every output has, and the later values that this one is made of, as runs."""
+    runs = [always]
+    for number in sorted({value.number for value in output.operands()}):
+        begin, end = runs[-1]
+        if number == end:
+            runs[-1] = begin, end + 1
+        elif number > end:
+            runs.append((number, number + 1))
+    return runs
 
 
 def _cost(register: Register) -> int:

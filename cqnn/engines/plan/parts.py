@@ -132,6 +132,9 @@ class Plan(NamedTuple):
     registers: list[Register]
     lone_qubits: list[LoneQubit]
     polynomials: list[Sequence[tuple[float, Sequence[Value]]]]
+    sources: list[list[tuple[int, int]]]
+    """For each output, the runs (begin, end) of values that its own backward pass visits: all weights and
+    lone qubits' vectors, and the other expectations and polynomials that it is made of."""
     n_tangents: int
     n_angles: int
     n_values: int

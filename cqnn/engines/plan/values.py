@@ -1,6 +1,6 @@
 """The numbers that the kernel keeps for each sample."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ...slots import Terms
@@ -17,6 +17,13 @@ class Value:
 
     def __index__(self) -> int:
         return self.number
+
+    def operands(self) -> Iterator["Value"]:
+        """The values in its products, and in theirs."""
+        for _, operands in self.products:
+            for operand in operands:
+                yield operand
+                yield from operand.operands()
 
 
 def slot(terms: Terms, sign: int = 1) -> Value:
