@@ -15,8 +15,9 @@ from . import validation as check
 from .engines import Estimate
 from .files import PathLike, write_atomically
 from .measurement import Product, Tally
+from .measurement.averages import Averages
 from .model import Model, as_model
-from .qasm.template import Template
+from .qasm.template import Template, sparse_affine
 from .qasm.writer import program_steps, turn_steps, wires, write
 from .validation import Array
 
@@ -113,10 +114,12 @@ class MeasuredQasm:
             raise TypeError(f"counts must be a list of dictionaries; got {type(counts).__name__}")
         if len(listed) != len(self.circuits):
             raise ValueError(f"counts must cover {len(self.circuits)} circuits; got {len(listed)}")
-        moments = np.array([self.constants, np.zeros(len(self.constants))])
+        averages = Averages(1, len(self.constants))
         for reading, observed in zip(self.readings, listed, strict=True):
             tally = _tally(observed, len(reading.levels))
-            moments += tally.moments(reading.products, np.array(reading.levels), len(self.constants))
+            averages.add_shots(0, reading.products, np.array(reading.levels), tally)
+        moments = averages.moments()[0]
+        moments[0] += self.constants
         mean, variance = moments.reshape(2, *np.shape(self.output_scale))
         values = np.multiply(self.output_scale, np.abs(mean) if self.absolute else mean)
         return Estimate(values + self.output_offset, np.abs(self.output_scale) * np.sqrt(variance))
@@ -177,5 +180,7 @@ def _slots(model: Model, x: ArrayLike | None) -> Array:
             "open; got None"
         )
     row = check.input_row(() if x is None else x, model.net.n_inputs)
-    slots = model.net.program.slots.values(model.params, model.scaled_inputs(row[None]))[0]
+    table = model.net.program.slots
+    intercepts, slopes = sparse_affine(table, model.params)
+    slots = slopes @ table.features(model.scaled_inputs(row[None]))[0] + intercepts
     return check.finite_array("the angles from params and x", slots)

@@ -1,5 +1,6 @@
 import json
 import re
+import tracemalloc
 from pathlib import Path
 
 import cirq
@@ -138,6 +139,48 @@ def test_non_linear_expressions_become_inputs_and_users_names_stay_out():
     assert_exports_give(model.predict(x)[0], model, x[0], versions=(2, 3))
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        drawn(cqnn.QNN(2, 2, 2, frequencies=[[[0.5, 0]]])),
+        cqnn.Model(cqnn.QNN(1, 2, 2), np.zeros(8), input_offset=3),
+        drawn(cqnn.QNN(1, 2, 2, readout="general_product"), input_offset=[-5, 2e-17], input_scale=[1, 1e-18]),
+    ],
+    ids=["an unused input", "no input used", "units"],
+)
+def test_cirq_loads_every_export(model):
+    pytest.importorskip("ply")
+    from cirq.contrib.qasm_import import circuit_from_qasm
+
+    x = model.input_offset + model.input_scale * np.array([0.3, -0.8])
+    values = {name: column[0] for name, column in cqnn.qasm_inputs(model, X=[x]).items()}
+    template = cirq.resolve_parameters(circuit_from_qasm(cqnn.to_qasm(model, version=3)), values)
+    expected = model.net.circuit(model.params, model.scaled_inputs(x[None])[0]).unitary()
+    for circuit in [template, *(circuit_from_qasm(cqnn.to_qasm(model, x=x, version=v)) for v in LOADS)]:
+        cirq.testing.assert_allclose_up_to_global_phase(circuit.unitary(), expected, atol=1e-10)
+    for version in LOADS:
+        assert circuit_from_qasm(
+            cqnn.to_measured_qasm(model, x=x, version=version).circuits[0]
+        ).has_measurements()
+    assert template_output(model, x) == pytest.approx(model.predict([x])[0], abs=1e-10)
+
+
+def test_qiskit_loads_an_angle_of_hundreds_of_inputs():
+    model, x = drawn(cqnn.QNN(1, 1, 450)), np.linspace(-1, 1, 450)
+    assert template_output(model, x) == pytest.approx(model.predict([x])[0], abs=1e-10)
+
+
+def test_exports_of_a_gate_for_each_input_need_no_table_of_gates_by_inputs():
+    inputs = sympy.symbols("x:1500")
+    model = cqnn.Model(cqnn.QNN.from_cirq(cirq.Circuit(cirq.rx(x)(A) for x in inputs), "z_sum", inputs), [])
+    row = np.ones(len(inputs))
+    tracemalloc.start()
+    cqnn.to_qasm(model, version=3), cqnn.to_qasm(model, x=row), cqnn.qasm_inputs(model, X=[row])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(inputs) ** 2 / 4
+
+
 def test_an_idle_qubit_keeps_its_place():
     net = cqnn.QNN.from_cirq(cirq.Circuit(cirq.X(B), cirq.H(cirq.q(3))), cirq.Z(B) + 2 * cirq.X(cirq.q(3)))
     assert cqnn.to_qasm(net).endswith("qreg q[4];\nx q[1];\nh q[3];\n")
@@ -162,7 +205,7 @@ def test_a_trainable_product_of_many_qubits_is_one_circuit():
 
 def test_standard_errors_come_from_whole_shots():
     export = cqnn.to_measured_qasm(cqnn.Model(cqnn.QNN(1, 2), np.zeros(6), output_scale=-3), x=0)
-    assert export.estimate({"01": 50, "10": 50}) == (0, 0)
+    assert export.estimate({"01": 50, "10": 50}) == pytest.approx((0, 3 * 2 * np.sqrt(3) / 100))
     assert export.estimate({"00": 50, "11": 50}) == pytest.approx((0, 3 * 2 / np.sqrt(99)))
 
 

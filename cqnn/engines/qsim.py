@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cirq
 import numpy as np
 
 from .. import measurement
-from ..measurement import Setting, Tally, mean_and_variance
+from ..measurement import Setting, Tally
+from ..measurement.averages import Averages
 from ..memory import require_memory
-from ..program import Program
+from ..program import Program, Readout, Term
 from ..validation import Array, integer
 from .base import Estimate
 from .shift import ForwardEngine
+
+if TYPE_CHECKING:
+    from .qsim_circuits import Circuits
 
 _BYTES_PER_AMPLITUDE = 32  # the state, its copy, and the probabilities and counts that shots need
 
@@ -55,45 +59,63 @@ class QsimEngine(ForwardEngine):
         self._rng = measurement.generator(seed)
 
     def expectations(self, program: Program, slots: Array) -> Estimate:
+        require_memory(_BYTES_PER_AMPLITUDE << program.n_qubits, f"qsim's state of {program.n_qubits} qubits")
+        if self.shots is None and self.noise is None:
+            values = np.array([runs[0] for runs in self._runs(program, program.readouts, slots)])
+            return Estimate(values, np.zeros_like(values))
+        averages = Averages(len(slots), len(program.readouts))
+        if self.shots is None:
+            self._add_trajectories(program, slots, averages)
+        else:
+            self._add_shots(program, slots, self.shots, averages)
+        moments = averages.moments()
+        return Estimate(measurement.constants(program) + moments[:, 0], np.sqrt(moments[:, 1]))
+
+    def _add_trajectories(self, program: Program, slots: Array, averages: Averages) -> None:
+        terms = measurement.all_terms(program)
+        alone = [(Term(1.0, tuple(terms.factors[bit] for bit in bits)),) for *_, bits in terms.products]
+        for row, runs in enumerate(self._runs(program, alone, slots) if alone else ()):
+            averages.add_runs(row, terms.products, terms.levels(slots[row]), np.array(runs))
+
+    def _add_shots(self, program: Program, slots: Array, shots: int, averages: Averages) -> None:
+        circuits = self._circuits(program, ())
+        for setting in measurement.settings(program):
+            for row, circuit in enumerate(circuits.build(slots, setting)):
+                seeds, levels = self._seeds(min(shots, self.trajectories)), setting.levels(slots[row])
+                tallies = self._tallies(circuits.probabilities(circuit, seeds), setting, shots, len(seeds))
+                if len(seeds) == 1:
+                    averages.add_shots(row, setting.products, levels, next(tallies))
+                else:
+                    # Shots of one trajectory are not independent. The scatter between them holds both noises.
+                    means = [tally.means(setting.products, levels) for tally in tallies]
+                    averages.add_runs(row, setting.products, levels, np.array(means))
+
+    def _runs(
+        self, program: Program, readouts: Sequence[Readout], slots: Array
+    ) -> Iterator[list[list[float]]]:
+        """For each row, the expectations of these readouts in each run."""
+        circuits = self._circuits(program, readouts)
+        for row, circuit in zip(slots, circuits.build(slots), strict=True):
+            yield circuits.expectations(circuit, row, self._seeds(self.trajectories))
+
+    def _circuits(self, program: Program, readouts: Sequence[Readout]) -> "Circuits":
         from .qsim_circuits import IdealCircuits, NoisyCircuits
 
-        require_memory(_BYTES_PER_AMPLITUDE << program.n_qubits, f"qsim's state of {program.n_qubits} qubits")
-        circuits = IdealCircuits(program) if self.noise is None else NoisyCircuits(program, self.noise)
-        moments = np.zeros((len(slots), 2, len(program.readouts)))
-        if self.shots is None:
-            for total, row, circuit in zip(moments, slots, circuits.build(slots), strict=True):
-                total += self._averaged(circuits.expectations(circuit, row, self._seeds(self.trajectories)))
-        else:
-            moments[:, 0] = measurement.constants(program)
-            for setting in measurement.settings(program):
-                for total, row, circuit in zip(moments, slots, circuits.build(slots, setting), strict=True):
-                    seeds = self._seeds(min(self.shots, self.trajectories))
-                    runs = circuits.probabilities(circuit, seeds)
-                    total += self._sampled(program, setting, row, runs, self.shots, len(seeds))
-        return Estimate(moments[:, 0], np.sqrt(moments[:, 1]))
+        if self.noise is None:
+            return IdealCircuits(program, readouts)
+        return NoisyCircuits(program, readouts, self.noise)
 
     def _seeds(self, n_trajectories: int) -> list[int]:
         """One seed for each run of a circuit. Without noise, one run tells everything."""
         return [0] if self.noise is None else self._rng.integers(2**31, size=n_trajectories).tolist()
 
-    def _averaged(self, runs: Sequence[Any]) -> Array:
-        """The mean of the runs' outputs and its variance, (2, m)."""
-        if self.noise is None:
-            return np.array([runs[0], np.zeros(len(runs[0]))])
-        return mean_and_variance(np.array(runs), np.ones(len(runs), int))
-
-    def _sampled(
-        self, program: Program, setting: Setting, row: Array, runs: Iterator[Array], shots: int, n_runs: int
-    ) -> Array:
-        """Draw shots from each run's probabilities. Returns a mean and its variance, (2, m)."""
-        levels, qubits, results = setting.levels(row), np.array(setting.qubits), []
+    def _tallies(self, runs: Iterator[Array], setting: Setting, shots: int, n_runs: int) -> Iterator[Tally]:
+        """Draw each run's share of the shots from its probabilities."""
+        qubits = np.array(setting.qubits)
         for index, probabilities in enumerate(runs):
             counts = self._rng.multinomial((shots + index) // n_runs, probabilities)
             seen = np.flatnonzero(counts)
-            tally = Tally(seen[:, None] >> qubits & 1, counts[seen])
-            results.append(tally.moments(setting.products, levels, len(program.readouts)))
-        # Shots of one trajectory are not independent. The scatter between trajectories holds both noises.
-        return results[0] if n_runs == 1 else self._averaged([mean for mean, _ in results])
+            yield Tally(seen[:, None] >> qubits & 1, counts[seen])
 
     def __repr__(self) -> str:
         shown = {"shots": self.shots, "seed": self.seed, "noise": self.noise}

@@ -38,9 +38,9 @@ class Circuits(ABC):
     _expect: ClassVar[Callable[..., Any]]
     _simulate: ClassVar[Callable[..., Any]]
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        factors = (f for readout in program.readouts for term in readout for f in term.factors)
+    def __init__(self, program: Program, readouts: Sequence[Readout]) -> None:
+        self.program, self.readouts = program, readouts
+        factors = (f for readout in readouts for term in readout for f in term.factors)
         trainable = any(isinstance(factor, Direction) for factor in factors)
         self._observables = None if trainable else self._observables_for(np.empty(0))
 
@@ -62,7 +62,7 @@ class Circuits(ABC):
             yield weights / weights.sum()
 
     def _observables_for(self, row: Array) -> list[tuple[list[Any], int]]:
-        return [_observable(readout, row) for readout in self.program.readouts]
+        return [_observable(readout, row) for readout in self.readouts]
 
 
 class IdealCircuits(Circuits):
@@ -107,8 +107,8 @@ class NoisyCircuits(Circuits):
     _expect = qsim.qtrajectory_simulate_expectation_values
     _simulate = qsim.qtrajectory_simulate_fullstate
 
-    def __init__(self, program: Program, noise: cirq.NoiseModel) -> None:
-        super().__init__(program)
+    def __init__(self, program: Program, readouts: Sequence[Readout], noise: cirq.NoiseModel) -> None:
+        super().__init__(program, readouts)
         self.noise = noise
 
     def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:

@@ -4,15 +4,17 @@ A factor u0·I + ux·X + uy·Y + uz·Z is measured along u, and is worth u0 ± |
 trainable factors takes one circuit, not 4^Q.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .program import Direction, Pauli, Program, Term
-from .validation import Array
+from ..program import Direction, Pauli, Program, Term
+from ..validation import Array
 
 
 class Product(NamedTuple):
@@ -56,27 +58,45 @@ class Setting:
 
 
 def settings(program: Program) -> list[Setting]:
-    """Group the terms of all readouts, longest first, wherever they agree on the qubits that they share."""
-    terms = [(index, term) for index, readout in enumerate(program.readouts) for term in readout]
-    groups: list[tuple[dict[int, Pauli | Direction], list[tuple[int, Term]]]] = []
-    for index, term in sorted(terms, key=lambda pair: -len(pair[1].factors)):
-        if not term.factors:
-            break
-        fitting = (group for group in groups if all(group[0].get(f.qubit, f) == f for f in term.factors))
-        if (group := next(fitting, None)) is None:
-            groups.append(group := ({}, []))
-        group[0].update({factor.qubit: factor for factor in term.factors})
-        group[1].append((index, term))
-    return [_setting(*group) for group in groups]
+    """Group the terms of all readouts, longest first, wherever they agree on the qubits that they share.
+
+    Each joins the first group that it fits. Recorded jobs are decoded by this order, so it must not change.
+    """
+    groups: list[list[tuple[int, Term]]] = []
+    # Bit g of a mask tells whether group g measures that qubit, and whether it has that factor.
+    using: dict[int, int] = defaultdict(int)
+    having: dict[Pauli | Direction, int] = defaultdict(int)
+    for index, term in sorted(_measured_terms(program), key=lambda pair: -len(pair[1].factors)):
+        clashing = 0
+        for factor in term.factors:
+            clashing |= using[factor.qubit] ^ having[factor]
+        first_free = ~clashing & (clashing + 1)
+        for factor in term.factors:
+            using[factor.qubit] |= first_free
+            having[factor] |= first_free
+        if first_free >> len(groups):
+            groups.append([])
+        groups[first_free.bit_length() - 1].append((index, term))
+    return [*map(_setting, groups)]
 
 
-def _setting(factors: dict[int, Pauli | Direction], terms: list[tuple[int, Term]]) -> Setting:
-    bit_of = {qubit: bit for bit, qubit in enumerate(sorted(factors))}
+def all_terms(program: Program) -> Setting:
+    """Every term at once, as a simulator's state gives them. A qubit may have several factors."""
+    return _setting(_measured_terms(program))
+
+
+def _measured_terms(program: Program) -> list[tuple[int, Term]]:
+    return [(index, term) for index, terms in enumerate(program.readouts) for term in terms if term.factors]
+
+
+def _setting(terms: list[tuple[int, Term]]) -> Setting:
+    distinct = dict.fromkeys(factor for _, term in terms for factor in term.factors)
+    bit_of = {factor: bit for bit, factor in enumerate(sorted(distinct, key=attrgetter("qubit")))}
     products = (
-        Product(index, term.coefficient, tuple(bit_of[factor.qubit] for factor in term.factors))
+        Product(index, term.coefficient, tuple(bit_of[factor] for factor in term.factors))
         for index, term in terms
     )
-    return Setting(tuple(factors[qubit] for qubit in bit_of), tuple(products))
+    return Setting(tuple(bit_of), tuple(products))
 
 
 def constants(program: Program) -> Array:
@@ -91,24 +111,14 @@ class Tally(NamedTuple):
     bits: NDArray[np.integer]
     counts: NDArray[np.integer]
 
-    def moments(self, products: Sequence[Product], levels: Array, n_readouts: int) -> Array:
-        """Each readout's mean over the shots and the variance of that mean, as (2, m).
+    def worths(self, levels: Array) -> Array:
+        """What each bit is worth in each outcome, (n, U)."""
+        return np.where(self.bits.T, levels[:, 1:], levels[:, :1])
 
-        Terms are added shot by shot, so the variance includes their correlations.
-        """
-        values = np.take_along_axis(levels, self.bits.T, axis=1)
-        totals = np.zeros((n_readouts, len(self.counts)))
-        for readout, coefficient, bits in products:
-            totals[readout] += coefficient * values[list(bits)].prod(axis=0)
-        return mean_and_variance(totals.T, self.counts)
-
-
-def mean_and_variance(samples: Array, counts: NDArray[np.integer]) -> Array:
-    """For samples (U, m) that came `counts` times each, their mean and its variance, as (2, m)."""
-    total = counts.sum()
-    mean = counts @ samples / total
-    scatter = counts @ (samples - mean) ** 2 / total
-    return np.array([mean, scatter / (total - 1) if total > 1 else np.full_like(mean, np.inf)])
+    def means(self, products: Sequence[Product], levels: Array) -> Array:
+        """Each product's mean over the shots, without its coefficient."""
+        worths, shares = self.worths(levels), self.counts / self.counts.sum()
+        return np.array([shares @ worths[list(product.bits)].prod(axis=0) for product in products])
 
 
 def generator(seed: Any) -> np.random.Generator:

@@ -1,16 +1,21 @@
 """Angles as OpenQASM 3 expressions of open inputs, in a form that Qiskit's algebra keeps accurate."""
 
+from itertools import pairwise
+
 import numpy as np
 import sympy
+from scipy.sparse import csr_array
 
 from ..program import Program
-from ..slots import input_symbol
+from ..slots import ONE, SlotTable, input_symbol
 from ..validation import Array, finite_array
-from .writer import Angle, literal, numbered, program_steps, wires, write
+from .gates import Step
+from .writer import literal, numbered, program_steps, wires, write
 
 # Qiskit takes any number within 2e-15 of 0 or 1 for exactly that, when it parses and when it binds.
 _LOST = 1e-14
 _ALMOST_ONE = 1 + 4e-15
+_LONGEST_SUM = 100  # Qiskit's importer recurses for each term, and brackets make its binding far slower
 
 
 class Template:
@@ -21,10 +26,11 @@ class Template:
 
     def __init__(self, program: Program, params: Array, offset: Array, scale: Array) -> None:
         self.program, self.offset, self.scale = program, offset, scale
-        self.intercepts, self.slopes = program.slots.affine(params)
-        slopes = np.abs(self.slopes[:, : program.n_inputs])
-        vanishing = (slopes > 10 * _LOST) & (slopes < _LOST * np.abs(scale))
-        self.prescaled = vanishing.any(axis=0) | (np.abs(scale) < 1e-9)
+        self.intercepts, self.slopes = sparse_affine(program.slots, params)
+        linear = self.slopes[:, : program.n_inputs]
+        sizes = np.abs(linear.data)
+        vanishing = linear.indices[(sizes > 10 * _LOST) & (sizes < _LOST * np.abs(scale[linear.indices]))]
+        self.prescaled = np.isin(np.arange(program.n_inputs), vanishing) | (np.abs(scale) < 1e-9)
         """The inputs whose units are too extreme for Qiskit, so that the host scales them."""
         self.raw_names = numbered("x", program.n_inputs)
         self.names = [
@@ -43,16 +49,22 @@ class Template:
         extra = len(self.program.slots.nonlinear)
         offset = np.pad(np.where(self.prescaled, 0, self.offset), (0, extra))
         scale = np.pad(np.where(self.prescaled, 1, self.scale), (0, extra), constant_values=1)
-        slopes = self.slopes / scale
-        finite_array("the angles from params", np.column_stack([self.intercepts, slopes]))
+        features = self.slopes.indices
+        slopes = self.slopes.data / scale[features]
+        finite_array("the angles from params", np.concatenate([self.intercepts, slopes]))
         # With a slope of ±1, Qiskit would add the offset to the intercept first and lose its digits.
-        slopes[(np.abs(np.abs(slopes) - 1) < _ALMOST_ONE - 1) & (offset != 0)] *= _ALMOST_ONE**2
+        slopes[(np.abs(np.abs(slopes) - 1) < _ALMOST_ONE - 1) & (offset[features] != 0)] *= _ALMOST_ONE**2
         variables = [_shifted(name, shift) for name, shift in zip(self.names, offset, strict=True)]
-        angles = [_angle(*slot, variables) for slot in zip(self.intercepts, slopes, strict=True)]
-        steps = program_steps(self.program, angles)
-        text = write(3, wires(self.program), steps, inputs=self._remarks())
+        terms = [f"{_signed(s)}*{variables[f]}" for s, f in zip(slopes.tolist(), features, strict=True)]
+        angles = [
+            _angle(intercept, terms[start:stop])
+            for intercept, (start, stop) in zip(self.intercepts, pairwise(self.slopes.indptr), strict=True)
+        ]
+        steps = [part for step in program_steps(self.program, angles) for part in _in_parts(step)]
         # Qiskit forgets a variable that nothing uses, and then refuses a value for it.
-        return text + "".join(f"gphase(0.0*{self.names[i]});\n" for i in np.flatnonzero(~slopes.any(axis=0)))
+        unused = np.setdiff1d(np.arange(len(self.names)), features)
+        steps += [Step("rz", (0,), f"0.0*{self.names[index]}") for index in unused]
+        return write(3, wires(self.program), steps, inputs=self._remarks())
 
     def _remarks(self) -> dict[str, str]:
         """How the host computes each variable that is not an input as it stands."""
@@ -66,6 +78,15 @@ class Template:
         return dict(zip(self.names, remarks, strict=True))
 
 
+def sparse_affine(table: SlotTable, params: Array) -> tuple[Array, csr_array]:
+    """`SlotTable.affine` for one parameter set, in memory that grows only with the terms."""
+    weights, constant = np.append(params, 1)[table.param] * table.coefficient, table.feature == ONE
+    places = table.slot[~constant], table.feature[~constant]
+    slopes = csr_array((weights[~constant], places), shape=(table.n_slots, table.n_features))
+    slopes.eliminate_zeros()
+    return np.bincount(table.slot[constant], weights[constant], table.n_slots).astype(float), slopes
+
+
 def _shifted(name: str, offset: float) -> str:
     return f"({name}{_signed(-offset)})" if offset else name
 
@@ -74,6 +95,12 @@ def _signed(number: float) -> str:
     return f" {'-' if number < 0 else '+'} {literal(abs(number))}"
 
 
-def _angle(intercept: float, slopes: Array, variables: list[str]) -> Angle:
-    terms = [f"{_signed(slopes[index])}*{variables[index]}" for index in np.flatnonzero(slopes)]
-    return literal(intercept) + "".join(terms) if terms else float(intercept)
+def _angle(intercept: float, terms: list[str]) -> float | list[str]:
+    """A number, or sums of the signed terms that add up to the angle."""
+    sums = ["".join(terms[start : start + _LONGEST_SUM]) for start in range(0, len(terms), _LONGEST_SUM)]
+    return [literal(0 if k else intercept) + text for k, text in enumerate(sums)] or float(intercept)
+
+
+def _in_parts(step: Step) -> list[Step]:
+    """A rotation for each part of an angle."""
+    return [step._replace(angle=part) for part in step.angle] if isinstance(step.angle, list) else [step]

@@ -17,7 +17,7 @@ def wires(program: Program) -> Sequence[int]:
     return line if len(line) == program.n_qubits else range(program.n_qubits)
 
 
-def program_steps(program: Program, angles: Sequence[Angle]) -> Iterator[Step]:
+def program_steps(program: Program, angles: Sequence[Angle | list[str]]) -> Iterator[Step]:
     """Every gate of the program, for one angle per slot."""
     for gate in program.gates:
         if isinstance(gate, Fixed):

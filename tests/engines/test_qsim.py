@@ -80,7 +80,7 @@ def test_95_percent_of_points_with_shots_are_within_two_standard_errors(readout)
 def test_correlated_terms_cancel_in_the_standard_error():
     bell = cqnn.QNN.from_cirq(cirq.Circuit(cirq.H(A), cirq.CX(A, B)), [cirq.Z(A) - cirq.Z(B), "z_sum"])
     stderr = bell.estimate([], np.empty((1, 0)), cqnn.QsimEngine(shots=10**10, seed=0)).stderr
-    np.testing.assert_allclose(stderr, [[0, 2e-5]], rtol=1e-3)
+    np.testing.assert_allclose(stderr, [[2 * np.sqrt(3) / 10**10, 2e-5]], rtol=1e-3)
 
 
 class Lopsided(cirq.NoiseModel):
@@ -108,6 +108,38 @@ def test_noise_matches_a_density_matrix_within_the_standard_errors(noise, shots)
     assert np.abs(z.mean(axis=0)).max() < 0.7
     assert 0.7 < z.std() < 1.35
     assert np.abs(expected - net.predict(params, X)[0]).max() > 2 * stderr.mean() / np.sqrt(30)
+
+
+def cat(n_qubits, readout):
+    """cos(x/2)|0…0⟩ + sin(x/2)|1…1⟩."""
+    x, qubits = sympy.Symbol("x"), cirq.LineQubit.range(n_qubits)
+    circuit = cirq.Circuit(cirq.ry(x)(A), *(cirq.CX(A, qubit) for qubit in qubits[1:]))
+    return cqnn.QNN.from_cirq(circuit, readout, [x])
+
+
+@pytest.mark.parametrize("F", [0.998, -0.9999])
+@pytest.mark.parametrize("readout", ["z_sum", "z_product", "general_sum", "general_product"])
+def test_error_bars_cover_at_the_ends_of_the_range(readout, F):
+    net = cat(3, readout)
+    params, X = np.resize([0.3, 0, 0, 1.0], net.n_params), np.full(400, np.arccos(F))
+    values, stderr = net.estimate(params, X, cqnn.QsimEngine(shots=1000, seed=0))
+    assert np.mean(np.abs(values - net.predict(params, X)) < 2 * stderr) >= 0.92
+    assert stderr.max() < 0.03
+
+
+@pytest.mark.parametrize("shots", [None, 50, 500])
+@pytest.mark.parametrize("x", [0.0, 1.0])
+def test_error_bars_cover_noise_that_few_trajectories_meet(x, shots):
+    net, noise = cat(2, ["z_sum", cirq.Z(A)]), cirq.depolarize(0.005)
+    simulator = cirq.DensityMatrixSimulator(noise=noise, dtype=np.complex128)
+    expected = np.real(simulator.simulate_expectation_values(net.circuit([], [x]), net.observable()))
+    values, stderr = net.estimate([], np.full(200, x), cqnn.QsimEngine(shots, 0, noise, trajectories=50))
+    assert np.mean(np.abs(values - expected) < 2 * stderr) >= 0.92
+
+
+def test_a_constant_readout_has_no_error_under_noise():
+    engine = cqnn.QsimEngine(noise=cirq.depolarize(0.1), trajectories=5)
+    assert cat(1, 2 * cirq.PauliString()).estimate([], [0.3], engine) == (2, 0)
 
 
 def test_noise_ahead_of_a_measurement_is_readout_error():

@@ -1,12 +1,13 @@
 """From a job's shots to estimates, undoing readout errors and extrapolating to zero gate noise."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...measurement import Tally
+from ...measurement import Product, Tally
+from ...measurement.averages import Averages
 from ...validation import Array
 from .circuits import Template, register_name
 
@@ -19,40 +20,79 @@ _EXTRAPOLATION = {1: (1.0,), 2: (1.5, -0.5)}
 
 def estimates(template: Template, slots: Array, shots: Shots) -> Array:
     """Each row's measured part of the readouts, and its variance, as (N, 2, m)."""
-    moments = np.empty((len(slots), 2, template.n_readouts))
+    averages = Averages(len(slots), template.n_readouts)
     n_levels, copies = len(template.amplified), len(list(shots[0]))
     for copy in range(copies):
         bits = [data[register_name(copy)].to_bool_array(order="little").view(np.uint8) for data in shots]
-        flips = (
-            _flip_rates(*bits[n_levels:]) if template.calibrations else np.zeros((1, bits[0].shape[-1], 2))
-        )
+        calibration = _Calibration.of(*bits[n_levels:]) if template.calibrations else None
         runs = [level.reshape(-1, len(template.settings), *level.shape[1:]) for level in bits[:n_levels]]
         for run, row in enumerate(range(copy, len(slots), copies)):
-            moments[row] = _estimate(template, slots[row], [level[run] for level in runs], flips)
-    return moments
+            _add_row(averages, row, template, slots[row], [level[run] for level in runs], calibration)
+    return averages.moments()
 
 
-def _flip_rates(zeros: NDArray[np.uint8], ones: NDArray[np.uint8]) -> Array:
-    """How often each qubit misreads 0 and 1, (n, 2); then the same with each rate one standard error up."""
-    rates = np.stack([zeros[0].mean(axis=0), 1 - ones[0].mean(axis=0)], axis=-1)
-    errors = np.sqrt(rates * (1 - rates) / zeros.shape[1])
-    nudges = np.diag(errors.ravel())[errors.ravel() > 0].reshape(-1, *rates.shape)
-    return np.concatenate([rates[None], rates + nudges])
+class _Calibration(NamedTuple):
+    """How often each qubit misread 0 and 1, (n, 2), in so many shots of each."""
+
+    flips: NDArray[np.integer]
+    shots: int
+
+    @classmethod
+    def of(cls, zeros: NDArray[np.uint8], ones: NDArray[np.uint8]) -> Self:
+        flips = np.stack([zeros[0] == 1, ones[0] == 0], axis=-1)
+        return cls(flips.sum(axis=0), len(flips))
+
+    def add_error(self, averages: Averages, row: int, slopes: Array) -> None:
+        """Add each rate's own error, of mean zero, given the readouts' slopes in the rates (n, 2, m)."""
+        for flips, slope in zip(
+            self.flips.ravel().tolist(), slopes.reshape(self.flips.size, -1), strict=True
+        ):
+            products = [Product(readout, slope[readout], (0,)) for readout in np.flatnonzero(slope).tolist()]
+            tally = Tally(np.array([[0], [1]]), np.array([self.shots - flips, flips]))
+            averages.add_shots(row, products, np.array([[0, 1]]) - flips / self.shots, tally)
 
 
-def _estimate(template: Template, row: Array, bits: Sequence[NDArray[np.uint8]], flips: Array) -> Array:
+def _add_row(
+    averages: Averages,
+    row: int,
+    template: Template,
+    slots: Array,
+    bits: Sequence[NDArray[np.uint8]],
+    calibration: _Calibration | None,
+) -> None:
     """One row, from its bits (settings, shots, n) at each noise level."""
-    means, variance = np.zeros((len(flips), template.n_readouts)), np.zeros(template.n_readouts)
+    slopes = np.zeros((len(template.measured), 2, template.n_readouts))
     for index, setting in enumerate(template.settings):
-        columns = np.searchsorted(template.measured, setting.qubits)
-        levels = _corrected(setting.levels(row), flips[:, columns])
+        columns, levels = np.searchsorted(template.measured, setting.qubits), setting.levels(slots)
+        if calibration:
+            rates = calibration.flips[columns] / calibration.shots
+            nudged = [_corrected(levels, rates + nudge) for nudge in np.eye(2) / calibration.shots]
+            levels = _corrected(levels, rates)
+            changes = (np.stack(nudged, axis=1) - levels[:, None]) * calibration.shots
         for weight, level in zip(_EXTRAPOLATION[len(bits)], bits, strict=True):
             tally = Tally(level[index][:, columns], np.ones(level.shape[1], int))
-            moments = np.array([tally.moments(setting.products, v, template.n_readouts) for v in levels])
-            means += weight * moments[:, 0]
-            variance += weight**2 * moments[0, 1]
-    # One calibration serves all settings and noise levels, so its error goes through their sum.
-    return np.array([means[0], variance + ((means[1:] - means[0]) ** 2).sum(axis=0)])
+            products = [term._replace(coefficient=weight * term.coefficient) for term in setting.products]
+            averages.add_shots(row, products, levels, tally)
+            if calibration:
+                slopes[columns] += changes @ _gradient(products, levels, tally, template.n_readouts)
+    if calibration:
+        # One calibration serves all settings and noise levels, so its error goes through their sum.
+        calibration.add_error(averages, row, slopes)
+
+
+def _gradient(products: Sequence[Product], levels: Array, tally: Tally, n_readouts: int) -> Array:
+    """The slopes (n, 2, m) of the readouts' means in the levels, for a tally of single shots."""
+    gradient, worths = np.zeros((*levels.shape, n_readouts)), tally.worths(levels)
+    for readout, coefficient, bits in products:
+        own = worths[list(bits)]
+        others = np.ones_like(own)
+        others[1:] = own[:-1].cumprod(axis=0)
+        others[:-1] *= own[:0:-1].cumprod(axis=0)[::-1]
+        when_one = (others * tally.bits.T[list(bits)]).mean(axis=1)
+        gradient[list(bits), :, readout] += coefficient * np.column_stack(
+            [others.mean(axis=1) - when_one, when_one]
+        )
+    return gradient
 
 
 def _corrected(levels: Array, flips: Array) -> Array:
