@@ -107,6 +107,19 @@ def test_users_units_survive_qiskits_algebra(offset, scale, frequencies):
     assert ("x0" in cqnn.qasm_inputs(model, X=[x])) == (1e-9 < abs(scale) < 1e9)
 
 
+@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize("slope", [1e-18, -1e18])
+def test_a_circuits_own_extreme_slopes_survive_qiskits_algebra(slope, power):
+    symbol, x = sympy.Symbol("x"), (0.7 / abs(slope)) ** (1 / power)
+    circuit = cirq.Circuit(cirq.rx(slope * symbol**power + 0.1)(A))
+    model = cqnn.Model(cqnn.QNN.from_cirq(circuit, "z_sum", [symbol]), [])
+    assert_exports_give(np.cos(0.7 * np.sign(slope) + 0.1), model, [x])
+    ((name, remark),) = re.findall(r"(\w+); // = (.*)", cqnn.to_qasm(model, version=3))
+    assert float(sympy.sympify(remark).subs("x0", x)) == pytest.approx(
+        cqnn.qasm_inputs(model, X=[x])[name][0]
+    )
+
+
 def test_a_fitted_regressor():
     X = 1e9 + np.random.default_rng(0).uniform(0, 50, (30, 2))
     regressor = cqnn.QNNRegressor(n_layers=2, n_qubits=2, random_state=0).fit(X, np.sin(X[:, 0] / 20))

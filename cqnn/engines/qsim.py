@@ -80,8 +80,9 @@ class QsimEngine(ForwardEngine):
     def _add_shots(self, program: Program, slots: Array, shots: int, averages: Averages) -> None:
         circuits = self._circuits(program, ())
         for setting in measurement.settings(program):
-            for row, circuit in enumerate(circuits.build(slots, setting)):
-                seeds, levels = self._seeds(min(shots, self.trajectories)), setting.levels(slots[row])
+            rows = zip(circuits.build(slots, setting), setting.levels(slots), strict=True)
+            for row, (circuit, levels) in enumerate(rows):
+                seeds = self._seeds(min(shots, self.trajectories))
                 tallies = self._tallies(circuits.probabilities(circuit, seeds), setting, shots, len(seeds))
                 if len(seeds) == 1:
                     averages.add_shots(row, setting.products, levels, next(tallies))

@@ -14,6 +14,7 @@ from .writer import literal, numbered, program_steps, wires, write
 
 # Qiskit takes any number within 2e-15 of 0 or 1 for exactly that, when it parses and when it binds.
 _LOST = 1e-14
+_SMALLEST_UNIT = 1e-9
 _ALMOST_ONE = 1 + 4e-15
 _LONGEST_SUM = 100  # Qiskit's importer recurses for each term, and brackets make its binding far slower
 
@@ -27,10 +28,18 @@ class Template:
     def __init__(self, program: Program, params: Array, offset: Array, scale: Array) -> None:
         self.program, self.offset, self.scale = program, offset, scale
         self.intercepts, self.slopes = sparse_affine(program.slots, params)
+        finite_array("the angles from params", np.concatenate([self.intercepts, self.slopes.data]))
+        steepest = np.zeros(program.slots.n_features)
+        np.maximum.at(steepest, self.slopes.indices, np.abs(self.slopes.data))
+        extreme = (steepest > 0) & (steepest <= 10 * _LOST) | (steepest > 1 / _SMALLEST_UNIT)
+        self.gains = np.where(extreme, steepest, 1)
+        """For each variable, a slope too extreme for Qiskit, which the host multiplies it by; or else 1."""
+        self.slopes.data /= self.gains[self.slopes.indices]
         linear = self.slopes[:, : program.n_inputs]
         sizes = np.abs(linear.data)
         vanishing = linear.indices[(sizes > 10 * _LOST) & (sizes < _LOST * np.abs(scale[linear.indices]))]
-        self.prescaled = np.isin(np.arange(program.n_inputs), vanishing) | (np.abs(scale) < 1e-9)
+        self.prescaled = np.isin(np.arange(program.n_inputs), vanishing) | (np.abs(scale) < _SMALLEST_UNIT)
+        self.prescaled |= extreme[: program.n_inputs]
         """The inputs whose units are too extreme for Qiskit, so that the host scales them."""
         self.raw_names = numbered("x", program.n_inputs)
         self.names = [
@@ -40,7 +49,7 @@ class Template:
 
     def values(self, X: Array) -> dict[str, Array]:
         """Each variable's column of values for rows X (K, n)."""
-        features = self.program.slots.features((X - self.offset) / self.scale)
+        features = self.program.slots.features((X - self.offset) / self.scale) * self.gains
         features[:, : X.shape[1]] = np.where(self.prescaled, features[:, : X.shape[1]], X)
         return dict(zip(self.names, features.T, strict=True))
 
@@ -51,7 +60,6 @@ class Template:
         scale = np.pad(np.where(self.prescaled, 1, self.scale), (0, extra), constant_values=1)
         features = self.slopes.indices
         slopes = self.slopes.data / scale[features]
-        finite_array("the angles from params", np.concatenate([self.intercepts, slopes]))
         # With a slope of ±1, Qiskit would add the offset to the intercept first and lose its digits.
         slopes[(np.abs(np.abs(slopes) - 1) < _ALMOST_ONE - 1) & (offset[features] != 0)] *= _ALMOST_ONE**2
         variables = [_shifted(name, shift) for name, shift in zip(self.names, offset, strict=True)]
@@ -73,8 +81,12 @@ class Template:
             for name, offset, scale in zip(self.raw_names, self.offset, self.scale, strict=True)
         ]
         renaming = {input_symbol(index): sympy.Symbol(text) for index, text in enumerate(scaled)}
-        remarks = [f"= {text}" * bool(on) for text, on in zip(scaled, self.prescaled, strict=True)]
-        remarks += [f"= {expression.xreplace(renaming)}" for expression in self.program.slots.nonlinear]
+        formulas = [text * bool(on) for text, on in zip(scaled, self.prescaled, strict=True)]
+        formulas += [str(expression.xreplace(renaming)) for expression in self.program.slots.nonlinear]
+        remarks = [
+            formula and (f"= {formula}" if gain == 1 else f"= {literal(gain)}*({formula})")
+            for formula, gain in zip(formulas, self.gains, strict=True)
+        ]
         return dict(zip(self.names, remarks, strict=True))
 
 
