@@ -50,7 +50,7 @@ struct Loops {
   // Finds ⟨bra|op|ket⟩ for each op.
   void measure(const Stage& stage, Word* bra, Word* ket, Word* results) const {
     visit(stage, {bra, true}, {ket, true}, nullptr, results, [&](Word* a, Word* b, const Word*, Word* found) {
-      measure_paulis(stage, a, b, found);
+      for_each_part({0, int(stage.ops.size())}, [&](Run part) { measure_paulis(stage, part, a, b, found); });
       return Word{};
     });
   }
@@ -59,7 +59,8 @@ struct Loops {
   void apply(const Stage& stage, Run ops, const Word* weights, Word* in, Word* out, bool add) const {
     visit(stage, {in, true}, {out, add, true}, weights, nullptr,
           [&](Word* a, Word* b, const Word* own, Word*) {
-            apply_paulis(stage, ops, own, a, b, add);
+            for_each_part(
+                ops, [&](Run part) { apply_paulis(stage, part, own, a, b, add || part.begin > ops.begin); });
             return Word{};
           });
   }

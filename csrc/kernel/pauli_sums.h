@@ -26,24 +26,30 @@ CQNN_INLINE uint64_t shared_sign(Op op, uint32_t base) {
   return uint64_t(__builtin_parity(op.phase & base)) << 63;
 }
 
-// overlaps[k] = ⟨left|op k|right⟩.
-void measure_paulis(const Stage& stage, const Word* left, const Word* right, Word* overlaps) {
-  const size_t n_ops = stage.ops.size();
+// Calls body on parts of a run, each short enough that the processor learns the branches on its ops.
+CQNN_INLINE void for_each_part(Run run, auto body) {
+  constexpr int kOps = 256;
+  for (int begin = run.begin; begin < run.end; begin += kOps)
+    body(Run{begin, std::min(begin + kOps, run.end)});
+}
+
+// overlaps[k] = ⟨left|op k|right⟩ for k in the run.
+void measure_paulis(const Stage& stage, Run run, const Word* left, const Word* right, Word* overlaps) {
   const Op* ops = stage.ops.data();
   // With equal sides, the block that an op pairs with another gives the same sum, so one of them will do.
   const uint32_t mirror = left == right ? ~7u : 0;
-  clear(overlaps, n_ops);
+  clear(overlaps + run.begin, run.end - run.begin);
   for (uint32_t base = 0, size = 1u << stage.tile_bits; base < size; base += 8) {
     Word own[8];
     CQNN_UNROLL for (int e = 0; e < 8; ++e) own[e] = left[base + e];
-    for (size_t k = 0; k < n_ops; ++k) {
+    for (int64_t k = run.begin; k < run.end; ++k) {
       if ((base ^ (ops[k].flip & mirror)) < base) continue;
       Word halves[2] = {};
       for_applied(ops[k], right, base, [&](int e, Word word) { halves[e % 2] += own[e] * word; });
       overlaps[k] += flipped(halves[0] + halves[1], shared_sign(ops[k], base));
     }
   }
-  for (size_t k = 0; k < n_ops; ++k) overlaps[k] *= ops[k].flip & mirror ? 2.0 : 1.0;
+  for (int64_t k = run.begin; k < run.end; ++k) overlaps[k] *= ops[k].flip & mirror ? 2.0 : 1.0;
 }
 
 // out = Σ weights[k]·op k·in for k in the run, plus the earlier `out` if `add`.

@@ -260,6 +260,16 @@ def test_the_kernel_can_be_overridden(monkeypatch):
         cqnn.NativeEngine()
 
 
+def test_a_sum_of_hundreds_of_strings_is_the_sum_of_its_parts(engine):
+    rng, qubits = np.random.default_rng(0), cirq.LineQubit.range(5)
+    strings = [cirq.DensePauliString(letters).on(*qubits) for letters in product("IXYZ", repeat=5)]
+    parts = [cirq.PauliSum.from_pauli_strings([rng.normal() * s for s in strings[k::8]]) for k in range(8)]
+    nets = [cqnn.QNN(3, 5, 1, readout=readout) for readout in (sum(parts), *parts)]
+    for method in (cqnn.QNN.predict, cqnn.QNN.jacobian):
+        whole, *others = (method(net, net.random_params(0), [0.3], engine) for net in nets)
+        assert_allclose(whole, sum(others), atol=1e-10)
+
+
 @pytest.mark.parametrize("wide", [False, True])
 @pytest.mark.parametrize("entangle", ["all", "none"])
 def test_each_of_many_readouts_has_the_derivatives_that_it_has_alone(engine, entangle, wide, request):
