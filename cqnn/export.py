@@ -37,7 +37,7 @@ def to_qasm(
         One input row, in the user's own units. None, with version 3, leaves the inputs open as
         `input float[64]` variables, whose values `qasm_inputs` gives.
     """
-    model = model_for(source, params, x)
+    model = as_model(source, params)
     program = model.net.program
     if _checked_version(version) == 3 and x is None:
         return _template(model).text()
@@ -46,15 +46,15 @@ def to_qasm(
 
 def qasm_inputs(source: Any, params: ArrayLike | None = None, X: ArrayLike | None = None) -> dict[str, Array]:
     """The values (K,) of each variable of `to_qasm`'s template, by name, for the rows of X."""
-    model = model_for(source, params, X)
-    return _template(model).values(check.input_rows(X, model.net.n_inputs))
+    model = as_model(source, params)
+    return _template(model).values(model.inputs.rows(X))
 
 
 def to_measured_qasm(
     source: Any, params: ArrayLike | None = None, x: ArrayLike | None = None, version: int = 2
 ) -> "MeasuredQasm":
     """For one input row, a measured circuit per group of jointly measurable terms of the readouts."""
-    model, version = model_for(source, params, x), _checked_version(version)
+    model, version = as_model(source, params), _checked_version(version)
     program, slots = model.net.program, _slots(model, x)
     body = list(program_steps(program, slots.tolist()))
     circuits, readings = [], []
@@ -160,15 +160,6 @@ def _checked_version(version: Any) -> int:
     return int(version)
 
 
-def model_for(source: Any, params: ArrayLike | None, rows: Any) -> Model:
-    """A regressor that knows its columns refuses labelled rows in another order, as its `predict` does."""
-    expected = list(getattr(source, "feature_names_in_", ()))
-    labels = list(rows.keys()) if hasattr(rows, "keys") else []
-    if expected and all(isinstance(label, str) for label in labels) and labels not in ([], expected):
-        raise ValueError(f"the inputs must be the columns {expected}, in that order; got {labels}")
-    return as_model(source, params)
-
-
 def _template(model: Model) -> Template:
     return Template(model.net.program, model.params, model.input_offset, model.input_scale)
 
@@ -179,7 +170,7 @@ def _slots(model: Model, x: ArrayLike | None) -> Array:
             "x must be an input row, since only the bare OpenQASM 3 circuit (version=3) can leave the inputs "
             "open; got None"
         )
-    row = check.input_row(() if x is None else x, model.net.n_inputs)
+    row = model.inputs.row(() if x is None else x)
     table = model.net.program.slots
     intercepts, slopes = sparse_affine(table, model.params)
     slots = slopes @ table.features(model.scaled_inputs(row[None]))[0] + intercepts

@@ -76,21 +76,6 @@ def shaped_array(name: str, value: Any, shape: tuple[int, ...], on_device: bool 
     return array
 
 
-def input_rows(value: Any, n_inputs: int, name: str = "X", on_device: bool = False) -> Array:
-    """Return `value` as (K, n_inputs). With one input, a flat array of K values will do."""
-    array = finite_array(name, value, on_device)
-    if array.ndim == 2 and array.shape[1] == n_inputs:
-        return array
-    if array.ndim == 1 and (n_inputs == 1 or array.size == 0):
-        return array.reshape(array.size, n_inputs)
-    raise ValueError(f"{name} must have shape (n_samples, {n_inputs}); got {array.shape}")
-
-
-def input_row(value: Any, n_inputs: int, name: str = "x") -> Array:
-    """Return one sample as (n_inputs,). With one input, a number will do."""
-    return shaped_array(name, np.atleast_1d(finite_array(name, value)), (n_inputs,))
-
-
 def parameter_sets(value: Any, n_params: int, name: str = "params", on_device: bool = False) -> Array:
     """Return `value` as (n_params,) or (R, n_params)."""
     array = finite_array(name, value, on_device)

@@ -69,6 +69,7 @@ def test_functions_agree_with_mpmath_or_have_no_value(name, place):
         (sympy.sinc(x), 0, 1, 0),
         (sympy.LambertW(x), 0, 0, 1),
         (x * sqrt(Abs(x)), 0, 0, 0),
+        (sympy.re(sympy.sign(x + sympy.I)), 0.75, 0.6, 0.512),
         (Abs(sqrt(x)), -4, 2, -0.25),
         (log(1 + exp(x)), 800, 800, 1),
         (1 / (1 + exp(-x)), -800, 0, 0),

@@ -86,7 +86,7 @@ def endings(
     """
     flat = np.maximum(np.abs(gain), expected) <= tol * np.abs(loss)
     ended = flat | (dot(move, move) <= 1e-30 * dot(params, params))
-    if not ended.any():
+    if isinstance(ended, np.ndarray) and not ended.any():  # a GPU would have to wait
         return {"converged": ended}
     before, after = (dot(gradient, move) for gradient in gradients)
     # The fall to the bottom of a parabola along the move, looking no further than about one radian.

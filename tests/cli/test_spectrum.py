@@ -43,7 +43,7 @@ def test_tones_over_a_range(tmp_path):
         (["-L", "8", "-Q", "4"], "--range"),
         (["-L", "1", "-Q", "1", "--top", "0"], "--top must be at least 1"),
         (["-L", "1", "-Q", "1", "--inputs", "2", "--range", "0", "1"], "--range must be given once for each"),
-        (["-L", "1", "-Q", "1", "--plot", "plot.txt"], "the ending of --plot"),
+        (["-L", "1", "-Q", "1", "--plot", "plot.txt"], "--plot must end in"),
         (["model.json", "--out", "model.json"], "would overwrite"),
     ],
 )

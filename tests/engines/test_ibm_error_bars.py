@@ -35,4 +35,5 @@ def test_error_bars_cover_the_calibrations_own_error(rate, x):
     engine = cqnn.IBMEngine(misreading(rate), shots=100, seed=0, copies=1)
     values, stderr = np.stack([NET.estimate(PARAMS, [x], engine) for _ in range(100)], axis=1)
     assert np.mean(np.abs(values - NET.predict(PARAMS, [x])) < 2 * stderr) >= 0.92
-    assert (np.median(stderr, axis=0) < 2.5 * values.std(axis=0)).all()
+    three_missed_flips = np.sqrt(3) * 2 * np.array([1, 2, 1, 2]) / 100
+    assert (np.median(stderr, axis=0) < np.hypot(1.5 * values.std(axis=0), three_missed_flips)).all()
