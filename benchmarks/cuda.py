@@ -16,11 +16,11 @@ import numpy as np
 import pandas as pd
 
 import cqnn
+from cqnn._support.validation import on_host
 from cqnn.engines import resolve
 from cqnn.paper.entanglement import WIDTHS, students
 from cqnn.paper.lab import L_MAX, PAPER, Sizes
 from cqnn.studies import Study
-from cqnn.validation import on_host
 
 from .gradients import network
 from .peers import peer_jax

@@ -11,8 +11,8 @@ import pyarrow
 import pyarrow.csv
 
 from cqnn import QNN, load, save
-from cqnn.tables import Table, csv_blocks, read_table
-from cqnn.validation import Array
+from cqnn._support.validation import Array
+from cqnn.cli.tables import Table, csv_blocks, read_table
 
 from .timing import seconds, table
 

@@ -9,8 +9,8 @@ from importlib.util import find_spec
 import numpy as np
 
 from cqnn import QNN, fourier
+from cqnn._support.validation import Array
 from cqnn.fourier.limits import brief
-from cqnn.validation import Array
 
 from .timing import milliseconds, seconds, table
 

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import cqnn
-from cqnn import kernels
+from cqnn._support import kernels
 
 from .peers import peer_jax
 from .peers.common import WORKLOADS, Array, LossGrad, Workload

@@ -12,7 +12,8 @@ import numpy as np
 import qsimcirq
 
 import cqnn
-from cqnn import _native, kernels
+from cqnn import _native
+from cqnn._support import kernels
 from cqnn.engines.plan import Target, make_plan
 
 from .gradients import network

@@ -9,7 +9,7 @@ import qsimcirq
 import sympy
 
 import cqnn
-from cqnn.validation import Array
+from cqnn._support.validation import Array
 
 from .timing import seconds, table
 

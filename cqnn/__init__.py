@@ -18,11 +18,11 @@ _HOMES = {
     "QNNRegressor": "regressor",
     "QsimEngine": "engines.qsim",
     "fit": "training",
-    "get_threads": "threads",
+    "get_threads": "_support.threads",
     "load": "storage",
     "qasm_inputs": "export",
     "save": "storage",
-    "set_threads": "threads",
+    "set_threads": "_support.threads",
     "to_measured_qasm": "export",
     "to_qasm": "export",
 }
@@ -36,11 +36,13 @@ if TYPE_CHECKING:
     from . import plots as plots
     from . import studies as studies
     from . import training as training
+    from ._support.threads import get_threads as get_threads
+    from ._support.threads import set_threads as set_threads
     from .engines.base import Estimate as Estimate
     from .engines.cuda import CudaEngine as CudaEngine
     from .engines.ibm import IBMEngine as IBMEngine
     from .engines.native import NativeEngine as NativeEngine
-    from .engines.qsim import QsimEngine as QsimEngine
+    from .engines.qsim.engine import QsimEngine as QsimEngine
     from .export import MeasuredQasm as MeasuredQasm
     from .export import qasm_inputs as qasm_inputs
     from .export import to_measured_qasm as to_measured_qasm
@@ -50,8 +52,6 @@ if TYPE_CHECKING:
     from .regressor import QNNRegressor as QNNRegressor
     from .storage import load as load
     from .storage import save as save
-    from .threads import get_threads as get_threads
-    from .threads import set_threads as set_threads
     from .training import FitResult as FitResult
     from .training import fit as fit
 

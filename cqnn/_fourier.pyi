@@ -14,7 +14,7 @@ PRIME: int
 
 class OverBudget(Exception): ...
 
-class Walk:
+class Sweep:
     def __init__(
         self,
         operations: Sequence[tuple[int, int, int, int, int, NDArray[np.int64]]],

@@ -2,27 +2,22 @@
 
 from collections.abc import Callable
 
-from .engines.plan import Plan, Table
-from .validation import Array
+from ._support.validation import Array
+from .engines.kernel import JobKind
+from .engines.plan import Plan, SlotTerms
 
 def usable_cpus() -> int: ...
 def all_finite(array: Array, /) -> bool: ...
 def kernels() -> dict[str, int]:
     """Each kernel that this processor can run, fastest first, with the base-2 logarithm of its lanes."""
 
-def chain_rule(table: Table, params: Array, features: Array, d_slots: Array, /) -> tuple[Array, Array]:
+def chain_rule(table: SlotTerms, params: Array, features: Array, d_slots: Array, /) -> tuple[Array, Array]:
     """From derivatives in the slots (R, K, m, S) to those in the parameters and the features."""
 
 class Simulator:
     """A plan, ready to run. `threads` is a limit, or 0 for none."""
 
     def __init__(self, kernel: str, plan: Plan, require_memory: Callable[[int, str], None], /) -> None: ...
-    def predict(self, params: Array, features: Array, threads: int, /) -> Array: ...
-    def loss_and_grad(
-        self, params: Array, features: Array, y: Array, threads: int, /
-    ) -> tuple[Array, Array]: ...
-    def jacobian(self, params: Array, features: Array, threads: int, /) -> tuple[Array, Array]: ...
-    def feature_gradient(self, params: Array, features: Array, threads: int, /) -> Array: ...
-    def vjp(
-        self, params: Array, features: Array, cotangent: Array, threads: int, /
-    ) -> tuple[Array, Array]: ...
+    def run(
+        self, kind: JobKind, params: Array, features: Array, given: Array | None, threads: int, /
+    ) -> tuple[Array, ...]: ...

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ._support.validation import Array
 from .engines import EngineLike, resolve
 from .model import as_model
 from .network import QNN
-from .validation import Array
 
 NO_SECOND_DERIVATIVE = "cqnn gives first derivatives only; its gradient cannot be differentiated again"
 

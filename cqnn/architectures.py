@@ -9,10 +9,9 @@ import cirq
 import numpy as np
 import sympy
 
-from . import readouts
-from .compiler import check_size, compile_circuit
-from .program import MAX_ANGLE_TERMS, MAX_GATES, MAX_QUBITS, Program
-from .validation import Array, finite_array, integer, option
+from ._support.validation import Array, finite_array, integer, option
+from .compiler import compile_circuit, readouts
+from .program import MAX_ANGLE_TERMS, MAX_GATES, MAX_QUBITS, Program, check_size
 
 Entangler = Callable[[Sequence[cirq.LineQubit]], cirq.OP_TREE]
 

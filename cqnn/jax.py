@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from ._support.inputs import read
+from ._support.validation import Array, extra_module, finite_array
 from .adapters import NO_SECOND_DERIVATIVE, Adapter
 from .engines import EngineLike
-from .inputs import read
 from .model import Model
-from .validation import Array, extra_module, finite_array
 
 if TYPE_CHECKING:
     import jax

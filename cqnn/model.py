@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import validation as check
+from ._support import validation as check
+from ._support.inputs import Inputs
+from ._support.validation import Array
 from .engines import EngineLike, Estimate
-from .inputs import Inputs
 from .network import QNN
-from .validation import Array
 
 
 class Model:

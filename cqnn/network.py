@@ -9,14 +9,14 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike, NDArray
 
-from . import validation as check
+from ._support import validation as check
+from ._support.inputs import Inputs
+from ._support.validation import Array
 from .architectures import FREQUENCIES, Architecture, Entangler, fixed_frequencies, layered_program
 from .compiler import Symbols, compile_circuit
+from .compiler.readouts import Observables
 from .engines import Engine, EngineLike, Estimate, resolve
-from .inputs import Inputs
 from .program import Program
-from .readouts import Observables
-from .validation import Array
 
 _named_program = lru_cache(maxsize=32)(layered_program)
 

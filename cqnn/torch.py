@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from numpy.typing import ArrayLike
 
+from ._support.validation import Array, extra_module
 from .adapters import NO_SECOND_DERIVATIVE, Adapter
 from .engines import EngineLike
 from .model import as_model
-from .validation import Array, extra_module
 
 if TYPE_CHECKING:
     import torch

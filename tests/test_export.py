@@ -13,7 +13,7 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 
 import cqnn
 from cqnn.architectures import ENTANGLERS
-from cqnn.readouts import NAMES
+from cqnn.compiler.readouts import NAMES
 from tests.oracles import paper_output, random_case
 
 LOADS = {2: qasm2.loads, 3: qasm3.loads}

@@ -12,7 +12,8 @@ from qiskit import qasm2, qasm3
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
 import cqnn
-from cqnn import fourier, kernels, studies
+from cqnn import fourier, studies
+from cqnn._support import kernels
 from tests.oracles import E2, expectation
 
 LAYERS, QUBITS = 2, cirq.LineQubit.range(3)

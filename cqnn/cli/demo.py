@@ -21,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from .. import __version__, kernels, threads
+    from .. import __version__
+    from .._support import kernels, threads
 
     out = Path(args.out)
     out.mkdir(parents=True, exist_ok=True)
@@ -56,8 +57,8 @@ def _real_data() -> None:
 
 
 def _entanglement(plot: Path, circuit: Path) -> None:
+    from .._support.files import write_atomically
     from ..export import to_qasm
-    from ..files import write_atomically
     from ..network import QNN
     from ..studies import Study, best_restarts
 

@@ -39,7 +39,7 @@ def engine_from(args: argparse.Namespace) -> "EngineLike":
     if not _OPTIONS[name]:
         return name
     if name == "qsim":
-        from ..engines.qsim import QsimEngine
+        from ..engines.qsim.engine import QsimEngine
 
         return QsimEngine(**given)
     if "backend" not in given:

@@ -19,8 +19,8 @@ def row(text: str) -> list[float]:
 
 
 def run(args: argparse.Namespace) -> None:
+    from .._support.files import write_atomically
     from ..export import to_measured_qasm, to_qasm
-    from ..files import write_atomically
     from ..storage import load
 
     if args.out is not None:

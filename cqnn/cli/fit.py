@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ..storage import Columns
-    from ..tables import Table
+    from .tables import Table
 
 MIN_HELD_OUT = 2
 SHOWN_OUTLIERS = 20
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check(args: argparse.Namespace) -> None:
-    from ..tables import BINARY_FORMATS
+    from .tables import BINARY_FORMATS
 
     if not 0 <= args.holdout < 1:
         raise ValueError(f"--holdout must be at least 0 and below 1; got {args.holdout}")

@@ -8,7 +8,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from .. import __version__, kernels, threads
+    from .. import __version__
+    from .._support import kernels, threads
 
     print(f"cqnn {__version__}")
     print(f"kernel: {kernels.chosen()} (available: {', '.join(kernels.available())}; override: CQNN_KERNEL)")

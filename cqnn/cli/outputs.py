@@ -54,7 +54,7 @@ def check_plot(option: str, path: str, *others: str | None) -> None:
 
 
 def write_plot(figure: "Figure", path: str | Path) -> None:
-    from ..files import write_atomically
+    from .._support.files import write_atomically
 
     figure.savefig(image := io.BytesIO(), format=Path(path).suffix[1:].lower(), dpi=150)
     write_atomically(path, image.getvalue())

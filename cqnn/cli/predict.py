@@ -26,11 +26,11 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
     import pandas as pd
 
-    from ..files import write_atomically
+    from .._support.files import write_atomically
     from ..model import as_model
     from ..storage import load_with_columns
     from ..storage.models import columns_of
-    from ..tables import BINARY_FORMATS, csv_blocks
+    from .tables import BINARY_FORMATS, csv_blocks
 
     if args.out:
         check_output("--out", args.out, "table of predictions", args.data, args.model)

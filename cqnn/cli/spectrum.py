@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> None:
     import pyarrow.csv
 
     from .. import fourier
-    from .. import validation as check
-    from ..files import write_atomically
+    from .._support import validation as check
+    from .._support.files import write_atomically
     from ..model import Model
 
     if args.out:

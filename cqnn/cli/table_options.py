@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..tables import Table
+    from .tables import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def encoding(name: str) -> str:
 
 
 def table_from(args: argparse.Namespace, wanted: Collection[str]) -> "Table":
-    from ..tables import ReadOptions, read_table
+    from .tables import ReadOptions, read_table
 
     return read_table(
         args.data, wanted, ReadOptions(args.sheet, args.encoding, args.decimal, args.date_format)

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib import import_module
 
-from ..validation import option
+from .._support.validation import option
 from .base import Engine as Engine
 from .base import Estimate as Estimate
 

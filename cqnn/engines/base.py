@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._support.validation import Array, on_host
 from ..program import Program
-from ..validation import Array, on_host
 
 
 class Estimate(NamedTuple):

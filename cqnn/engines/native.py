@@ -2,11 +2,12 @@
 
 from weakref import WeakKeyDictionary
 
-from .. import _native, kernels, threads
-from ..memory import require_memory
+from .. import _native
+from .._support import kernels, threads
+from .._support.memory import require_memory
+from .._support.validation import Array, integer, option
 from ..program import Program
-from ..validation import Array, integer, option
-from .base import Engine
+from .kernel import JobKind, KernelEngine
 from .plan import Target, make_plan
 
 MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 4 MiB
@@ -14,7 +15,7 @@ MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 
 _simulators: dict[str, WeakKeyDictionary[Program, _native.Simulator]] = {}
 
 
-class NativeEngine(Engine):
+class NativeEngine(KernelEngine):
     """The default engine. Its results are the same, bit for bit, for any number of threads.
 
     Parameters
@@ -29,30 +30,11 @@ class NativeEngine(Engine):
         self.kernel = kernels.chosen() if kernel is None else option("kernel", kernel, kernels.available())
         self.threads = None if threads is None else integer("threads", threads)
 
-    def predict(self, program: Program, params: Array, X: Array) -> Array:
+    def run(
+        self, kind: JobKind, program: Program, params: Array, X: Array, given: Array | None = None
+    ) -> tuple[Array, ...]:
         features = program.slots.features(X)
-        return self._simulator(program).predict(params, features, self.threads or threads.limit)
-
-    def loss_and_grad(self, program: Program, params: Array, X: Array, y: Array) -> tuple[Array, Array]:
-        features = program.slots.features(X)
-        return self._simulator(program).loss_and_grad(params, features, y, self.threads or threads.limit)
-
-    def jacobian(self, program: Program, params: Array, X: Array) -> tuple[Array, Array]:
-        features = program.slots.features(X)
-        return self._simulator(program).jacobian(params, features, self.threads or threads.limit)
-
-    def input_gradient(self, program: Program, params: Array, X: Array) -> Array:
-        features = program.slots.features(X)
-        d_features = self._simulator(program).feature_gradient(
-            params, features, self.threads or threads.limit
-        )
-        return program.slots.input_derivatives(X, d_features)
-
-    def vjp(self, program: Program, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
-        features = program.slots.features(X)
-        simulator = self._simulator(program)
-        d_params, d_features = simulator.vjp(params, features, cotangent, self.threads or threads.limit)
-        return d_params, program.slots.input_derivatives(X, d_features)
+        return self._simulator(program).run(kind, params, features, given, self.threads or threads.limit)
 
     def _simulator(self, program: Program) -> _native.Simulator:
         try:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
-from ..program import Program, Rotation
-from ..validation import Array, finite_array
+from .._support.validation import Array, finite_array
+from ..program import Program
 from .base import Engine, Estimate
-from .plan import Table
+from .plan import SlotTerms
 
 _BLOCK_ENTRIES = 2**20
 
@@ -101,7 +101,7 @@ class ForwardEngine(Engine):
         if program.absolute:
             d_slots *= np.sign(values)[..., None]
             values = np.abs(values)
-        terms = Table.of(table.terms, program.n_params, table.n_features)
+        terms = SlotTerms.of(table.terms, program.n_params, table.n_features)
         d_params, d_features = _native.chain_rule(terms, params, table.features(X), d_slots)
         return values, d_params, table.input_derivatives(X, d_features)
 
@@ -116,7 +116,7 @@ class ForwardEngine(Engine):
 
 
 def _is_angle(program: Program) -> NDArray[np.bool_]:
-    angles = [gate.slot for gate in program.gates if isinstance(gate, Rotation)]
+    angles = [gate.slot for gate in program.rotations]
     return np.isin(np.arange(program.slots.n_slots), angles)
 
 

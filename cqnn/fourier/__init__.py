@@ -1,6 +1,6 @@
 """Exact Fourier analysis of a network's output, F(x) = Σ c·exp(iΩ·x)."""
 
-from ..memory import TooLargeError as TooLargeError
+from .._support.memory import TooLargeError as TooLargeError
 from .closed_forms import closed_form as closed_form
 from .counting import Ratio as Ratio
 from .counting import bound as bound

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import validation as check
+from .._support import validation as check
+from .._support.validation import Array
 from ..model import Model, as_model
 from ..network import QNN
-from ..validation import Array
-from .transfer import Complex
+from ..transfer.matrices import Complex
 
 
 def last_argument(name: str, source: Any, params: Any, value: Any) -> tuple[Any, Any]:
@@ -49,6 +49,6 @@ def pattern_signs(pattern: ArrayLike, n_encodings: int) -> Array:
         raise ValueError(
             f"pattern must have {n_encodings} entries, one per encoding gate; got {len(entries)}"
         )
-    for stray in entries[~np.isin(entries, (-2, 0, 2))][:1]:
-        raise ValueError(f"pattern must hold only -2, 0 and 2; got {stray:g}")
+    if (strays := entries[~np.isin(entries, (-2, 0, 2))]).size:
+        raise ValueError(f"pattern must hold only -2, 0 and 2; got {strays[0]:g}")
     return entries / 2

@@ -6,15 +6,15 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from .. import _fourier, threads
-from ..memory import TooLargeError
+from .. import _fourier
+from .._support import threads
+from .._support.memory import TooLargeError
 from ..model import as_network
 from ..program import Program
 from . import symmetry
 from .frequencies import Frequencies
 from .limits import Budget, brief, check_series
-from .transfer import dual
-from .walk import Walk, walk_of
+from .sweep import BranchingSweep, sweep_of
 from .weights import exact_weights, generic_params, weights_at
 
 BUDGET = Budget(n_bytes=2.5e9, n_products=3e10)
@@ -27,58 +27,60 @@ def count(net: Any) -> int:
     +Ω and −Ω are two, and the constant term is one. With a list of readouts, a frequency counts if any of
     them has it. `net` is a `QNN`, a `Model` or a fitted regressor, whose parameter values play no part.
     """
-    walk = walk_of(as_network(net).program)
-    frequencies = walk.generic_frequencies
+    sweep = sweep_of(as_network(net).program)
+    frequencies = sweep.generic_frequencies
     try:
-        return count_within(walk, frequencies, BUDGET)
+        return count_within(sweep, frequencies, BUDGET)
     except _fourier.OverBudget as resource:
         raise TooLargeError(
-            f"counting the harmonics of {walk.program.n_qubits} qubits and {len(walk.encodings)} encoding "
+            f"counting the harmonics of {sweep.program.n_qubits} qubits and {len(sweep.encodings)} encoding "
             f"gates (up to {brief(frequencies.most_sums())}) takes too much {resource}; use fourier.bound, "
             "or fewer qubits or layers"
         ) from None
 
 
-def quick_count(walk: Walk, frequencies: Frequencies) -> int | None:
+def quick_count(sweep: BranchingSweep, frequencies: Frequencies) -> int | None:
     """N_h, or None if it takes more than about a second."""
     try:
-        return count_within(walk, frequencies, _QUICK_BUDGET)
+        return count_within(sweep, frequencies, _QUICK_BUDGET)
     except _fourier.OverBudget:
         return None
 
 
-def count_within(walk: Walk, frequencies: Frequencies, budget: Budget) -> int:
+def count_within(sweep: BranchingSweep, frequencies: Frequencies, budget: Budget) -> int:
     """Carry coefficients up to the last step that might cancel something, and sets of strings after it."""
-    checks, n_rotations = _unproven_stages(walk, frequencies)
-    weights = exact_weights(walk, frequencies, n_rotations)
+    checks, n_rotations = _unproven_stages(sweep, frequencies)
+    weights = exact_weights(sweep, frequencies, n_rotations)
     arguments = (frequencies.shifts, checks, budget, threads.limit)
     if weights is None:
-        (rounded,) = weights_at(walk, generic_params(walk.program)[None])
-        return int.from_bytes(walk.native.count_rounded(rounded, *arguments), "little")
-    return int.from_bytes(walk.native.count_exact(weights, *arguments), "little")
+        (rounded,) = weights_at(sweep, generic_params(sweep.program)[None])
+        return int.from_bytes(sweep.native.count_rounded(rounded, *arguments), "little")
+    return int.from_bytes(sweep.native.count_exact(weights, *arguments), "little")
 
 
-def _unproven_stages(walk: Walk, frequencies: Frequencies) -> tuple[list[list[int]], int]:
+def _unproven_stages(sweep: BranchingSweep, frequencies: Frequencies) -> tuple[list[list[int]], int]:
     """The symmetries, as parity masks, after each stage up to the last unsafe one, and their rotations."""
 
     @cache
     def after(
         group: symmetry.Group, operation: int, free: bool, splits: bool, own: bool
     ) -> tuple[symmetry.Group, bool]:
-        return symmetry.after(group, walk.operations[operation].effect, free=free, splits=splits, own=own)
+        return symmetry.after(group, sweep.operations[operation].effect, free=free, splits=splits, own=own)
 
-    free = [slot is not None and bool(walk.free[slot]) for _, slot in walk.angles] + [False]
+    free = [slot is not None and bool(sweep.program.slots.is_free[slot]) for _, slot in sweep.angles] + [
+        False
+    ]
     group: symmetry.Group = ()
     ends, unproven = [], 0
-    for operation, _, rotation, encoding, _ in walk.steps:
+    for operation, _, rotation, encoding, _ in sweep.steps:
         if splits := encoding >= 0:
             ends.append((group, rotation))
         group, safe = after(
             group, operation, free[rotation], splits, splits and encoding not in frequencies.shared
         )
         unproven = unproven if safe else len(ends)
-    ends.append((group, len(walk.angles)))
-    return [list(map(dual, group)) for group, _ in ends[: unproven + 1]], ends[unproven][1]
+    ends.append((group, len(sweep.angles)))
+    return [list(map(symmetry.parity_mask, group)) for group, _ in ends[: unproven + 1]], ends[unproven][1]
 
 
 def n_encodings(program: Program) -> int:

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import threads
 from .._fourier import PRIME, OverBudget
-from ..memory import TooLargeError
+from .._support import threads
+from .._support.memory import TooLargeError
+from .._support.validation import Array
 from ..model import as_model, as_network
 from ..network import QNN
-from ..slots import ONE, SlotTable
-from ..validation import Array
+from ..program.slots import ONE, SlotTable
 from .counting import BUDGET, count, n_circuit_params
 from .frequencies import Frequencies
 from .limits import brief
-from .walk import ROTATION_WEIGHTS, Walk, walk_of
+from .sweep import ROTATION_WEIGHTS, BranchingSweep, sweep_of
 from .weights import exact_weights, generic_params, proportions
 
 MAX_PARAMS = 2500
@@ -51,36 +51,36 @@ def tunability(source: Any, params: ArrayLike | None = None) -> Tunability:
     so it adds nothing. A readout's weights do add directions, though N_p leaves them out.
     """
     net = as_network(source)
-    walk = walk_of(net.program)
-    uses = _uses(walk)
+    sweep = sweep_of(net.program)
+    uses = _uses(sweep)
     if len(uses) > MAX_PARAMS:
         raise TooLargeError(f"tunability takes {MAX_PARAMS:,} parameters besides ω; got {len(uses):,}")
     n_harmonics = count(net)
     # A series is zero only if its coefficients are, so the output on the torus has their Jacobian's rank.
-    frequencies = Frequencies.generic(net.program.slots, walk.encodings)
+    frequencies = Frequencies.generic(net.program.slots, sweep.encodings)
     if params is not None or not isinstance(source, QNN):
-        rank = _numerical_rank(walk, frequencies, uses, as_model(source, params).params)
-    elif (exact := _exact_rank(walk, frequencies, uses)) is None:
-        rank = _numerical_rank(walk, frequencies, uses, generic_params(net.program))
+        rank = _numerical_rank(sweep, frequencies, uses, as_model(source, params).params)
+    elif (exact := _exact_rank(sweep, frequencies, uses)) is None:
+        rank = _numerical_rank(sweep, frequencies, uses, generic_params(net.program))
     else:
         rank = exact
     return Tunability(rank, n_harmonics, n_circuit_params(net.program))
 
 
-def _uses(walk: Walk) -> _Uses:
-    places = [*range(0, walk.first_constant, ROTATION_WEIGHTS)]
-    places += range(walk.first_constant, walk.first_constant + len(walk.constants))
+def _uses(sweep: BranchingSweep) -> _Uses:
+    places = [*range(0, sweep.first_constant, ROTATION_WEIGHTS)]
+    places += range(sweep.first_constant, sweep.first_constant + len(sweep.constants))
     uses = defaultdict(list)
-    for place, weight in zip(places, walk.angles + walk.constants, strict=True):
-        for param, coefficient in walk.terms(weight).items():
+    for place, weight in zip(places, sweep.angles + sweep.constants, strict=True):
+        for param, coefficient in sweep.terms(weight).items():
             if param != ONE:
                 uses[param].append((place, coefficient))
     return uses
 
 
-def _exact_rank(walk: Walk, frequencies: Frequencies, uses: _Uses) -> int | None:
+def _exact_rank(sweep: BranchingSweep, frequencies: Frequencies, uses: _Uses) -> int | None:
     """The rank in the prime field, or None where the constants do not fit in it or it would take too long."""
-    weights = exact_weights(walk, frequencies, len(walk.angles))
+    weights = exact_weights(sweep, frequencies, len(sweep.angles))
     dependences = []
     for column, entries in enumerate(uses.values()):
         places, coefficients = zip(*entries, strict=True)
@@ -100,18 +100,18 @@ def _exact_rank(walk: Walk, frequencies: Frequencies, uses: _Uses) -> int | None
         )
         phases[:, index] = [math.prod(factors) % PRIME for factors in zip(*powers, strict=True)]
     try:
-        return walk.native.rank(weights, walk.first_constant, phases, dependences, BUDGET, threads.limit)
+        return sweep.native.rank(weights, sweep.first_constant, phases, dependences, BUDGET, threads.limit)
     except OverBudget:
         return None
 
 
-def _numerical_rank(walk: Walk, frequencies: Frequencies, uses: _Uses, params: Array) -> int:
+def _numerical_rank(sweep: BranchingSweep, frequencies: Frequencies, uses: _Uses, params: Array) -> int:
     multiples, n_axes = frequencies.torus()
-    slots = [{key: c for key, c in terms.items() if key[1] == ONE} for terms in walk.program.slots.terms]
-    for slot, multiple in zip(walk.encodings, multiples, strict=True):
+    slots = [{key: c for key, c in terms.items() if key[1] == ONE} for terms in sweep.program.slots.terms]
+    for slot, multiple in zip(sweep.encodings, multiples, strict=True):
         slots[slot] |= {(ONE, axis): float(times) for axis, times in multiple.items()}
     names = tuple(f"phase{axis}" for axis in range(n_axes))
-    program = replace(walk.program, slots=SlotTable.from_terms(slots, n_axes), input_names=names)
+    program = replace(sweep.program, slots=SlotTable.from_terms(slots, n_axes), input_names=names)
     points = np.random.default_rng(0).uniform(-np.pi, np.pi, (2 * len(uses) + 32, n_axes))
     jacobian = QNN.from_program(program).jacobian(params, points)[..., list(uses)]
     sizes = np.linalg.svd(jacobian.reshape(len(points) * len(program.readouts), len(uses)), compute_uv=False)

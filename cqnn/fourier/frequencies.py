@@ -9,8 +9,8 @@ from fractions import Fraction
 from typing import Any, NamedTuple, Self
 
 from .._fourier import PRIME
-from ..slots import ONE, SlotTable
-from ..validation import Array
+from .._support.validation import Array
+from ..program.slots import ONE, SlotTable
 from .relations import combinations, leftovers
 
 Coordinates = dict[Hashable, Fraction]

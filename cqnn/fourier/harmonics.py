@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._fourier import PRIME, OverBudget
-from ..memory import TooLargeError
+from .._support.memory import TooLargeError
+from .._support.validation import Array
 from ..model import as_model
-from ..validation import Array
+from ..transfer.matrices import Complex
 from .arguments import in_user_units, last_argument, model_and_sets, pattern_signs, shaped
 from .counting import BUDGET, quick_count
 from .frequencies import Frequencies
 from .listing import list_terms, spectrum
 from .relations import meet_by_chance
-from .transfer import Complex
-from .walk import Walk, walk_of
+from .sweep import BranchingSweep, sweep_of
 from .weights import keep_branches, weights_at
 
 _WEIGHTS_AT_ONCE = 2_000_000
@@ -39,20 +39,20 @@ def harmonic(source: Any, params: ArrayLike | None = None, pattern: ArrayLike | 
     """
     params, pattern = last_argument("pattern", source, params, pattern)
     model, given = model_and_sets(source, params)
-    walk, sets = walk_of(model.net.program), np.atleast_2d(given)
-    table = walk.program.slots
+    sweep, sets = sweep_of(model.net.program), np.atleast_2d(given)
+    table = sweep.program.slots
     slots = np.flatnonzero(table.has_inputs).tolist()
     signs = pattern_signs(pattern, len(slots))
     # Gates that no readout sees have a say too, since their frequencies may equal those of others.
     frequencies = Frequencies.generic(table, slots)
     key = sum(int(sign) * shift.key for sign, shift in zip(signs, frequencies.shifts, strict=True)) % PRIME
-    place = np.searchsorted(slots, walk.encodings).tolist()
+    place = np.searchsorted(slots, sweep.encodings).tolist()
 
     n_chunks = 1 + len(sets) * table.n_slots * (12 + table.n_inputs) // _WEIGHTS_AT_ONCE
     omega, values = [], []
     for chunk in np.array_split(sets, n_chunks):
         omega.append(signs @ table.affine(chunk)[1][:, slots, : table.n_inputs])
-        values.append(_coefficients(walk, frequencies.of(place), chunk, signs[place], key))
+        values.append(_coefficients(sweep, frequencies.of(place), chunk, signs[place], key))
     frequency, value = in_user_units(model, np.concatenate(omega), np.concatenate(values))
     value += model.output_offset * (key == 0)
     batch = given.shape[:-1]
@@ -61,7 +61,9 @@ def harmonic(source: Any, params: ArrayLike | None = None, pattern: ArrayLike | 
     )
 
 
-def _coefficients(walk: Walk, frequencies: Frequencies, sets: Array, signs: Array, key: int) -> Complex:
+def _coefficients(
+    sweep: BranchingSweep, frequencies: Frequencies, sets: Array, signs: Array, key: int
+) -> Complex:
     """The coefficients (R, m) of the frequency with this key, which has these signs at own encodings."""
     own_signs = (sign for sign, shift in zip(signs, frequencies.shifts, strict=True) if sign and shift.own)
     mirrored = next(own_signs, PRIME // 2 - key) < 0  # if so, only its conjugate is listed
@@ -70,10 +72,10 @@ def _coefficients(walk: Walk, frequencies: Frequencies, sets: Array, signs: Arra
         for index, (sign, shift) in enumerate(zip(signs, frequencies.shifts, strict=True))
         if shift.own
     }
-    weights = keep_branches(walk, weights_at(walk, sets), branches)
-    terms = list_terms(walk, weights, frequencies, np.zeros((len(signs), 0)))
+    weights = keep_branches(sweep, weights_at(sweep, sets), branches)
+    terms = list_terms(sweep, weights, frequencies, np.zeros((len(signs), 0)))
     found = terms.keys == (PRIME - key if mirrored else key)
-    values = np.zeros((len(sets), len(walk.program.readouts)), complex)
+    values = np.zeros((len(sets), len(sweep.program.readouts)), complex)
     values[terms.sets[found]] = terms.coefficients[found]
     return values.conj() if mirrored else values
 
@@ -81,27 +83,27 @@ def _coefficients(walk: Walk, frequencies: Frequencies, sets: Array, signs: Arra
 def power(source: Any, params: ArrayLike | None = None) -> Any:
     """Σ |c|² over the whole spectrum, which is the output's mean square over all inputs, for each readout."""
     model = as_model(source, params)
-    walk = walk_of(model.net.program)
-    sets, frequencies = model.params[None], _frequencies_for_power(walk, model.params)
+    sweep = sweep_of(model.net.program)
+    sets, frequencies = model.params[None], _frequencies_for_power(sweep, model.params)
     if not frequencies.shared:
         with suppress(OverBudget):
-            total = np.array(walk.native.power(weights_at(walk, sets)[0], BUDGET))
-            mean = _coefficients(walk, frequencies, sets, np.zeros(len(walk.encodings)), 0)[0].real
+            total = np.array(sweep.native.power(weights_at(sweep, sets)[0], BUDGET))
+            mean = _coefficients(sweep, frequencies, sets, np.zeros(len(sweep.encodings)), 0)[0].real
             scale, offset = model.output_scale, model.output_offset
             return shaped(model, scale**2 * total + 2 * scale * offset * mean + offset**2)
     try:
         return spectrum(model).power
     except TooLargeError as error:
-        cause = "equal frequencies" if frequencies.shared else f"{walk.program.n_qubits} qubits"
+        cause = "equal frequencies" if frequencies.shared else f"{sweep.program.n_qubits} qubits"
         raise TooLargeError(f"with {cause}, this network's power needs its spectrum, and {error}") from None
 
 
-def _frequencies_for_power(walk: Walk, params: Array) -> Frequencies:
+def _frequencies_for_power(sweep: BranchingSweep, params: Array) -> Frequencies:
     """Numbers cut short meet by chance. Past listing, they stand for the unrelated ones that they were."""
-    slopes = walk.slopes_at(params)
+    slopes = sweep.slopes_at(params)
     used = [column[column != 0] for column in slopes.T if column.any()]
     if slopes.any(axis=1).all() and all(map(meet_by_chance, used)):
         unrelated = Frequencies.unrelated(len(slopes))
-        if (size := quick_count(walk, unrelated)) is None or size > _LISTED_FOR_POWER:
+        if (size := quick_count(sweep, unrelated)) is None or size > _LISTED_FOR_POWER:
             return unrelated
-    return walk.frequencies_at(params)[0]
+    return sweep.frequencies_at(params)[0]

@@ -3,8 +3,6 @@
 from decimal import Decimal
 from typing import NamedTuple
 
-import numpy as np
-
 from ..program import Program
 
 
@@ -23,8 +21,8 @@ def check_series(program: Program) -> None:
             "or use fourier.peaks"
         )
     table = program.slots
-    for feature in np.unique(table.feature[table.feature >= table.n_inputs])[:1]:
-        expression = table.nonlinear[feature - table.n_inputs]
+    if (used := table.feature[table.feature >= table.n_inputs]).size:
+        expression = table.nonlinear[used.min() - table.n_inputs]
         named = expression.xreplace(
             {s: type(s)(program.input_names[int(s.name[1:])]) for s in expression.free_symbols}
         )

@@ -7,19 +7,20 @@ import numpy as np
 import scipy.spatial
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _fourier, threads
-from ..inputs import Inputs
-from ..memory import TooLargeError
+from .. import _fourier
+from .._support import threads
+from .._support.inputs import Inputs
+from .._support.memory import TooLargeError
+from .._support.validation import Array
 from ..model import Model, as_model
-from ..validation import Array
+from ..transfer.matrices import Complex, Indices
 from .arguments import in_user_units, last_argument, model_and_sets, shaped
 from .counting import quick_count
 from .frequencies import Frequencies
 from .limits import Budget, brief
 from .relations import ROUNDING
 from .series import Spectrum, leading_signs
-from .transfer import Complex, Indices
-from .walk import Walk, walk_of
+from .sweep import BranchingSweep, sweep_of
 from .weights import special_slots, weights_at
 
 MAX_TERMS = 20_000_000
@@ -29,7 +30,7 @@ _SHORT_LISTING = 4e7  # patterns times the size of an operator
 _APART = 1e-13  # of the highest possible frequency, and well above its rounding
 
 
-class Terms(NamedTuple):
+class Listing(NamedTuple):
     """One of each conjugate pair of non-zero terms, for some parameter sets."""
 
     sets: Indices
@@ -44,17 +45,17 @@ def spectrum(source: Any, params: ArrayLike | None = None) -> Spectrum:
     `source` is a `QNN` with its `params`, or a `Model` or fitted regressor, whose units the result is in.
     """
     model = as_model(source, params)
-    walk = walk_of(model.net.program)
-    weights = weights_at(walk, model.params[None])
+    sweep = sweep_of(model.net.program)
+    weights = weights_at(sweep, model.params[None])
     # Searching the frequencies for relations takes longer than a short listing, and seldom finds any.
-    if 3 ** len(walk.encodings) * max(operation.size for operation in walk.operations) <= _SHORT_LISTING:
-        slopes = walk.slopes_at(model.params)
-        result = _whole(source, model, list_terms(walk, weights, walk.generic_frequencies, slopes))
+    if 3 ** len(sweep.encodings) * max(operation.size for operation in sweep.operations) <= _SHORT_LISTING:
+        slopes = sweep.slopes_at(model.params)
+        result = _whole(source, model, list_terms(sweep, weights, sweep.generic_frequencies, slopes))
         reach = np.abs(slopes / model.input_scale).sum(axis=0)
         if (np.diff(result.frequencies[:, :1], axis=0) > _APART * reach[:1]).all():
             return result
-    frequencies, slopes = _listable(walk, model.params)
-    result = _whole(source, model, list_terms(walk, weights, frequencies, slopes))
+    frequencies, slopes = _listable(sweep, model.params)
+    result = _whole(source, model, list_terms(sweep, weights, frequencies, slopes))
     rounding, blurred = _rounding(slopes)
     if blurred.any() and not np.diff(result.frequencies, axis=0).any(axis=1).all():
         raise _blurred(rounding[blurred])
@@ -75,7 +76,7 @@ def _blurred(rounding: Array) -> ValueError:
     )
 
 
-def _whole(source: Any, model: Model, terms: Terms) -> Spectrum:
+def _whole(source: Any, model: Model, terms: Listing) -> Spectrum:
     """The terms in the model's units, with its offset and their conjugates."""
     frequencies, values = in_user_units(model, terms.frequencies, terms.coefficients)
     constant = values[np.flatnonzero(terms.keys == 0)].real.sum(axis=0, keepdims=True) + model.output_offset
@@ -111,12 +112,12 @@ def coefficients(
     """
     params, frequencies = last_argument("frequencies", source, params, frequencies)
     model, given = model_and_sets(source, params)
-    walk, sets = walk_of(model.net.program), np.atleast_2d(given)
+    sweep, sets = sweep_of(model.net.program), np.atleast_2d(given)
     wanted = Inputs.of_numbers(model.inputs.names).rows(frequencies, "frequencies") * model.input_scale
-    result = np.zeros((len(sets), len(wanted), len(walk.program.readouts)), complex)
-    _, group_of = np.unique(sets[:, walk.program.groups["omega"]], axis=0, return_inverse=True)
+    result = np.zeros((len(sets), len(wanted), len(sweep.program.readouts)), complex)
+    _, group_of = np.unique(sets[:, sweep.program.groups["omega"]], axis=0, return_inverse=True)
     for members in np.split(np.argsort(group_of), np.cumsum(np.bincount(group_of)))[:-1]:
-        for part, values in _aligned(walk, sets[members], wanted):
+        for part, values in _aligned(sweep, sets[members], wanted):
             result[members[part]] = values
     result = in_user_units(model, wanted, result)[1]
     result[:, ~wanted.any(axis=1)] += model.output_offset
@@ -124,15 +125,15 @@ def coefficients(
     return aligned
 
 
-def _aligned(walk: Walk, sets: Array, wanted: Array) -> Iterator[tuple[slice, Complex]]:
+def _aligned(sweep: BranchingSweep, sets: Array, wanted: Array) -> Iterator[tuple[slice, Complex]]:
     """The coefficients for sets that have the same frequencies, as many sets at a time as fit in memory."""
-    frequencies, slopes = _listable(walk, sets[0])
+    frequencies, slopes = _listable(sweep, sets[0])
     rounding, blurred = _rounding(slopes)
     unit = np.where(rounding, rounding, 1e-100)
     part = slice(0, 1)
     while len(chunk := sets[part]):
-        weights = weights_at(walk, chunk)
-        terms = list_terms(walk, weights, frequencies, slopes)
+        weights = weights_at(sweep, chunk)
+        terms = list_terms(sweep, weights, frequencies, slopes)
         _, first, line = np.unique(terms.keys, return_index=True, return_inverse=True)
         # The extra column of zeros is where the tree points when it finds nothing.
         table = np.zeros((len(chunk), len(first) + 1, terms.coefficients.shape[1]), complex)
@@ -149,28 +150,28 @@ def _aligned(walk: Walk, sets: Array, wanted: Array) -> Iterator[tuple[slice, Co
         part = slice(part.stop, part.stop + 1 + _NUMBERS_AT_ONCE // (table[0].size + weights.shape[1]))
 
 
-def list_terms(walk: Walk, weights: Complex, frequencies: Frequencies, slopes: Array) -> Terms:
+def list_terms(sweep: BranchingSweep, weights: Complex, frequencies: Frequencies, slopes: Array) -> Listing:
     try:
-        sizes, keys, sums, values = walk.native.list_series(
+        sizes, keys, sums, values = sweep.native.list_series(
             weights, frequencies.shifts, slopes, BUDGET, threads.limit
         )
     except _fourier.OverBudget as resource:
-        size = quick_count(walk, frequencies)
+        size = quick_count(sweep, frequencies)
         raise _refusal(frequencies, size, f"takes too much {resource} to list") from None
-    return Terms(np.repeat(np.arange(len(sizes)), sizes), keys[:, 0], sums, values)
+    return Listing(np.repeat(np.arange(len(sizes)), sizes), keys[:, 0], sums, values)
 
 
-def _listable(walk: Walk, params: Array) -> tuple[Frequencies, Array]:
-    """`Walk.frequencies_at`, after refusing at once a request that would only fill the memory."""
-    frequencies, slopes = walk.frequencies_at(params)
+def _listable(sweep: BranchingSweep, params: Array) -> tuple[Frequencies, Array]:
+    """`BranchingSweep.frequencies_at`, after refusing at once a request that would only fill the memory."""
+    frequencies, slopes = sweep.frequencies_at(params)
     if 3 ** (len(slopes) - len(frequencies.shared)) > MAX_TERMS:
         # An angle such as 0 can leave far fewer terms than generic parameters would.
-        program, table = walk.program, walk.program.slots
+        program, table = sweep.program, sweep.program.slots
         special = np.isin(
-            np.arange(len(params)), table.param[np.isin(table.slot, special_slots(walk, params))]
+            np.arange(len(params)), table.param[np.isin(table.slot, special_slots(sweep, params))]
         )
         special &= ~program.groups["omega"]
-        bound = walk_of(program.bind(special, params[special])) if special.any() else walk
+        bound = sweep_of(program.bind(special, params[special])) if special.any() else sweep
         size = quick_count(bound, frequencies)
         if size is None or size > MAX_TERMS:
             raise _refusal(frequencies, size, f"is past the {MAX_TERMS:,} that can be listed")

@@ -13,7 +13,7 @@ import scipy
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ..validation import Array
+from .._support.validation import Array
 
 ROUNDING = 2e-15
 """Floats that agree to this fraction of their size stand for the same number."""

@@ -9,11 +9,11 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .. import validation as check
+from .._support import validation as check
+from .._support.memory import TooLargeError
+from .._support.validation import Array
 from ..engines import EngineLike
-from ..memory import TooLargeError
 from ..model import Model, as_model
-from ..validation import Array
 from .limits import brief, check_series
 from .listing import spectrum
 

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .. import _fourier, threads
-from .. import validation as check
-from ..inputs import Inputs
-from ..validation import Array
-from .transfer import Complex
+from .. import _fourier
+from .._support import threads
+from .._support import validation as check
+from .._support.inputs import Inputs
+from .._support.validation import Array
+from ..transfer.matrices import Complex
 
 _ROWS_SHOWN = 9
 

@@ -5,58 +5,19 @@ Call a Pauli string S a *symmetry* if some such change of the parameters met so 
 of each string P by ±1, according to whether P commutes with S. Two coefficients that a symmetry treats
 differently are linearly independent functions, so no later gate can make them cancel.
 
-The symmetries form a group, which is followed along the walk as a stabiliser group would be. A step that adds
-the strings P and GP is safe if some symmetry anticommutes with G.
+The symmetries form a group, which is followed along the sweep as a stabiliser group would be. A step that
+adds the strings P and GP is safe if some symmetry anticommutes with G.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import reduce
 
-from .transfer import anticommute, encode
+from ..program.pauli import Span, commute
+from ..transfer.effects import Effect, Enter, Leave, Mix, Permute, Turn
+from ..transfer.matrices import encode, string_at
 
 Group = tuple[int, ...]
 """Generators in reduced echelon form, so that equal groups are equal tuples."""
-
-
-@dataclass(frozen=True)
-class Turn:
-    """A rotation about a string."""
-
-    axis: int
-
-
-@dataclass(frozen=True)
-class Permute:
-    """A Clifford gate, which maps the masked part of each string."""
-
-    mask: int
-    images: Mapping[int, int]
-
-
-@dataclass(frozen=True)
-class Mix:
-    """Any gate on these qubits."""
-
-    positions: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Enter:
-    """A qubit that joins with these letters at fixed weights, and perhaps others at free ones."""
-
-    position: int
-    letters: frozenset[int]
-
-
-@dataclass(frozen=True)
-class Leave:
-    """⟨0|·|0⟩ on one qubit, which adds its I and Z."""
-
-    position: int
-
-
-Effect = Turn | Permute | Mix | Enter | Leave
 
 
 def after(group: Group, effect: Effect, *, free: bool, splits: bool, own: bool) -> tuple[Group, bool]:
@@ -78,7 +39,11 @@ def after(group: Group, effect: Effect, *, free: bool, splits: bool, own: bool) 
             letters_there = (encode(letter, [position]) for position in positions for letter in "XZ")
             return _span(reduce(_commuting, letters_there, group)), False
         case Enter(position, letters):
-            new = [s for s in (1, 2, 3) if len({anticommute(s, letter) for letter in letters}) <= 1]
+            new = [
+                s
+                for s in (1, 2, 3)
+                if len({commute(string_at(s), string_at(letter)) for letter in letters}) <= 1
+            ]
             return _span([*group, *(letter << 2 * position for letter in new)]), False
         case Leave(position):
             kept = _commuting(group, encode("Z", [position]))
@@ -88,15 +53,14 @@ def after(group: Group, effect: Effect, *, free: bool, splits: bool, own: bool) 
 
 def _commuting(group: Group, string: int) -> Group:
     """Generators for the part of the group that commutes with a string."""
-    odd = [other for other in group if anticommute(other, string)]
+    odd = [other for other in group if not commute(string_at(other), string_at(string))]
     return (*(other for other in group if other not in odd), *(other ^ odd[0] for other in odd[1:]))
 
 
 def _span(strings: Iterable[int]) -> Group:
-    basis: list[int] = []
-    for string in strings:
-        for other in basis:
-            string = min(string, string ^ other)
-        if string:
-            basis = [*(min(other, other ^ string) for other in basis), string]
-    return tuple(sorted(basis))
+    return Span(strings).echelon_form()
+
+
+def parity_mask(string: int) -> int:
+    """The mask on which the strings that anticommute with this one have odd parity."""
+    return sum(1 << (bit ^ 1) for bit in range(string.bit_length()) if string >> bit & 1)

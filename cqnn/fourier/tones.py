@@ -19,13 +19,13 @@ import pandas as pd
 import scipy
 from numpy.typing import ArrayLike
 
-from .. import validation as check
+from .._support import validation as check
+from .._support.validation import Array
 from ..model import Model, as_model
-from ..validation import Array
+from ..transfer.matrices import Indices
 from .arguments import last_argument
 from .listing import spectrum
 from .series import Tabular, frequency_columns, leading_signs
-from .transfer import Indices
 
 # Below, each input is scaled to [−1/2, 1/2], so the resolution is 2π.
 _WEAKEST = 0.01  # of the strongest

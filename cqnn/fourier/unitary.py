@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
-import cirq
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import validation as check
-from ..inputs import Inputs
-from ..memory import TooLargeError
+from .._support import validation as check
+from .._support.inputs import Inputs
+from .._support.memory import TooLargeError
+from .._support.validation import Array
 from ..model import Model, as_model
 from ..program import Fixed, Gate, Program, Rotation
-from ..validation import Array
+from ..program.pauli import pauli_matrix
+from ..transfer.matrices import Complex, Indices
 from .arguments import pattern_signs
 from .limits import brief, check_series
-from .transfer import Complex, Indices
 
 MAX_ENTRIES = 2**25
 
@@ -65,7 +65,7 @@ class Superoperator:
         """The matrix in the Pauli basis, which runs through I, X, Y, Z with the last qubit fastest."""
         size = self.left.shape[1]
         _check_entries("this superoperator's matrix", size**4)
-        basis = np.array([*cirq.kron_bases(cirq.PAULI_BASIS, repeat=size.bit_length() - 1).values()])
+        basis = np.array([*map(pauli_matrix, product("IXYZ", repeat=size.bit_length() - 1))])
         matrix: Complex = np.tensordot(basis.conj(), self._images(basis), ((1, 2), (1, 2))) / size
         return matrix
 
@@ -132,16 +132,14 @@ def _expansion(model: Model, gates: Sequence[Gate]) -> UnitaryExpansion:
 
     terms = np.eye(2**n_qubits, dtype=complex).reshape(1, *[2] * n_qubits, -1)
     for gate in gates:
-        if isinstance(gate, Fixed):
-            terms = _apply(gate.matrix, gate.qubits, terms)
-            continue
-        flipped = terms
-        for letter, qubit in zip(gate.paulis, gate.qubits, strict=True):
-            flipped = _apply(cirq.PAULI_BASIS[letter], (qubit,), flipped)
-        phase = np.exp(0.5j * offsets[gate.slot])
-        plus, minus = (terms - flipped) * (phase / 2), (terms + flipped) / (phase * 2)
-        split = _encodes(program, gate)
-        terms = np.stack([plus, minus], axis=1).reshape(-1, *terms.shape[1:]) if split else plus + minus
+        match gate:
+            case Fixed():
+                terms = _apply(gate.matrix, gate.qubits, terms)
+            case Rotation():
+                flipped = _apply(pauli_matrix(gate.paulis), gate.qubits, terms)
+                phase = np.exp(0.5j * offsets[gate.slot])
+                parts = np.stack([(terms - flipped) * phase, (terms + flipped) / phase], axis=1) / 2
+                terms = parts.reshape(-1, *terms.shape[1:]) if _encodes(program, gate) else parts.sum(axis=1)
     signs = 1 - 2 * (np.arange(n_terms)[:, None] >> np.arange(len(slots))[::-1] & 1)
     return UnitaryExpansion(
         signs @ slopes[slots] / 2, terms.reshape(n_terms, 2**n_qubits, -1), signs, model.inputs
@@ -150,10 +148,10 @@ def _expansion(model: Model, gates: Sequence[Gate]) -> UnitaryExpansion:
 
 def _apply(matrix: Complex, qubits: Sequence[int], terms: Complex) -> Complex:
     axes = [qubit + 1 for qubit in qubits]
-    product = np.tensordot(
+    applied = np.tensordot(
         matrix.reshape([2] * 2 * len(axes)), terms, (range(len(axes), 2 * len(axes)), axes)
     )
-    return np.moveaxis(product, range(len(axes)), axes)
+    return np.moveaxis(applied, range(len(axes)), axes)
 
 
 def _check_entries(what: str, n_entries: int) -> None:

@@ -1,4 +1,4 @@
-"""The numbers that a walk's steps multiply by: at given parameters, or at generic ones in a prime field."""
+"""The numbers that a sweep's steps multiply by: at given parameters, or at generic ones in a prime field."""
 
 import math
 import random
@@ -10,14 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._fourier import PRIME
+from .._support.validation import Array
 from ..program import Program
-from ..slots import ONE
-from ..validation import Array
-from .bonds import Weight
+from ..program.pauli import rounding_of
+from ..program.slots import ONE
+from ..transfer.bonds import Weight
+from ..transfer.matrices import Complex
 from .frequencies import Frequencies, residue
 from .relations import simple_fraction
-from .transfer import Complex, rounding_of
-from .walk import ROTATION_WEIGHTS, Walk
+from .sweep import ROTATION_WEIGHTS, BranchingSweep
 
 _GENERATOR = 17  # of the field's multiplicative group
 _HALF_TURN = 2**11 * 3**3 * 5**3 * 7 * 11 * 13  # the angles π·k/_HALF_TURN have exact exponentials
@@ -29,29 +30,29 @@ def _branches(i: complex) -> list[list[complex]]:
     return [[2, 0, 0, 0], [0, 1, -i, i], [0, 1, i, -i]]
 
 
-def weights_at(walk: Walk, params: Array) -> Complex:
+def weights_at(sweep: BranchingSweep, params: Array) -> Complex:
     """The weights (R, W) for params (R, P)."""
-    offsets, _ = walk.program.slots.affine(params)
-    cos, sin = _cos_sin(walk, offsets)
+    offsets, _ = sweep.program.slots.affine(params)
+    cos, sin = _cos_sin(sweep, offsets)
     phases = np.stack([np.ones_like(cos), cos + 1j * sin, cos - 1j * sin], axis=-1)
     rotations = phases[..., None] * (np.array(_branches(1j)) / 2)
-    rotations[:, ~walk.splits, 0] = rotations[:, ~walk.splits].sum(axis=-2)
-    flat = rotations.reshape(len(offsets), walk.first_constant)
-    return np.concatenate([flat, _values(walk.constants, offsets)], axis=1)
+    rotations[:, ~sweep.splits, 0] = rotations[:, ~sweep.splits].sum(axis=-2)
+    flat = rotations.reshape(len(offsets), sweep.first_constant)
+    return np.concatenate([flat, _values(sweep.constants, offsets)], axis=1)
 
 
-def keep_branches(walk: Walk, weights: Complex, branches: Mapping[int, int]) -> Complex:
+def keep_branches(sweep: BranchingSweep, weights: Complex, branches: Mapping[int, int]) -> Complex:
     """The weights with some encodings held to one branch each: 0, 1 or 2 for a = 0, 2 or −2."""
-    kept = np.ones((len(walk.angles), 3, 4))
-    kept[np.flatnonzero(walk.splits)[list(branches)]] = np.eye(3)[list(branches.values()), :, None]
-    return weights * np.append(kept, np.ones(len(walk.constants)))
+    kept = np.ones((len(sweep.angles), 3, 4))
+    kept[np.flatnonzero(sweep.splits)[list(branches)]] = np.eye(3)[list(branches.values()), :, None]
+    return weights * np.append(kept, np.ones(len(sweep.constants)))
 
 
-def special_slots(walk: Walk, params: Array) -> list[int]:
+def special_slots(sweep: BranchingSweep, params: Array) -> list[int]:
     """The slots of the rotations, encodings apart, that turn by a multiple of π/2."""
-    cos, sin = _cos_sin(walk, walk.program.slots.affine(params[None])[0])
-    special = np.flatnonzero((cos[0] * sin[0] == 0) & ~walk.splits)
-    return [slot for index in special if (slot := walk.angles[index].slot) is not None]
+    cos, sin = _cos_sin(sweep, sweep.program.slots.affine(params[None])[0])
+    special = np.flatnonzero((cos[0] * sin[0] == 0) & ~sweep.splits)
+    return [slot for index in special if (slot := sweep.angles[index].slot) is not None]
 
 
 def _values(weights: Sequence[Weight], offsets: Array) -> Array:
@@ -60,8 +61,8 @@ def _values(weights: Sequence[Weight], offsets: Array) -> Array:
     return values * [constant for constant, _ in weights]
 
 
-def _cos_sin(walk: Walk, offsets: Array) -> list[Array]:
-    angles = _values(walk.angles, offsets)
+def _cos_sin(sweep: BranchingSweep, offsets: Array) -> list[Array]:
+    angles = _values(sweep.angles, offsets)
     rounding = rounding_of(angles)
     return [np.where(np.abs(part) > rounding, part, 0) for part in (np.cos(angles), np.sin(angles))]
 
@@ -74,22 +75,24 @@ def generic_params(program: Program) -> Array:
     return np.random.default_rng(0).uniform(-np.pi, np.pi, program.n_params) / np.where(reach, reach, 1)[:ONE]
 
 
-def exact_weights(walk: Walk, frequencies: Frequencies, n_rotations: int) -> NDArray[np.uint64] | None:
+def exact_weights(
+    sweep: BranchingSweep, frequencies: Frequencies, n_rotations: int
+) -> NDArray[np.uint64] | None:
     """Generic weights modulo PRIME, or None if a constant is no simple fraction, or such a fraction of π.
 
     Only the first `n_rotations` rotations are filled in.
     """
     draw = random.Random(0)
     # An own encoding's phase is one factor on a whole harmonic, so it may as well be free.
-    own = {slot for slot, shift in zip(walk.encodings, frequencies.shifts, strict=True) if shift.own}
-    angles = walk.angles[:n_rotations]
+    own = {slot for slot, shift in zip(sweep.encodings, frequencies.shifts, strict=True) if shift.own}
+    angles = sweep.angles[:n_rotations]
     bound = {
-        index: walk.terms(angle)
+        index: sweep.terms(angle)
         for index, angle in enumerate(angles)
-        if angle.slot is None or not (walk.free[angle.slot] or angle.slot in own)
+        if angle.slot is None or not (sweep.program.slots.is_free[angle.slot] or angle.slot in own)
     }
     exponentials = _exponentials(bound, draw)
-    constants = _constants(walk, draw)
+    constants = _constants(sweep, draw)
     if exponentials is None or constants is None:
         return None
     z = np.array(
@@ -98,9 +101,9 @@ def exact_weights(walk: Walk, frequencies: Frequencies, n_rotations: int) -> NDA
     # A factor on a whole step changes no zero, and the factor 2z saves every inverse.
     phases = np.column_stack([z, z * z % PRIME, np.ones_like(z)])
     rotations = phases[..., None] * np.array(_branches(_I), object)
-    whole = ~walk.splits[:n_rotations]
+    whole = ~sweep.splits[:n_rotations]
     rotations[whole, 0] = rotations[whole].sum(axis=-2)
-    unused = [0] * ROTATION_WEIGHTS * (len(walk.angles) - n_rotations)
+    unused = [0] * ROTATION_WEIGHTS * (len(sweep.angles) - n_rotations)
     return np.array([*(rotations % PRIME).ravel(), *unused, *constants], np.uint64)
 
 
@@ -144,12 +147,12 @@ def proportions(values: Sequence[float]) -> list[int] | None:
     return [int(ratio * common) for ratio in ratios] if len(ratios) == len(values) else None
 
 
-def _constants(walk: Walk, draw: random.Random) -> list[int] | None:
+def _constants(sweep: BranchingSweep, draw: random.Random) -> list[int] | None:
     residues = []
-    for weight in walk.constants:
-        if weight.slot is not None and walk.free[weight.slot]:
+    for weight in sweep.constants:
+        if weight.slot is not None and sweep.program.slots.is_free[weight.slot]:
             residues.append(draw.randrange(1, PRIME))
-        elif (fraction := simple_fraction(float(sum(walk.terms(weight).values())))) is not None:
+        elif (fraction := simple_fraction(float(sum(sweep.terms(weight).values())))) is not None:
             residues.append(residue(fraction))
         else:
             return None

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.validation import Array
 from ..program import Direction, Pauli, Program, Term
-from ..validation import Array
 
 
-class Product(NamedTuple):
+class BitProduct(NamedTuple):
     """One term of a readout: a coefficient times the values of some of a shot's bits."""
 
     readout: int
@@ -30,7 +30,7 @@ class Setting:
     """Terms that one circuit measures together. Bit i of a shot is the outcome of `factors[i]`."""
 
     factors: tuple[Pauli | Direction, ...]
-    products: tuple[Product, ...]
+    products: tuple[BitProduct, ...]
 
     @property
     def qubits(self) -> list[int]:
@@ -93,7 +93,7 @@ def _setting(terms: list[tuple[int, Term]]) -> Setting:
     distinct = dict.fromkeys(factor for _, term in terms for factor in term.factors)
     bit_of = {factor: bit for bit, factor in enumerate(sorted(distinct, key=attrgetter("qubit")))}
     products = (
-        Product(index, term.coefficient, tuple(bit_of[factor] for factor in term.factors))
+        BitProduct(index, term.coefficient, tuple(bit_of[factor] for factor in term.factors))
         for index, term in terms
     )
     return Setting(tuple(bit_of), tuple(products))
@@ -115,7 +115,7 @@ class Tally(NamedTuple):
         """What each bit is worth in each outcome, (n, U)."""
         return np.where(self.bits.T, levels[:, 1:], levels[:, :1])
 
-    def means(self, products: Sequence[Product], levels: Array) -> Array:
+    def means(self, products: Sequence[BitProduct], levels: Array) -> Array:
         """Each product's mean over the shots, without its coefficient."""
         worths, shares = self.worths(levels), self.counts / self.counts.sum()
         return np.array([shares @ worths[list(product.bits)].prod(axis=0) for product in products])

@@ -13,8 +13,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..validation import Array
-from . import Product, Tally
+from .._support.validation import Array
+from . import BitProduct, Tally
 
 _MISSED = 3
 _ENOUGH = 16  # with this many contributing samples, the scatter stands as it is
@@ -30,19 +30,19 @@ class Averages:
             (5, n_rows, n_readouts)
         )
 
-    def add_shots(self, row: int, products: Sequence[Product], levels: Array, tally: Tally) -> None:
+    def add_shots(self, row: int, products: Sequence[BitProduct], levels: Array, tally: Tally) -> None:
         """Add one circuit's shots, whose bits are worth `levels` (n, 2)."""
         worths = tally.worths(levels)
         self._add(row, products, levels, lambda k: worths[list(products[k].bits)].prod(axis=0), tally.counts)
 
-    def add_runs(self, row: int, products: Sequence[Product], levels: Array, runs: Array) -> None:
+    def add_runs(self, row: int, products: Sequence[BitProduct], levels: Array, runs: Array) -> None:
         """Add noisy runs (T, products), each with the mean of every product's bits."""
         self._add(row, products, levels, lambda k: runs[:, k], np.ones(len(runs), int))
 
     def _add(
         self,
         row: int,
-        products: Sequence[Product],
+        products: Sequence[BitProduct],
         levels: Array,
         samples_of: Callable[[int], Array],
         counts: NDArray[np.integer],
@@ -91,7 +91,7 @@ class _Range(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, product: Product, levels: Sequence[Sequence[float]], samples: Array) -> Self:
+    def of(cls, product: BitProduct, levels: Sequence[Sequence[float]], samples: Array) -> Self:
         low = centre = high = spread = product.coefficient
         for bit in product.bits:
             zero, one = levels[bit]

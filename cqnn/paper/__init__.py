@@ -7,11 +7,11 @@ from typing import Any
 
 import matplotlib.style
 
-from .. import validation as check
-from ..files import PathLike
+from .._support import validation as check
+from .._support.files import PathLike
+from .._support.threads import get_threads
 from ..studies.folder import claim
 from ..studies.workers import progress_bar
-from ..threads import get_threads
 from . import approximation, counts, entanglement, maps, report
 from .lab import PAPER, QUICK, Lab
 from .section import Section

@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 
 from .. import __version__
-from ..files import write_atomically
+from .._support.files import write_atomically
 from .section import Section
 
 REPORT = "report.html"

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .. import validation as check
+from .._support import validation as check
 from ..network import QNN
 from ..studies import describe, summarize
 from .canvas import COLORS, GREY, axes, plain

@@ -12,11 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from numpy.typing import ArrayLike
 
-from .. import validation as check
-from ..inputs import read
+from .._support import validation as check
+from .._support.inputs import read
+from .._support.validation import Array
 from ..model import Model, as_model
 from ..studies.teachers import input_ranges
-from ..validation import Array
 from .canvas import BLUE, GREY, axes, plain
 
 CURVE_POINTS = 2000

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
-from .. import validation as check
+from .._support import validation as check
+from .._support.validation import Array
 from ..fourier import Peaks, SampledSpectrum, Spectrum
-from ..validation import Array
 from .canvas import BLUE, GREY, RED, axes, plain
 
 _DECADES = 6  # of amplitude, on a colour bar

@@ -9,8 +9,9 @@ import cirq
 import numpy as np
 from numpy.typing import NDArray
 
-from ..program import Fixed
-from ..synthesis import Matrix, pauli_rotations
+from ..program import Fixed, Gate, Rotation
+from ..program.pauli import Matrix, quarter_turns
+from ..program.synthesis import pauli_rotations
 
 _NAMED_GATES: dict[str, cirq.Gate] = {
     "x": cirq.X,
@@ -33,7 +34,7 @@ _TO_Z = {"X": ("h",), "Y": ("sdg", "h"), "Z": ()}
 _FROM_Z = {"X": ("h",), "Y": ("h", "s"), "Z": ()}
 
 
-class Step(NamedTuple):
+class Instruction(NamedTuple):
     """One of `MATRICES`, or rx, ry or rz with its angle."""
 
     name: str
@@ -41,47 +42,51 @@ class Step(NamedTuple):
     angle: Any = None
 
 
-def rotation_steps(qubits: tuple[int, ...], paulis: str, angle: Any) -> list[Step]:
-    """The steps of a rotation. An `angle` that is not a float is passed on to exactly one of them."""
+def instructions(gate: Gate, angles: Any) -> list[Instruction]:
+    """A program's gate, for one angle per slot."""
+    match gate:
+        case Rotation():
+            return rotation_instructions(gate.qubits, gate.paulis, angles[gate.slot])
+        case Fixed():
+            parts = _synthesised(np.asarray(gate.matrix, np.complex128).tobytes(), len(gate.qubits))
+            return [part._replace(qubits=tuple(gate.qubits[q] for q in part.qubits)) for part in parts]
+
+
+def rotation_instructions(qubits: tuple[int, ...], paulis: str, angle: Any) -> list[Instruction]:
+    """The instructions for a rotation. An `angle` that is not a float is passed on to exactly one of them."""
     if len(qubits) == 1:
-        return [Step(f"r{paulis.lower()}", qubits, angle)]
-    if len(qubits) == 2 and isinstance(angle, float) and abs(np.cos(angle)) < _ROUNDING:
+        return [Instruction(f"r{paulis.lower()}", qubits, angle)]
+    if len(qubits) == 2 and isinstance(angle, float) and quarter_turns(angle) in (1, 3):
         # A quarter turn, such as the paper's E2, needs one two-qubit gate instead of two.
-        core = [Step("cz", qubits), *(Step("rz", (qubit,), angle) for qubit in qubits)]
+        core = [Instruction("cz", qubits), *(Instruction("rz", (qubit,), angle) for qubit in qubits)]
     else:
-        ladder = [Step("cx", pair) for pair in pairwise(qubits)]
-        core = [*ladder, Step("rz", qubits[-1:], angle), *reversed(ladder)]
+        ladder = [Instruction("cx", pair) for pair in pairwise(qubits)]
+        core = [*ladder, Instruction("rz", qubits[-1:], angle), *reversed(ladder)]
     before, after = (
-        [Step(name, (q,)) for q, letter in zip(qubits, paulis, strict=True) for name in change[letter]]
+        [Instruction(name, (q,)) for q, letter in zip(qubits, paulis, strict=True) for name in change[letter]]
         for change in (_TO_Z, _FROM_Z)
     )
     return [*before, *core, *after]
 
 
-def fixed_steps(gate: Fixed) -> list[Step]:
-    """The steps of a constant unitary."""
-    steps = _synthesised(np.asarray(gate.matrix, np.complex128).tobytes(), len(gate.qubits))
-    return [step._replace(qubits=tuple(gate.qubits[q] for q in step.qubits)) for step in steps]
-
-
 @lru_cache(maxsize=256)
-def _synthesised(entries: bytes, n_qubits: int) -> tuple[Step, ...]:
+def _synthesised(entries: bytes, n_qubits: int) -> tuple[Instruction, ...]:
     matrix = np.frombuffer(entries, np.complex128).reshape(2**n_qubits, -1)
-    return tuple(_steps(matrix, tuple(range(n_qubits))))
+    return tuple(_parts(matrix, tuple(range(n_qubits))))
 
 
-def _steps(matrix: Matrix, qubits: tuple[int, ...]) -> Iterator[Step]:
+def _parts(matrix: Matrix, qubits: tuple[int, ...]) -> Iterator[Instruction]:
     if _same(matrix, np.eye(len(matrix))):
         return
     if name := next((name for name, known in MATRICES.items() if _same(matrix, known)), None):
-        yield Step(name, qubits)
+        yield Instruction(name, qubits)
     elif len(qubits) == 2 and (operations := _fewest_cz(matrix)):
         for operation in operations:
-            yield from _steps(cirq.unitary(operation), tuple(qubits[q.x] for q in operation.qubits))
+            yield from _parts(cirq.unitary(operation), tuple(qubits[q.x] for q in operation.qubits))
     else:
         for paulis, angle in pauli_rotations(matrix):
             acted = tuple(qubit for qubit, letter in zip(qubits, paulis, strict=True) if letter != "I")
-            yield from rotation_steps(acted, paulis.replace("I", ""), float(angle))
+            yield from rotation_instructions(acted, paulis.replace("I", ""), float(angle))
 
 
 def _same(a: NDArray[Any], b: NDArray[Any]) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import cirq
 
-from ..program import MAX_QUBITS, Fixed, Program
-from .gates import Step, fixed_steps, rotation_steps
+from ..program import MAX_QUBITS, Program
+from .gates import Instruction, instructions
 
 Angle = float | str
 """A number, or an expression of the input variables."""
@@ -17,24 +17,22 @@ def wires(program: Program) -> Sequence[int]:
     return line if len(line) == program.n_qubits else range(program.n_qubits)
 
 
-def program_steps(program: Program, angles: Sequence[Angle | list[str]]) -> Iterator[Step]:
+def program_instructions(program: Program, angles: Sequence[Angle | list[str]]) -> Iterator[Instruction]:
     """Every gate of the program, for one angle per slot."""
-    for gate in program.gates:
-        if isinstance(gate, Fixed):
-            yield from fixed_steps(gate)
-        else:
-            yield from rotation_steps(gate.qubits, gate.paulis, angles[gate.slot])
+    return (instruction for gate in program.gates for instruction in instructions(gate, angles))
 
 
-def turn_steps(qubit: int, turn: Sequence[Angle]) -> list[Step]:
+def turn_instructions(qubit: int, turn: Sequence[Angle]) -> list[Instruction]:
     """The rz and the ry that put an axis on z, so that measuring reads along that axis."""
-    return [Step(name, (qubit,), angle) for name, angle in zip(("rz", "ry"), turn, strict=True) if angle]
+    return [
+        Instruction(name, (qubit,), angle) for name, angle in zip(("rz", "ry"), turn, strict=True) if angle
+    ]
 
 
 def write(
     version: int,
     wire_of: Sequence[int],
-    steps: Iterable[Step],
+    body: Iterable[Instruction],
     *,
     inputs: Mapping[str, str] | None = None,
     measured: Sequence[int] = (),
@@ -53,7 +51,7 @@ def write(
         register, measure = "bit[{}] c;", "c[{bit}] = measure q[{qubit}];"
     if measured:
         lines.append(register.format(len(measured)))
-    for name, qubits, angle in steps:
+    for name, qubits, angle in body:
         operands = ", ".join([f"q[{wire_of[qubit]}]" for qubit in qubits])
         argument = "" if angle is None else f"({angle if isinstance(angle, str) else literal(angle)})"
         lines.append(f"{name}{argument} {operands};")

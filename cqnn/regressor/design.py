@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
 
-from .. import validation as check
+from .._support import validation as check
+from ..compiler.readouts import Observable
 from ..network import QNN
-from ..readouts import Observable
 
 _OPTIONS = "entangle", "encoding", "readout"
 _LADDER = ((2, 2), (4, 3), (6, 4))  # layers and qubits

@@ -8,17 +8,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
-from .. import validation as check
+from .._support import validation as check
+from .._support.inputs import Inputs, read
+from .._support.validation import Array, on_host
+from ..compiler.readouts import Observable
 from ..engines import Engine, EngineLike, Estimate, resolve
 from ..engines.shift import ForwardEngine
-from ..inputs import Inputs, read
 from ..model import Model
 from ..network import QNN
-from ..readouts import Observable
 from ..training.cores import Cores
 from ..training.fitting import generator
 from ..training.gauss_newton import spans
-from ..validation import Array, on_host
 from . import refits
 from .design import Design
 from .posterior import model_variance

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._support.validation import Array
 from ..engines import Engine
 from ..training.batching import batches
 from ..training.cores import Cores
 from ..training.levenberg import adjusted_damping
-from ..validation import Array
 from .misfit import Misfit
 from .posterior import Tall, Wide
 from .prior import Prior

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from .._support.validation import Array, on_host
 from ..engines import Engine
 from ..training.cores import Cores
 from ..training.gauss_newton import held_entries, tall
 from ..training.levenberg import check_size
 from ..training.optimizer import dot
-from ..validation import Array, on_host
 from .posterior import Tall, Wide
 from .samples import Samples
 from .surfaces import Surface

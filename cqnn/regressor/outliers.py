@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..validation import Array
+from .._support.validation import Array
 from .evidence import Candidate
 from .samples import Samples, Units
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from ..validation import Array
+from .._support.validation import Array
 
 _PEAKS = 6
 _MOST_CYCLES = 2**15

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from ..validation import Array
+from .._support.validation import Array
 
 _JITTER = 1e-13  # of each diagonal entry, which keeps a singular matrix positive despite rounding
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..validation import Array
+from .._support.validation import Array
 
 _LEAST_VARIANCE = 1e-16
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..validation import Array
+from .._support.validation import Array
 from .evidence import Candidate
 from .posterior import cholesky, solve
 from .samples import Samples

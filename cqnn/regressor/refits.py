@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..validation import Array
+from .._support.validation import Array
 from .samples import Samples, Units, astray
 from .search import Search
 from .solution import Fit

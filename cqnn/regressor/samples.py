@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..validation import Array
+from .._support.validation import Array
 
 _FAR = 20  # a value is astray when it lies this many times the bulk's width from the median
 _FEW_INPUTS = 16

@@ -5,8 +5,8 @@ from operator import itemgetter
 
 import numpy as np
 
+from .._support.validation import Array
 from ..network import QNN
-from ..validation import Array
 from .design import Design
 from .evidence import CLEAN, Candidate, Trainer
 from .samples import Samples, Units

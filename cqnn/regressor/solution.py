@@ -8,11 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.validation import Array
 from ..network import QNN
-from ..slots import ONE
-from ..validation import Array
+from ..program.slots import ONE
+from ..program.transforms import side_by_side
 from .evidence import LEAST_NOISE, Candidate, Trainer
-from .joining import side_by_side
 from .prior import Family, Prior
 from .samples import Samples, Units
 from .surfaces import Scaled, Waves

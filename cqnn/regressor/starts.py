@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.validation import Array
 from ..network import QNN
-from ..slots import ONE
-from ..validation import Array
+from ..program.slots import ONE
 from .evidence import Candidate
 from .prior import Family, Prior
 from .samples import Samples

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.validation import Array
 from ..engines import Engine, resolve
 from ..network import QNN
-from ..validation import Array
 
 _ROW_ENTRIES = 1024  # of an engine's batch, for each row whose angles are held at once
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..validation import Array
+from .._support.validation import Array
 from .evidence import Candidate, Trainer
 from .posterior import model_variance
 from .samples import NO_ROW, Samples

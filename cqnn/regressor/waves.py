@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..validation import Array
+from .._support.validation import Array
 from .evidence import CLEAN, Candidate, Trainer
 from .periodogram import Periodogram
 from .prior import Family, Prior

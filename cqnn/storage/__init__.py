@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 from numpy.typing import ArrayLike
 
-from ..files import PathLike
+from .._support.files import PathLike
+from .._support.validation import require
 from ..model import as_model, as_network
 from ..program import Program
 from . import envelope, models, programs, regressors, schema
@@ -61,9 +62,7 @@ def _restored(content: schema.Content) -> Any:
     model, columns = models.from_record(content.model), content.columns
     if columns is not None:
         sizes = model.net.n_inputs, len(model.net.program.readouts)
-        schema.require(
-            (len(columns.inputs), len(columns.targets)) == sizes, "the columns must fit the network"
-        )
+        require((len(columns.inputs), len(columns.targets)) == sizes, "the columns must fit the network")
         model.inputs = models.inputs_from(columns, model.net)
     return model if content.regressor is None else regressors.from_record(content.regressor, model)
 

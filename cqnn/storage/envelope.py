@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from ..files import PathLike, read_limited, write_atomically
+from .._support.files import PathLike, read_limited, write_atomically
+from .._support.validation import require
 from . import schema
 
 FORMAT = "cqnn-model"
@@ -54,9 +55,7 @@ def _checked(document: Any) -> schema.Content:
         found = digest(file.content)
     except (msgspec.ValidationError, ValueError, RecursionError) as error:
         raise ValueError(f"it is damaged ({error!s:.200})") from None
-    schema.require(
-        file.sha256 in (found, None), "it is damaged or was edited, as its checksum does not match"
-    )
+    require(file.sha256 in (found, None), "it is damaged or was edited, as its checksum does not match")
     return file.content
 
 

@@ -11,8 +11,8 @@ import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean
 
-from ..features import evaluator, input_index, input_symbol
-from .schema import require
+from .._support.validation import require
+from ..program.features import evaluator, input_index, input_symbol
 
 MAX_DEPTH = 64
 MAX_EXACT_BITS = 100_000

@@ -2,8 +2,9 @@
 
 from msgspec.structs import asdict
 
+from .._support.inputs import Inputs, Kind
+from .._support.validation import require
 from ..architectures import Architecture
-from ..inputs import Inputs, Kind
 from ..model import Model
 from ..network import QNN
 from . import programs, schema
@@ -55,7 +56,7 @@ def network_from_record(record: schema.Network) -> QNN:
     """The program alone decides the outputs. The architecture only names the network."""
     program = programs.from_record(record.program)
     shape = None if record.architecture is None else Architecture(**asdict(record.architecture))
-    schema.require(
+    require(
         shape is None or (shape.n_qubits, shape.n_inputs) == (program.n_qubits, program.n_inputs),
         "the architecture must have the program's qubits and inputs",
     )

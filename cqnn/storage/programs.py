@@ -1,18 +1,16 @@
-"""A `Program` as plain data, and back. The kernel trusts a program, so reading checks all its promises."""
+"""A `Program` as plain data, and back. It checks itself as it is rebuilt."""
 
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
 import cirq
 import numpy as np
-from numpy.typing import NDArray
 
-from ..program import MAX_GATES, Direction, Fixed, Gate, Pauli, Program, Readout, Rotation, Term
-from ..slots import SlotTable
+from .._support.validation import is_ascending, require
+from ..program import Direction, Fixed, Gate, Pauli, Program, Rotation, Term
+from ..program.slots import SlotTable
 from . import expressions, schema, unitaries
-from .schema import require
 
 
 def to_record(program: Program) -> schema.Program:
@@ -21,12 +19,14 @@ def to_record(program: Program) -> schema.Program:
     matrices: list[schema.Unitary] = []
 
     def gate_record(gate: Gate) -> schema.Rotation | schema.Fixed:
-        if isinstance(gate, Rotation):
-            return schema.Rotation(*gate)
-        index = index_of.setdefault(gate.matrix.tobytes(), len(matrices))
-        if index == len(matrices):
-            matrices.append(unitaries.to_record(gate))
-        return schema.Fixed(gate.qubits, index)
+        match gate:
+            case Rotation():
+                return schema.Rotation(*gate)
+            case Fixed():
+                index = index_of.setdefault(gate.matrix.tobytes(), len(matrices))
+                if index == len(matrices):
+                    matrices.append(unitaries.to_record(gate))
+                return schema.Fixed(gate.qubits, index)
 
     table = program.slots
     return schema.Program(
@@ -56,7 +56,7 @@ def _term_record(term: Term) -> schema.Term:
 def _labels(qubits: Sequence[cirq.Qid]) -> list[int | tuple[int, int] | str]:
     """Loading never imports a user's class, so other kinds of qubit become names that sort as they did."""
     labels = [label for label in map(_label, qubits) if label is not None]
-    if len(labels) == len(qubits) and _ascending(map(_qubit, labels)):
+    if len(labels) == len(qubits) and is_ascending(map(_qubit, labels)):
         return labels
     return [f"{index}:{qubit if _prints_itself(qubit) else 'qubit'}" for index, qubit in enumerate(qubits)]
 
@@ -74,7 +74,8 @@ def _label(qubit: cirq.Qid) -> int | tuple[int, int] | str | None:
             return int(qubit.row), int(qubit.col)
         case cirq.NamedQubit() | cirq.NamedQid():
             return qubit.name
-    return None
+        case _:
+            return None
 
 
 def _qubit(label: int | tuple[int, int] | str) -> cirq.Qid:
@@ -85,29 +86,30 @@ def _qubit(label: int | tuple[int, int] | str) -> cirq.Qid:
 
 def from_record(record: schema.Program) -> Program:
     """Rebuild the program, or raise ValueError with the rule that the record breaks."""
-    qubits = tuple(map(_qubit, record.qubits))
-    require(_ascending(qubits), "qubits must be distinct and in order")
-    names = record.param_names + record.input_names
-    require(len(set(names)) == len(names), "parameters and inputs must have distinct names")
-    require(record.readout_axis or len(record.readouts) == 1, "several readouts need a readout axis")
-    require(sum(map(len, record.moments)) <= MAX_GATES, f"a circuit may have at most {MAX_GATES:,} gates")
-
     matrices = [unitaries.from_record(unitary) for unitary in record.unitaries]
-    moments = tuple(tuple(_gate(g, len(qubits), matrices) for g in moment) for moment in record.moments)
-    readouts = tuple(_readout(terms, len(qubits)) for terms in record.readouts)
 
-    angles = [gate.slot for moment in moments for gate in moment if isinstance(gate, Rotation)]
-    factors = (factor for readout in readouts for term in readout for factor in term.factors)
-    weights = [slot for factor in factors if isinstance(factor, Direction) for slot in factor.slots]
-    n_slots = len(angles) + len(weights)
-    require(sorted(angles + weights) == [*range(n_slots)], "each slot must be used exactly once")
-    slots = _slots(record.slots, n_slots, len(record.param_names), len(record.input_names))
-    require(not slots.has_inputs[weights].any(), "a readout's weights must not depend on the inputs")
+    def gate(stored: schema.Rotation | schema.Fixed) -> Gate:
+        match stored:
+            case schema.Rotation():
+                return Rotation(stored.qubits, stored.paulis, stored.slot)
+            case schema.Fixed():
+                require(stored.unitary < len(matrices), "a fixed gate must be one of the listed unitaries")
+                return Fixed(stored.qubits, *matrices[stored.unitary])
+
+    moments = tuple(tuple(map(gate, moment)) for moment in record.moments)
+    readouts = tuple(tuple(map(_term, terms)) for terms in record.readouts)
+    n_slots = sum(isinstance(g, Rotation) for moment in moments for g in moment)
+    n_slots += 4 * sum(isinstance(f, Direction) for terms in readouts for term in terms for f in term.factors)
+    table, n_inputs = record.slots, len(record.input_names)
+    slot, param, feature = (np.array(column, np.int32) for column in (table.slot, table.param, table.feature))
+    nonlinear = tuple(expressions.from_tree(tree, n_inputs) for tree in table.nonlinear)
     return Program(
-        qubits=qubits,
+        qubits=tuple(map(_qubit, record.qubits)),
         moments=moments,
         readouts=readouts,
-        slots=slots,
+        slots=SlotTable(
+            n_slots, n_inputs, slot, param, feature, np.array(table.coefficient, float), nonlinear
+        ),
         param_names=record.param_names,
         input_names=record.input_names,
         absolute=record.absolute,
@@ -115,51 +117,6 @@ def from_record(record: schema.Program) -> Program:
     )
 
 
-def _gate(
-    record: schema.Rotation | schema.Fixed,
-    n_qubits: int,
-    matrices: Sequence[tuple[NDArray[np.complex128], cirq.Gate]],
-) -> Gate:
-    qubits = record.qubits
-    require(max(qubits) < n_qubits, "a gate must act on the listed qubits")
-    require(len(set(qubits)) == len(qubits), "a gate must act on distinct qubits")
-    if isinstance(record, schema.Rotation):
-        require(len(record.paulis) == len(qubits), "a rotation must have one Pauli letter for each qubit")
-        return Rotation(qubits, record.paulis, record.slot)
-    require(record.unitary < len(matrices), "a fixed gate must be one of the listed unitaries")
-    matrix, gate = matrices[record.unitary]
-    require(len(matrix) == 1 << len(qubits), "a fixed gate must have as many qubits as its matrix")
-    return Fixed(qubits, matrix, gate)
-
-
-def _readout(records: Sequence[schema.Term], n_qubits: int) -> Readout:
-    terms = []
-    for record in records:
-        factors = tuple(Pauli(q, f) if isinstance(f, str) else Direction(q, f) for q, f in record.factors)
-        require(_ascending([*(f.qubit for f in factors), n_qubits]), "a term's qubits must be in order")
-        require(len(set(map(type, factors))) < 2, "a term must not mix Pauli letters and weights")
-        require(record.coefficient, "a term's coefficient must not be zero")
-        terms.append(Term(record.coefficient, factors))
-    paulis = (term.factors for term in terms if all(isinstance(f, Pauli) for f in term.factors))
-    require(_ascending(paulis), "a readout's Pauli terms must be distinct and in order")
-    return tuple(terms)
-
-
-def _slots(record: schema.Slots, n_slots: int, n_params: int, n_inputs: int) -> SlotTable:
-    columns = (record.slot, record.param, record.feature)
-    require(
-        {*map(len, columns)} == {len(record.coefficient)}, "the slot table's columns must be equally long"
-    )
-    for column, size in zip(columns, (n_slots, n_params, n_inputs + len(record.nonlinear)), strict=True):
-        require(
-            max(column, default=-1) < size, "the slot table must use listed slots, parameters and features"
-        )
-    require(_ascending(zip(*columns, strict=True)), "the slot table's terms must be distinct and in order")
-    require(all(record.coefficient), "the slot table's coefficients must not be zero")
-    slot, param, feature = (np.array(column, np.int32) for column in columns)
-    nonlinear = tuple(expressions.from_tree(tree, n_inputs) for tree in record.nonlinear)
-    return SlotTable(n_slots, n_inputs, slot, param, feature, np.array(record.coefficient, float), nonlinear)
-
-
-def _ascending(values: Iterable[Any]) -> bool:
-    return all(left < right for left, right in pairwise(values))
+def _term(record: schema.Term) -> Term:
+    factors = (Pauli(q, f) if isinstance(f, str) else Direction(q, f) for q, f in record.factors)
+    return Term(record.coefficient, tuple(factors))

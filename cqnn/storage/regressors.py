@@ -7,9 +7,9 @@ from typing import Any
 import cirq
 import numpy as np
 
+from .._support.validation import require, shaped_array
 from ..model import Model
 from ..network import QNN
-from ..validation import shaped_array
 from . import models, programs, schema
 
 
@@ -46,8 +46,8 @@ def from_record(record: schema.Regressor, model: Model) -> Any:
     from ..regressor import QNNRegressor  # scikit-learn is slow to import, and a `Model` does without it
 
     regressor = QNNRegressor()
-    for unknown in record.settings.keys() - (regressor.get_params().keys() - {"engine"}):
-        raise ValueError(f"QNNRegressor has no setting {unknown!r:.60}")
+    if unknown := record.settings.keys() - (regressor.get_params().keys() - {"engine"}):
+        raise ValueError(f"QNNRegressor has no setting {min(unknown)!r:.60}")
     regressor.set_params(**record.settings)
     if record.network is not None:
         regressor.set_params(network=models.network_from_record(record.network))
@@ -63,7 +63,7 @@ def from_record(record: schema.Regressor, model: Model) -> Any:
     regressor.prior_std_ = shaped_array("prior_std", record.prior_std, (size,))
     regressor.posterior_factor_ = shaped_array("posterior_factor", record.posterior_factor, (size, rank))
     if record.feature_names is not None:
-        schema.require(len(record.feature_names) == net.n_inputs, "each input must have one feature name")
+        require(len(record.feature_names) == net.n_inputs, "each input must have one feature name")
         regressor.feature_names_in_ = np.array(record.feature_names, object)
         model.inputs = replace(model.inputs, names=tuple(record.feature_names), fitted_names=True)
     return regressor

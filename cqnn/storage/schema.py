@@ -120,9 +120,3 @@ class File(Record):
     version: int
     sha256: str | None
     content: Content
-
-
-def require(condition: Any, rule: str) -> None:
-    """Enforce a rule that the types above cannot state."""
-    if not condition:
-        raise ValueError(rule)

@@ -8,9 +8,9 @@ import cirq
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.validation import require
 from ..program import MAX_MATRIX_QUBITS, Fixed
 from . import schema
-from .schema import require
 
 _POWER = ("exponent", "global_shift")
 _POWER_GATES = ("X", "Y", "Z", "H", "XX", "YY", "ZZ", "CX", "CZ", "CCX", "CCZ", "Swap", "ISwap")

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 import cirq
 
+from .._support.fingerprints import fingerprint
 from ..engines import Engine, EngineLike
-from ..engines.qsim import QsimEngine
+from ..engines.qsim.engine import QsimEngine
 from ..engines.shift import ForwardEngine
-from ..fingerprints import fingerprint
 
 if TYPE_CHECKING:
     from ..engines.ibm import IBMEngine

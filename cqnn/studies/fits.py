@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._support.validation import Array
 from ..engines import Engine, EngineLike, resolve
 from ..network import QNN
 from ..training.batching import batches
@@ -15,7 +16,6 @@ from ..training.cores import Cores
 from ..training.losses import Squared
 from ..training.method import Method
 from ..training.objective import Objective
-from ..validation import Array
 from .engines import for_fit
 from .seeds import derive, params_by_name
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from ..files import write_atomically
+from .._support.files import write_atomically
 from .fits import Place, Record
 
 FORMAT = 1
@@ -63,7 +63,8 @@ def _read_manifest(manifest: Path) -> dict[str, Any]:
             raise ValueError(f"{manifest} has format {version}, newer than {FORMAT}; upgrade cqnn")
         case {"format": 1, "settings": dict()}:
             return dict(content)
-    raise ValueError(f"{manifest} is damaged, or was not written by cqnn")
+        case _:
+            raise ValueError(f"{manifest} is damaged, or was not written by cqnn")
 
 
 def _changes(stored: Mapping[str, Any], wanted: Mapping[str, Any], prefix: str = "") -> Iterator[str]:

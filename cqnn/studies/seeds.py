@@ -4,8 +4,8 @@ import hashlib
 
 import numpy as np
 
+from .._support.validation import Array
 from ..network import QNN
-from ..validation import Array
 
 _SEED_BYTES = 6  # Few enough that a seed survives JSON and spreadsheets exactly.
 

@@ -14,18 +14,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .. import __version__
-from .. import validation as check
+from .._support import validation as check
+from .._support.files import PathLike
+from .._support.validation import Array
 from ..engines import EngineLike, resolve
 from ..engines.native import NativeEngine
-from ..engines.qsim import QsimEngine
-from ..files import PathLike
+from ..engines.qsim.engine import QsimEngine
 from ..model import Model
 from ..network import QNN
 from ..storage import fingerprint
 from ..training import fit
 from ..training.batching import batches
 from ..training.method import OPTIMIZERS, Method
-from ..validation import Array
 from . import engines, tables
 from . import teachers as teaching
 from .fits import Place, Record, Samples, train

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .. import fourier
-from ..files import PathLike
+from .._support.files import PathLike
 from ..fourier.counting import n_circuit_params, quick_count
-from ..fourier.walk import walk_of
+from ..fourier.sweep import sweep_of
 from ..model import as_network
 from ..network import QNN
 from .fits import Record
@@ -29,8 +29,8 @@ _GROUP = ["teacher", "student", "optimizer"]
 
 
 def _count_if_quick(net: QNN) -> int | None:
-    walk = walk_of(net.program)
-    return quick_count(walk, walk.generic_frequencies)
+    sweep = sweep_of(net.program)
+    return quick_count(sweep, sweep.generic_frequencies)
 
 
 def facts(net: QNN, counter: Callable[[QNN], int | None] = _count_if_quick) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import validation as check
+from .._support import validation as check
+from .._support.validation import Array
 from ..model import Model, as_model
 from ..network import QNN
-from ..validation import Array
 from .fits import Samples
 from .seeds import derive, params_by_name
 

@@ -17,8 +17,8 @@ from typing import Any, TypeVar
 from joblib import Parallel, delayed, parallel_config
 from tqdm import tqdm
 
-from .. import threads
-from ..validation import extra_module, flag
+from .._support import threads
+from .._support.validation import extra_module, flag
 
 Result = TypeVar("Result")
 Jobs = Iterator[Callable[[], Result]]

@@ -13,8 +13,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..threads import get_threads
-from ..validation import Array
+from .._support.threads import get_threads
+from .._support.validation import Array
 
 _MIN_SHARE = 2e6  # multiplications that repay the waking of a thread
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from .. import validation as check
+from .._support import validation as check
+from .._support.validation import Array
 from ..engines import EngineLike, resolve
 from ..network import QNN
-from ..validation import Array
 from . import levenberg
 from .batching import batches
 from .cores import Cores

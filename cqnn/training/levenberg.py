@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..validation import Array
+from .._support.validation import Array
 from .gauss_newton import Quadratic
 from .objective import Objective
 from .optimizer import Mask, Optimizer, advance, diagonals, dot, endings

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from .. import validation as check
-from ..validation import Array, on_host
+from .._support import validation as check
+from .._support.validation import Array, on_host
 from .slope_check import check_slope
 
 LossFunction = Callable[[Array, Array], tuple[ArrayLike, ArrayLike]]

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from .. import validation as check
+from .._support import validation as check
+from .._support.validation import Array
 from ..engines import Engine
-from ..validation import Array
 from .descent import Adam, GradientDescent
 from .gauss_newton import held_entries
 from .lbfgs import LBFGS, MEMORY

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.validation import Array
 from ..engines import Engine
 from ..program import Program
-from ..validation import Array
 from .cores import Cores
 from .gauss_newton import Quadratic, tall, wide
 from .losses import Loss, Squared, UserLoss

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..validation import Array, on_host
+from .._support.validation import Array, on_host
 from .objective import Objective
 from .result import Restart
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..validation import Array
+from .._support.validation import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..validation import Array
+from .._support.validation import Array
 
 _STEPS = np.array([-1e-3, -1e-4, 1e-4, 1e-3])  # long enough for a loss in single precision
 

@@ -6,16 +6,16 @@ namespace cqnn {
 namespace {
 
 // A term's coefficient × parameter.
-inline double slope(const Table& table, const Term& term, const double* params) {
+inline double slope(const SlotTerms& table, const SlotTerm& term, const double* params) {
   return term.coefficient * (term.param < table.n_params ? params[term.param] : 1.0);
 }
 
-inline void bind_slopes(const Table& table, const double* params, double* slopes) {
-  for (const Term& term : table.terms) *slopes++ = slope(table, term, params);
+inline void bind_slopes(const SlotTerms& table, const double* params, double* slopes) {
+  for (const SlotTerm& term : table.terms) *slopes++ = slope(table, term, params);
 }
 
 template <class T>
-inline T slot_value(const Table& table, int slot, auto slopes, const T* features) {
+inline T slot_value(const SlotTerms& table, int slot, auto slopes, const T* features) {
   T value{};
   for (int t = table.first_term[slot], end = table.first_term[slot + 1]; t < end; ++t) {
     value += slopes[t] * features[table.terms[t].feature];
@@ -25,19 +25,20 @@ inline T slot_value(const Table& table, int slot, auto slopes, const T* features
 
 // What a term adds to its parameter's derivative.
 template <class T>
-inline T param_derivative(const Term& term, const T* d_slots, const T* features) {
+inline T param_derivative(const SlotTerm& term, const T* d_slots, const T* features) {
   return term.coefficient * d_slots[term.slot] * features[term.feature];
 }
 
 template <class T>
-inline void add_param_derivatives(const Table& table, const T* d_slots, const T* features, T* d_params) {
-  for (const Term& term : table.trainable) d_params[term.param] += param_derivative(term, d_slots, features);
+inline void add_param_derivatives(const SlotTerms& table, const T* d_slots, const T* features, T* d_params) {
+  for (const SlotTerm& term : table.trainable)
+    d_params[term.param] += param_derivative(term, d_slots, features);
 }
 
 template <class T>
-inline void add_feature_derivatives(const Table& table, const T* d_slots, auto slopes, T* d_features) {
+inline void add_feature_derivatives(const SlotTerms& table, const T* d_slots, auto slopes, T* d_features) {
   for (int t = 0, end = table.terms.size(); t < end; ++t) {
-    const Term& term = table.terms[t];
+    const SlotTerm& term = table.terms[t];
     if (term.feature < table.n_features) d_features[term.feature] += slopes[t] * d_slots[term.slot];
   }
 }

@@ -27,10 +27,10 @@ struct Layout {
 
 class Evaluator {
  public:
-  // There is a Note for each register, which no other thread sees.
+  // There is a Status for each register, which no other thread sees.
   CQNN_DEVICE_INLINE Evaluator(const Plan& plan, const Loops& loops, bool derivatives, Word* memory,
-                               Word* states, Note* notes)
-      : Evaluator(plan, loops, derivatives, memory, states, notes, Layout(plan, derivatives)) {}
+                               Word* states, Status* statuses)
+      : Evaluator(plan, loops, derivatives, memory, states, statuses, Layout(plan, derivatives)) {}
 
   // Works out all that does not depend on the sample.
   CQNN_DEVICE_INLINE void bind(Slopes slopes) {
@@ -78,7 +78,7 @@ class Evaluator {
 
  private:
   CQNN_DEVICE_INLINE Evaluator(const Plan& plan, const Loops& loops, bool derivatives, Word* memory,
-                               Word* states, Note* notes, Layout at)
+                               Word* states, Status* statuses, Layout at)
       : features(memory),
         d_features(memory + at.d_features),
         adjoints(memory + at.adjoints),
@@ -90,7 +90,7 @@ class Evaluator {
         cosines_(memory + at.cosines - plan.n_tangents),
         prefixes_(memory + at.prefixes),
         states_(states),
-        notes_(notes) {}
+        statuses_(statuses) {}
 
   int first_polynomial() const { return plan_.n_values - plan_.polynomials.size(); }
   int first_output() const { return plan_.n_values - plan_.n_outputs; }
@@ -173,19 +173,19 @@ class Evaluator {
   template <class Body>
   CQNN_DEVICE_INLINE void for_each_register(Body body) {
     Word* states = states_;
-    Note* note = notes_;
+    Status* status = statuses_;
     for (const Register& reg : plan_.registers) {
-      body(StateVector(reg, loops_, derivatives_, states, *note++));
+      body(StateVector(reg, loops_, derivatives_, states, *status++));
       states += state_stride(reg) * reg.n_states(derivatives_);
     }
   }
 
   const Plan& plan_;
-  const Table& table_;
+  const SlotTerms& table_;
   const Loops loops_;
   const bool derivatives_;
   Word *const values_, *const cosines_, *const prefixes_, *const states_;
-  Note* const notes_;
+  Status* const statuses_;
   Slopes slopes_{};
 };
 

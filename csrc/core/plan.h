@@ -6,14 +6,14 @@
 
 namespace cqnn {
 
-struct Term {
+struct SlotTerm {
   int slot, param, feature;
   double coefficient;
 };
 
-struct Table {
+struct SlotTerms {
   int n_slots, n_params, n_features;
-  List<Term> terms, trainable;
+  List<SlotTerm> terms, trainable;
   List<int> first_term, first_trainable, varying, uniform;
 };
 
@@ -35,18 +35,18 @@ struct Stage {
   List<uint64_t> inner, outer, outer_phases;
 };
 
-using Sweep = List<Stage>;
+using Stages = List<Stage>;
 
 struct Measurement {
-  List<Sweep> factors;
-  Sweep paulis;
+  List<Stages> factors;
+  Stages paulis;
 };
 
 struct Register {
   int bits;
   bool wide;
   int n_factors;
-  Sweep rotations;
+  Stages rotations;
   List<Measurement> measurements;
 
   // The state and its products with the factors; for derivatives, all those products and the costate.
@@ -74,7 +74,7 @@ struct Run {
 };
 
 struct Plan {
-  Table table;
+  SlotTerms table;
   List<Register> registers;
   List<LoneQubit> lone_qubits;
   List<List<Product>> polynomials;

@@ -5,7 +5,7 @@ namespace cqnn {
 namespace {
 
 // What a register remembers between passes.
-struct Note {
+struct Status {
   Word norm;
   bool spent;  // whether a backward pass has used up the state
 };
@@ -14,13 +14,13 @@ struct Note {
 // measurements' factors.
 class StateVector {
  public:
-  StateVector(const Register& reg, const Loops& loops, bool derivatives, Word* memory, Note& note)
+  StateVector(const Register& reg, const Loops& loops, bool derivatives, Word* memory, Status& status)
       : reg_(reg),
         loops_(loops),
         derivatives_(derivatives),
         state_(memory),
-        norm_(note.norm),
-        spent_(note.spent) {}
+        norm_(status.norm),
+        spent_(status.spent) {}
 
   // Reads tangents and weights from `values`, and writes expectations there.
   CQNN_DEVICE_INLINE void run_forward(Word* values) {
@@ -29,7 +29,7 @@ class StateVector {
     int product = 0;
     for (const Measurement& measurement : reg_.measurements) {
       Word* ket = state_;
-      for (const Sweep& factor : measurement.factors) {
+      for (const Stages& factor : measurement.factors) {
         apply(factor, values, ket, product_state(product));
         ket = product_state(product++);
       }
@@ -97,17 +97,17 @@ class StateVector {
     return in_any_lane(any);
   }
 
-  CQNN_DEVICE_INLINE void measure(const Sweep& sweep, Word* bra, Word* ket, Word* results) const {
+  CQNN_DEVICE_INLINE void measure(const Stages& stages, Word* bra, Word* ket, Word* results) const {
     const Word scale = 1 / norm_;
-    for (const Stage& stage : sweep) {
+    for (const Stage& stage : stages) {
       loops_.measure(stage, bra, ket, results);
       share(stage.ops.size(), [&](int k) { results[stage.first + k] *= scale; });
     }
   }
 
-  CQNN_DEVICE_INLINE void apply(const Sweep& sweep, const Word* weights, Word* in, Word* out) const {
+  CQNN_DEVICE_INLINE void apply(const Stages& stages, const Word* weights, Word* in, Word* out) const {
     bool add = false;
-    for (const Stage& stage : sweep) {
+    for (const Stage& stage : stages) {
       loops_.apply(stage, {0, int(stage.ops.size())}, weights, in, out, add);
       add = true;
     }

@@ -41,7 +41,7 @@ struct Lanes {
   static CQNN_INLINE double derivative(const Evaluator& evaluator, int p, int first_lane, int n_lanes) {
     double sum = 0;
     for (int t = kPlan.table.first_trainable[p]; t < kPlan.table.first_trainable[p + 1]; ++t) {
-      const Term term = kPlan.table.trainable[t];
+      const SlotTerm term = kPlan.table.trainable[t];
       CQNN_UNROLL for (int l = first_lane; l < first_lane + n_lanes; ++l) {
         sum += param_derivative(term, in_lane(l, evaluator.adjoints), in_lane(l, evaluator.features));
       }
@@ -74,9 +74,9 @@ extern "C" __global__ void __launch_bounds__(kBlock, kBlocksPerProcessor)
   Word* const shared_states = shared_words + !kValuesOnDevice * kLanes * kValueWords;
   Word* const values = kValuesOnDevice ? device_values + block_rank() * kValueWords : shared_words;
   Word* const states = (kStatesOnDevice ? device_states : shared_states) + lane() * kStateWords;
-  Note notes[kPlan.registers.size() + 1];
+  Status statuses[kPlan.registers.size() + 1];
   Evaluator evaluator(kPlan, Loops{{counters + 1 + team, exchange}}, kDerivatives,
-                      values + lane() * kValueWords, kInRegisters ? own_states : states, notes);
+                      values + lane() * kValueWords, kInRegisters ? own_states : states, statuses);
 
   for (int64_t task = team; task < n_sets * n_pieces; task += n_teams) {
     const int64_t set = task / n_pieces;

@@ -69,7 +69,7 @@ CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Word* state,
   });
   Word derivatives[N];
   rotations.finish(norm, derivatives);
-  if constexpr (kBackward) write_sums<kCrew>(derivatives, results);
+  if constexpr (kBackward) write_sums<kBlockTeam>(derivatives, results);
 }
 
 // The same four loops as in csrc/kernel/loops.h. No register is wide, so each has one stage of rotations at
@@ -96,7 +96,7 @@ struct Loops {
     for_each<kPaulis.ops>(stage.ops, [&](Op op) CQNN_INLINED {
       Word sum[1] = {};
       for_each_index(stage.bits, [&](uint32_t i) CQNN_INLINED { sum[0] += bra[i] * applied(op, ket, i); });
-      write_sums<kCrew>(sum, result++);
+      write_sums<kBlockTeam>(sum, result++);
     });
     team.combine(results + stage.first, stage.ops.size());
   }

@@ -9,27 +9,30 @@ namespace cqnn {
 namespace {
 
 constexpr int kWarp = 32, kBlock = 1 << kBlockBits, kTeam = 1 << kTeamBits;
-constexpr int kCrew = kTeam < kBlock ? kTeam : kBlock;  // a team's threads in one block
-constexpr int kLanes = kBlock / kCrew, kTeamBlocks = kTeam / kCrew;
+constexpr int kBlockTeam = kTeam < kBlock ? kTeam : kBlock;  // a team's threads in one block
+constexpr int kLanes = kBlock / kBlockTeam, kTeamBlocks = kTeam / kBlockTeam;
 
-CQNN_INLINE int lane() { return threadIdx.x / kCrew; }
-CQNN_INLINE int crew_rank() { return threadIdx.x % kCrew; }
+CQNN_INLINE int lane() { return threadIdx.x / kBlockTeam; }
+CQNN_INLINE int rank_in_block() { return threadIdx.x % kBlockTeam; }
 CQNN_INLINE int block_rank() { return blockIdx.x % kTeamBlocks; }
-CQNN_INLINE uint32_t team_rank() { return block_rank() * kCrew + crew_rank(); }
+CQNN_INLINE uint32_t team_rank() { return block_rank() * kBlockTeam + rank_in_block(); }
 
-CQNN_INLINE void crew_barrier() {
-  if constexpr (kCrew > 1) __syncthreads();
+CQNN_INLINE void block_barrier() {
+  if constexpr (kBlockTeam > 1) __syncthreads();
 }
 
 // Lanes whose teams have barriers must branch alike.
-CQNN_INLINE bool in_any_lane(bool found) { return kLanes > 1 && kCrew > 1 ? __syncthreads_or(found) : found; }
+CQNN_INLINE bool in_any_lane(bool found) {
+  return kLanes > 1 && kBlockTeam > 1 ? __syncthreads_or(found) : found;
+}
 
-// Calls body(0), body(1), … on the crew, after all earlier reads and before all later ones.
+// Calls body(0), body(1), … on the team's threads in this block, after all earlier reads and before all later
+// ones.
 CQNN_INLINE void share(int count, auto body) {
   if (!count) return;
-  crew_barrier();
-  for (int index = crew_rank(); index < count; index += kCrew) body(index);
-  crew_barrier();
+  block_barrier();
+  for (int index = rank_in_block(); index < count; index += kBlockTeam) body(index);
+  block_barrier();
 }
 
 // The same on the whole block, for work that no one lane owns.
@@ -81,7 +84,7 @@ struct Team {
   Word* exchange;  // a row of kPlan.n_values for each block
 
   CQNN_INLINE void barrier() const {
-    crew_barrier();
+    block_barrier();
     if constexpr (kTeamBlocks > 1) {
       if (threadIdx.x == 0) {
         __threadfence();

@@ -30,29 +30,29 @@ auto without_gil(int threads, Body&& body) {
   return body(team);
 }
 
-Walk make_walk(const std::vector<OperationFields>& operations, const Array<int32_t>& steps,
-               const std::vector<double>& scales) {
-  Walk walk;
+Sweep make_sweep(const std::vector<OperationFields>& operations, const Array<int32_t>& steps,
+                 const std::vector<double>& scales) {
+  Sweep sweep;
   for (const auto& [size, size_before, n_strings, spared_to, spared_from, entries] : operations) {
-    walk.operations.push_back({size, size_before, n_strings, spared_to, spared_from, {}, {}});
+    sweep.operations.push_back({size, size_before, n_strings, spared_to, spared_from, {}, {}});
     const auto table = entries.unchecked<2>();
     std::unordered_map<uint32_t, int> arrivals;
     for (py::ssize_t k = 0; k < table.shape(0); ++k) {
-      walk.operations.back().entries.push_back({table(k, 0), table(k, 1), table(k, 2)});
-      if (++arrivals[table(k, 0)] == 2) walk.operations.back().sums.push_back(table(k, 0));
+      sweep.operations.back().entries.push_back({table(k, 0), table(k, 1), table(k, 2)});
+      if (++arrivals[table(k, 0)] == 2) sweep.operations.back().sums.push_back(table(k, 0));
     }
   }
   const auto table = steps.unchecked<2>();
   for (py::ssize_t k = 0; k < table.shape(0); ++k)
-    walk.steps.push_back({table(k, 0), table(k, 1), table(k, 2), scales[k]});
-  return walk;
+    sweep.steps.push_back({table(k, 0), table(k, 1), table(k, 2), scales[k]});
+  return sweep;
 }
 
 template <class Number>
-py::bytes count_harmonics(const Walk& walk, const Array<typename Number::Source>& weights, const Keys& keys,
+py::bytes count_harmonics(const Sweep& sweep, const Array<typename Number::Source>& weights, const Keys& keys,
                           const std::vector<Checks>& checks, Limits limits, int threads) {
   const Tally total = without_gil(threads, [&](Team& team) {
-    return count<Number>(walk, weights.data(), shifts_of(keys), checks, budget_of(limits), team);
+    return count<Number>(sweep, weights.data(), shifts_of(keys), checks, budget_of(limits), team);
   });
   std::string bytes;
   for (uint64_t word : total[0]) {
@@ -63,15 +63,15 @@ py::bytes count_harmonics(const Walk& walk, const Array<typename Number::Source>
 
 // Long doubles are slow. But their exponents outlast deep circuits, and their digits show which of the states
 // that own frequencies make are alike.
-py::bytes count_rounded(const Walk& walk, const Array<Complex>& weights, const Keys& keys,
+py::bytes count_rounded(const Sweep& sweep, const Array<Complex>& weights, const Keys& keys,
                         const std::vector<Checks>& checks, Limits limits, int threads) {
   if (std::ranges::count(shifts_of(keys), true, &Shift::own) <= kFewOwn) {
     try {
-      return count_harmonics<Rounded<double>>(walk, weights, keys, checks, limits, threads);
+      return count_harmonics<Rounded<double>>(sweep, weights, keys, checks, limits, threads);
     } catch (const Underflow&) {
     }
   }
-  return count_harmonics<Rounded<long double>>(walk, weights, keys, checks, limits, threads);
+  return count_harmonics<Rounded<long double>>(sweep, weights, keys, checks, limits, threads);
 }
 
 template <class T>
@@ -83,13 +83,13 @@ Array<T> joined(std::vector<Terms>& lists, std::vector<T> Terms::* field, py::ss
   return array;
 }
 
-py::tuple list_series(const Walk& walk, const Array<Complex>& weights, const Keys& keys,
+py::tuple list_series(const Sweep& sweep, const Array<Complex>& weights, const Keys& keys,
                       const Array<double>& slopes, Limits limits, int threads) {
   const py::ssize_t n_sets = weights.shape(0), n = slopes.shape(1);
   std::vector<Terms> lists(n_sets);
   without_gil(threads, [&](Team& team) {
     team.for_each(n_sets, [&](int64_t set) {
-      lists[set] = list_terms(walk, weights.data() + set * weights.shape(1), shifts_of(keys), slopes.data(),
+      lists[set] = list_terms(sweep, weights.data() + set * weights.shape(1), shifts_of(keys), slopes.data(),
                               n, budget_of(limits), team);
     });
   });
@@ -98,21 +98,21 @@ py::tuple list_series(const Walk& walk, const Array<Complex>& weights, const Key
   for (const Terms& terms : lists) total += sizes.emplace_back(terms.keys.size());
   return py::make_tuple(sizes, joined(lists, &Terms::keys, total, 1),
                         joined(lists, &Terms::frequencies, total, n),
-                        joined(lists, &Terms::coefficients, total, walk.n_readouts()));
+                        joined(lists, &Terms::coefficients, total, sweep.n_readouts()));
 }
 
-std::vector<double> total_power(const Walk& walk, const Array<Complex>& weights, Limits limits) {
-  return without_gil(1, [&](Team& team) { return power(walk, weights.data(), budget_of(limits), team); });
+std::vector<double> total_power(const Sweep& sweep, const Array<Complex>& weights, Limits limits) {
+  return without_gil(1, [&](Team& team) { return power(sweep, weights.data(), budget_of(limits), team); });
 }
 
-size_t exact_rank(const Walk& walk, const Array<uint64_t>& weights, size_t first_constant,
+size_t exact_rank(const Sweep& sweep, const Array<uint64_t>& weights, size_t first_constant,
                   const Array<uint64_t>& phases,
                   const std::vector<std::tuple<uint32_t, uint32_t, uint64_t>>& uses, Limits limits,
                   int threads) {
   std::vector<Dependence> dependences;
   for (const auto& [param, weight, factor] : uses) dependences.push_back({param, weight, factor});
   return without_gil(threads, [&](Team& team) {
-    return jacobian_rank(walk, {weights.data(), size_t(weights.size())}, first_constant, phases.data(),
+    return jacobian_rank(sweep, {weights.data(), size_t(weights.size())}, first_constant, phases.data(),
                          phases.shape(1), dependences, phases.shape(0), budget_of(limits), team);
   });
 }
@@ -134,8 +134,8 @@ Array<double> evaluate_series(const Array<double>& frequencies, const Array<Comp
 PYBIND11_MODULE(_fourier, m) {
   m.attr("PRIME") = kPrime;
   py::register_exception<TooLarge>(m, "OverBudget");
-  py::class_<Walk>(m, "Walk")
-      .def(py::init(&make_walk))
+  py::class_<Sweep>(m, "Sweep")
+      .def(py::init(&make_sweep))
       .def("count_exact", count_harmonics<Exact>)
       .def("count_rounded", count_rounded)
       .def("list_series", list_series)

@@ -66,19 +66,19 @@ inline void cos_sin(double turns, double& cos, double& sin) {
 
 }  // namespace
 
-Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shift>& shifts,
+Terms list_terms(const Sweep& sweep, const Complex* weights, const std::vector<Shift>& shifts,
                  const double* slopes, size_t n, Budget budget, Team& team) {
   Terms terms;
   auto series = Series<Number>::unit(1);
   std::vector<double> frequencies(n);
   auto n_shared_left = std::ranges::count(shifts, false, &Shift::own);
-  double products_left = walk.products(walk.steps), products_done = 0;
-  for (auto steps : walk.stages()) {
-    Stage<Number> stage(walk, steps, weights);
+  double products_left = sweep.products(sweep.steps), products_done = 0;
+  for (auto steps : sweep.stages()) {
+    Stage<Number> stage(sweep, steps, weights);
     stage.fuse(series.rows.size());
     const int encoding = stage.encoding();
     const Shift shift = encoding < 0 ? Shift{0, true} : shifts[encoding];
-    const bool last = &steps.back() == &walk.steps.back();
+    const bool last = &steps.back() == &sweep.steps.back();
     n_shared_left -= !shift.own;
     auto rows = series.successors(shift, 0, stage.n_branches());
     std::erase_if(rows, [&](const Row& row) {
@@ -92,7 +92,7 @@ Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shi
     series = series.through(stage, std::move(rows), team);
 
     // A row that has become a number leaves now, so that a sum over many qubits does not carry it along.
-    const uint32_t n_strings = walk.operation(steps.back()).n_strings, m = walk.n_readouts();
+    const uint32_t n_strings = sweep.operation(steps.back()).n_strings, m = sweep.n_readouts();
     std::vector<double> shifted;
     shifted.reserve(last ? 0 : series.rows.size() * n);
     if (last) terms.reserve(series.rows.size(), n, m);
@@ -118,17 +118,17 @@ Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shi
 
 // Carries the sum of v v* over the harmonics. It is real, because they come in conjugate pairs: a branch
 // with the matrix A + iB and its conjugate together add 2 (A G A' + B G B').
-std::vector<double> power(const Walk& walk, const Complex* weights, Budget budget, Team& team) {
+std::vector<double> power(const Sweep& sweep, const Complex* weights, Budget budget, Team& team) {
   double widest = 0, products = 0;
-  for (const Step& step : walk.steps) {
-    widest = std::max<double>(widest, walk.operation(step).size);
-    products += 2 * walk.operation(step).products() * walk.operation(step).size;
+  for (const Step& step : sweep.steps) {
+    widest = std::max<double>(widest, sweep.operation(step).size);
+    products += 2 * sweep.operation(step).products() * sweep.operation(step).size;
   }
   budget.check(4 * 8 * widest * widest, products);
   std::vector<double> gram = {1}, next, half, turned;
-  for (const Step& step : walk.steps) {
+  for (const Step& step : sweep.steps) {
     team.checkpoint();
-    const Operation& operation = walk.operation(step);
+    const Operation& operation = sweep.operation(step);
     next.assign(size_t(operation.size) * operation.size, 0);
     const auto add_part = [&](auto&& part) {
       std::vector<Entry<double>> terms;
@@ -149,7 +149,8 @@ std::vector<double> power(const Walk& walk, const Complex* weights, Budget budge
     gram.swap(next);
   }
   std::vector<double> diagonal;
-  for (size_t index = 0; index < gram.size(); index += walk.n_readouts() + 1) diagonal.push_back(gram[index]);
+  for (size_t index = 0; index < gram.size(); index += sweep.n_readouts() + 1)
+    diagonal.push_back(gram[index]);
   return diagonal;
 }
 

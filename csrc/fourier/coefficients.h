@@ -23,11 +23,11 @@ struct Terms {
 
 // `slopes` holds n frequencies for each encoding. Of each conjugate pair, one term is returned: that whose
 // first sign at an own frequency is +, or, if it has none, that with the lower key.
-Terms list_terms(const Walk& walk, const Complex* weights, const std::vector<Shift>& shifts,
+Terms list_terms(const Sweep& sweep, const Complex* weights, const std::vector<Shift>& shifts,
                  const double* slopes, size_t n, Budget budget, Team& team);
 
 // The sum of |coefficient|^2 over every choice of branches, for each readout.
-std::vector<double> power(const Walk& walk, const Complex* weights, Budget budget, Team& team);
+std::vector<double> power(const Sweep& sweep, const Complex* weights, Budget budget, Team& team);
 
 // Writes the real part of the series at each of `n_points` rows of n inputs, for each of m readouts.
 void evaluate(std::span<const double> frequencies, std::span<const Complex> coefficients, size_t n, size_t m,

@@ -53,18 +53,18 @@ struct Underflow : TooLarge {
 
 // Carries the coefficients through the first checks.size() stages, and sets through the others.
 template <class Number>
-Tally count(const Walk& walk, const typename Number::Source* weights, const std::vector<Shift>& shifts,
+Tally count(const Sweep& sweep, const typename Number::Source* weights, const std::vector<Shift>& shifts,
             const std::vector<Checks>& checks, Budget budget, Team& team) {
-  const auto stages = walk.stages();
+  const auto stages = sweep.stages();
   double products_left = 0, products_done = 0;
-  for (size_t index = 0; index < checks.size(); ++index) products_left += walk.products(stages[index]);
+  for (size_t index = 0; index < checks.size(); ++index) products_left += sweep.products(stages[index]);
 
   std::vector<Series<Number>> states;
   states.push_back(Series<Number>::unit(1));
   Tally paths = Tally::one();
   std::vector<uint32_t> blocks;
   for (size_t index = 0; index < checks.size(); ++index) {
-    const Stage<Number> stage(walk, stages[index], weights);
+    const Stage<Number> stage(sweep, stages[index], weights);
     blocks.resize(stage.size());
     for (uint32_t string = 0; string < stage.size(); ++string)
       blocks[string] = block_of(string, checks[index]);
@@ -125,7 +125,7 @@ Tally count(const Walk& walk, const typename Number::Source* weights, const std:
       }
     }
   }
-  return count_by_sets(walk, std::span(stages).subspan(checks.size()), sets, flow(paths, edges, sets.size()),
+  return count_by_sets(sweep, std::span(stages).subspan(checks.size()), sets, flow(paths, edges, sets.size()),
                        budget, team);
 }
 

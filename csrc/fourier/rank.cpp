@@ -6,10 +6,10 @@ namespace {
 using Vector = std::vector<Exact>;
 
 // The derivative in each weight of a generic sum of the readouts, by the adjoint method.
-Vector weight_gradient(const Walk& walk, const Vector& weights, uint64_t seed) {
+Vector weight_gradient(const Sweep& sweep, const Vector& weights, uint64_t seed) {
   std::vector<Vector> values = {{Exact::weight(1, 0)}};
-  for (const Step& step : walk.steps) {
-    const Operation& operation = walk.operation(step);
+  for (const Step& step : sweep.steps) {
+    const Operation& operation = sweep.operation(step);
     Vector next(operation.size);
     for (const auto& entry : operation.entries) {
       operation.for_each_offset([&](uint32_t to, uint32_t from) {
@@ -18,11 +18,11 @@ Vector weight_gradient(const Walk& walk, const Vector& weights, uint64_t seed) {
     }
     values.push_back(std::move(next));
   }
-  Vector gradient(weights.size()), adjoint(walk.n_readouts());
+  Vector gradient(weights.size()), adjoint(sweep.n_readouts());
   for (Exact& value : adjoint) value = Exact::generic(++seed);
-  for (size_t index = walk.steps.size(); index-- > 0;) {
-    const Step& step = walk.steps[index];
-    const Operation& operation = walk.operation(step);
+  for (size_t index = sweep.steps.size(); index-- > 0;) {
+    const Step& step = sweep.steps[index];
+    const Operation& operation = sweep.operation(step);
     Vector before(operation.size_before);
     for (const auto& entry : operation.entries) {
       const size_t weight = step.first_weight + entry.weight;
@@ -57,10 +57,10 @@ size_t rank(std::vector<Vector>& rows, Team& team) {
 
 }  // namespace
 
-size_t jacobian_rank(const Walk& walk, std::span<const uint64_t> weights, size_t first_constant,
+size_t jacobian_rank(const Sweep& sweep, std::span<const uint64_t> weights, size_t first_constant,
                      const uint64_t* phases, size_t n_encodings, const std::vector<Dependence>& dependences,
                      size_t n_params, Budget budget, Team& team) {
-  const double products = walk.products(walk.steps);
+  const double products = sweep.products(sweep.steps);
   budget.check(sizeof(Exact) * products * team.size(), 3 * products * n_params);
   const Exact minus_one = Exact::weight(kPrime - 1, 0);
   constexpr int kPlus = kRotationWeights, kMinus = 2 * kRotationWeights;
@@ -69,7 +69,7 @@ size_t jacobian_rank(const Walk& walk, std::span<const uint64_t> weights, size_t
     team.checkpoint();
     Vector at_point;
     for (uint64_t weight : weights) at_point.push_back(Exact::weight(weight, 0));
-    for (const Step& step : walk.steps) {
+    for (const Step& step : sweep.steps) {
       if (step.encoding < 0) continue;
       // The branches are summed, and multiplied by the phase once more, which saves its inverse.
       const Exact phase = Exact::weight(phases[point * n_encodings + step.encoding], 0);
@@ -80,7 +80,7 @@ size_t jacobian_rank(const Walk& walk, std::span<const uint64_t> weights, size_t
         *weight += weight[kPlus], *weight += weight[kMinus];
       }
     }
-    const Vector gradient = weight_gradient(walk, at_point, scramble(point));
+    const Vector gradient = weight_gradient(sweep, at_point, scramble(point));
     for (const auto [param, first, factor] : dependences) {
       Exact slope = first < first_constant ? Exact{} : gradient[first];
       for (size_t k = first; first < first_constant && k < first + kRotationWeights; ++k) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../threads.h"
-#include "walk.h"
+#include "sweep.h"
 
 namespace cqnn::fourier {
 
@@ -14,7 +14,7 @@ struct Dependence {
 
 // Takes the gradient at n_params points. At point k, encoding e has the phase phases[k * n_encodings + e].
 // The weights before `first_constant` are those of rotations.
-size_t jacobian_rank(const Walk& walk, std::span<const uint64_t> weights, size_t first_constant,
+size_t jacobian_rank(const Sweep& sweep, std::span<const uint64_t> weights, size_t first_constant,
                      const uint64_t* phases, size_t n_encodings, const std::vector<Dependence>& dependences,
                      size_t n_params, Budget budget, Team& team);
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "../threads.h"
-#include "walk.h"
+#include "sweep.h"
 
 namespace cqnn::fourier {
 

@@ -58,9 +58,9 @@ class SetStage {
  public:
   static constexpr uint32_t kUnknown = UINT32_MAX, kEmpty = UINT32_MAX - 1;
 
-  SetStage(const Walk& walk, std::span<const Step> steps) : cost_(walk.products(steps) / 16) {
-    for (Side side : {kCommuting, kAnticommuting}) splits_.emplace_back(walk.operation(steps[0]), side);
-    for (const Step& step : steps.subspan(1)) rest_.emplace_back(walk.operation(step), kWhole);
+  SetStage(const Sweep& sweep, std::span<const Step> steps) : cost_(sweep.products(steps) / 16) {
+    for (Side side : {kCommuting, kAnticommuting}) splits_.emplace_back(sweep.operation(steps[0]), side);
+    for (const Step& step : steps.subspan(1)) rest_.emplace_back(sweep.operation(step), kWhole);
   }
 
   const std::array<uint32_t, 2>& successors(uint32_t set) const { return successors_[set]; }
@@ -122,7 +122,7 @@ std::vector<int32_t> signature(std::span<const Step> stage) {
 
 }  // namespace
 
-Tally count_by_sets(const Walk& walk, std::span<const std::span<const Step>> stages,
+Tally count_by_sets(const Sweep& sweep, std::span<const std::span<const Step>> stages,
                     const std::vector<Set>& sets, Tally paths, Budget budget, Team& team) {
   Catalogue catalogue;
   std::vector<uint32_t> frontier;
@@ -158,8 +158,8 @@ Tally count_by_sets(const Walk& walk, std::span<const std::span<const Step>> sta
   };
   for (auto steps : stages) {
     const auto kind = signature(steps);
-    budget.check(2 * walk.products(steps), 0);  // for its masks
-    SetStage& stage = known.try_emplace(kind, walk, steps).first->second;
+    budget.check(2 * sweep.products(steps), 0);  // for its masks
+    SetStage& stage = known.try_emplace(kind, sweep, steps).first->second;
     stage.explore(frontier, catalogue, team, check);
     for (uint32_t index = 0; index < frontier.size(); ++index) {
       for (Side side : {kCommuting, kAnticommuting}) {

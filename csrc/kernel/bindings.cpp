@@ -55,7 +55,7 @@ bool all_finite(const Doubles& array) {
 
 py::tuple chain_rule(py::handle fields, const Doubles& params, const Doubles& features,
                      const Doubles& d_slots) {
-  const Table table = from_python<Table>(fields);
+  const SlotTerms table = from_python<SlotTerms>(fields);
   const py::ssize_t P = table.n_params, F = table.n_features;
   checked("params", params, {-1, P});
   checked("features", features, {-1, F});
@@ -87,59 +87,35 @@ class Simulator {
         F(plan_.table.n_features),
         m(plan_.n_outputs) {}
 
-  Doubles predict(const Doubles& params, const Doubles& features, int threads) const {
-    Job job = start(Job::kPredict, params, features);
-    const Doubles outputs = result(job.outputs, {job.n_sets, job.n_samples, m});
-    run(job, {}, threads);
-    return outputs;
-  }
-
-  py::tuple loss_and_grad(const Doubles& params, const Doubles& features, const Doubles& y,
-                          int threads) const {
-    Job job = start(Job::kLoss, params, features);
-    job.given = checked("y", y, {job.n_samples, m});
+  py::tuple run(int kind, const Doubles& params, const Doubles& features, const std::optional<Doubles>& given,
+                int threads) const {
+    Job job{};
+    job.kind = Job::Kind(kind);
+    job.params = checked("params", params, {-1, P});
+    job.features = checked("X", features, {-1, F});
+    const py::ssize_t R = job.n_sets = params.shape(0), K = job.n_samples = features.shape(0);
     Sums sums{};
-    const Doubles loss = result(sums.loss, {job.n_sets}), gradient = result(sums.gradient, {job.n_sets, P});
-    run(job, sums, threads);
-    return py::make_tuple(loss, gradient);
-  }
-
-  py::tuple jacobian(const Doubles& params, const Doubles& features, int threads) const {
-    Job job = start(Job::kJacobian, params, features);
-    const Doubles jacobian = result(job.rows, {job.n_sets, job.n_samples, m, P});
-    const Doubles outputs = result(job.outputs, {job.n_sets, job.n_samples, m});
-    run(job, {}, threads);
-    return py::make_tuple(outputs, jacobian);
-  }
-
-  Doubles feature_gradient(const Doubles& params, const Doubles& features, int threads) const {
-    Job job = start(Job::kFeatureGradient, params, features);
-    const Doubles d_features = result(job.rows, {job.n_sets, job.n_samples, m, F});
-    run(job, {}, threads);
-    return d_features;
-  }
-
-  py::tuple vjp(const Doubles& params, const Doubles& features, const Doubles& cotangent, int threads) const {
-    Job job = start(Job::kVjp, params, features);
-    job.given = checked("cotangent", cotangent, {job.n_sets, job.n_samples, m});
-    Sums sums{};
-    const Doubles gradient = result(sums.gradient, {job.n_sets, P});
-    const Doubles d_features = result(job.rows, {job.n_sets, job.n_samples, F});
-    run(job, sums, threads);
-    return py::make_tuple(gradient, d_features);
+    const auto filled = [&](const auto&... results) {
+      simulate(job, sums, threads);
+      return py::make_tuple(results...);
+    };
+    switch (job.kind) {
+      case Job::kPredict:
+        return filled(result(job.outputs, {R, K, m}));
+      case Job::kLoss:
+        job.given = checked("y", given.value(), {K, m});
+        return filled(result(sums.loss, {R}), result(sums.gradient, {R, P}));
+      case Job::kVjp:
+        job.given = checked("cotangent", given.value(), {R, K, m});
+        return filled(result(sums.gradient, {R, P}), result(job.rows, {R, K, F}));
+      case Job::kJacobian:
+        return filled(result(job.outputs, {R, K, m}), result(job.rows, {R, K, m, P}));
+      default:
+        return filled(result(job.rows, {R, K, m, F}));
+    }
   }
 
  private:
-  Job start(Job::Kind kind, const Doubles& params, const Doubles& features) const {
-    Job job{};
-    job.kind = kind;
-    job.params = checked("params", params, {-1, P});
-    job.features = checked("X", features, {-1, F});
-    job.n_sets = params.shape(0);
-    job.n_samples = features.shape(0);
-    return job;
-  }
-
   Doubles result(double*& data, Shape shape) const {
     double bytes = sizeof(double);
     for (const py::ssize_t size : shape) bytes *= size;
@@ -149,7 +125,7 @@ class Simulator {
     return array;
   }
 
-  void run(const Job& job, Sums sums, int threads) const {
+  void simulate(const Job& job, Sums sums, int threads) const {
     if (const double bytes = kernel_.state_bytes(plan_, job); bytes > kMaxPrivateBytes) {
       int bits = 0;
       for (const Register& reg : plan_.registers) bits = std::max(bits, reg.bits);
@@ -181,11 +157,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("chain_rule", chain_rule);
   py::class_<Simulator>(module, "Simulator")
       .def(py::init<std::string, py::handle, py::function>())
-      .def("predict", &Simulator::predict)
-      .def("loss_and_grad", &Simulator::loss_and_grad)
-      .def("jacobian", &Simulator::jacobian)
-      .def("feature_gradient", &Simulator::feature_gradient)
-      .def("vjp", &Simulator::vjp);
+      .def("run", &Simulator::run);
 }
 
 }  // namespace cqnn

@@ -23,7 +23,7 @@ double state_bytes(const Plan& plan, const Job& job) {
 // The first `count` lanes hold samples, and the others zeros.
 struct Lanes {
   int count;
-  const Table& table;
+  const SlotTerms& table;
   Word* d_params;
 
   CQNN_INLINE Word used(Word word) const {
@@ -58,16 +58,16 @@ struct Lanes {
 // One thread's part of a job.
 class Worker {
  public:
-  Worker(const Plan& plan, const Job& job, Crew crew)
+  Worker(const Plan& plan, const Job& job, SampleThreads threads)
       : plan_(plan),
         job_(job),
-        team_(crew.team),
+        team_(threads.team),
         memory_(bytes(plan, job.derivatives())),
         d_params_(memory_.as<Word>() + Layout(plan, job.derivatives()).size),
         states_(d_params_ + plan.table.n_params),
-        notes_(reinterpret_cast<Note*>(states_ + state_words(plan, job.derivatives()))),
-        slopes_(reinterpret_cast<double*>(notes_ + plan.registers.size())),
-        evaluator_(plan, Loops{crew}, job.derivatives(), memory_.as<Word>(), states_, notes_) {}
+        statuses_(reinterpret_cast<Status*>(states_ + state_words(plan, job.derivatives()))),
+        slopes_(reinterpret_cast<double*>(statuses_ + plan.registers.size())),
+        evaluator_(plan, Loops{threads}, job.derivatives(), memory_.as<Word>(), states_, statuses_) {}
 
   // Runs samples [begin, end) of one set. `sums` takes their part of the gradient, then of the loss.
   void run(int64_t set, int64_t begin, int64_t end, double* sums) {
@@ -95,7 +95,7 @@ class Worker {
   static size_t bytes(const Plan& plan, bool derivatives) {
     const int64_t words =
         Layout(plan, derivatives).size + plan.table.n_params + state_words(plan, derivatives);
-    return words * sizeof(Word) + plan.registers.size() * sizeof(Note) +
+    return words * sizeof(Word) + plan.registers.size() * sizeof(Status) +
            plan.table.terms.size() * sizeof(double);
   }
 
@@ -104,7 +104,7 @@ class Worker {
   Team& team_;
   const Scratch memory_;
   Word *const d_params_, *const states_;
-  Note* const notes_;
+  Status* const statuses_;
   double* const slopes_;
   Evaluator evaluator_;
   int64_t bound_set_ = -1;
@@ -145,7 +145,7 @@ void run_job(const Plan& plan, const Job& job, Sums sums, Team& team) {
     team.for_each(share_states ? 1 : std::min<int64_t>(threads, n_tasks), [&](int64_t) {
       int64_t task = next++;
       if (task >= n_tasks) return;
-      Worker worker(plan, job, Crew{team, share_states});
+      Worker worker(plan, job, SampleThreads{team, share_states});
       do {
         const int64_t begin = task % n_chunks * chunk_size, end = std::min(begin + chunk_size, job.n_samples);
         worker.run(first + task / n_chunks, begin, end, partial + task * n_sums);

@@ -15,7 +15,7 @@ using Slopes = const double*;
 
 // Arrays of tangents, weights and results are indexed by value number.
 struct Loops {
-  Crew crew;
+  SampleThreads threads;
 
   // Runs every rotation on (1, 0, …), and returns the norm.
   Word evolve(const Register& reg, const Word* tangents, Word* state) const {
@@ -23,7 +23,7 @@ struct Loops {
     state[0] = reg.wide ? Word{1} : norm;
     int64_t filled = 1;
     const auto fill = [&](int64_t size) {
-      if (size > filled) clear_together(crew, state + filled, size - filled);
+      if (size > filled) clear_together(threads, state + filled, size - filled);
       filled = size;
     };
     for (const Stage& stage : reg.rotations) {
@@ -70,7 +70,7 @@ struct Loops {
     if (inputs) inputs += stage.first;
     if (results) results += stage.first;
     if (stage.inner.empty()) return body(a.words, b.words, inputs, results);
-    return for_each_tile(crew, stage, a, b, inputs, results, body);
+    return for_each_tile(threads, stage, a, b, inputs, results, body);
   }
 };
 

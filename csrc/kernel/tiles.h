@@ -16,7 +16,7 @@ struct Access {
 };
 
 // The threads for one sample: the whole team, or just the caller if the others have samples of their own.
-struct Crew {
+struct SampleThreads {
   Team& team;
   bool shared;
 
@@ -57,10 +57,10 @@ inline Word oriented(Word word, uint64_t phase, uint64_t tile_start) {
   return flipped(word, signs);
 }
 
-void clear_together(const Crew& crew, Word* words, int64_t count) {
+void clear_together(const SampleThreads& threads, Word* words, int64_t count) {
   constexpr int64_t kPiece = (1 << 21) / sizeof(Word);
-  crew.for_each((count + kPiece - 1) / kPiece, [&](int64_t piece) {
-    crew.team.checkpoint();
+  threads.for_each((count + kPiece - 1) / kPiece, [&](int64_t piece) {
+    threads.team.checkpoint();
     clear(words + piece * kPiece, std::min(kPiece, count - piece * kPiece));
   });
 }
@@ -68,19 +68,19 @@ void clear_together(const Crew& crew, Word* words, int64_t count) {
 // Runs body(a, b, inputs, results) on every tile, and returns what it gives for the first. `inputs` and
 // `results` have a word for each op, or are null; the sample's own number is in lane 0.
 template <class Body>
-Word for_each_tile(const Crew& crew, const Stage& stage, Access a, Access b, const Word* inputs,
+Word for_each_tile(const SampleThreads& threads, const Stage& stage, Access a, Access b, const Word* inputs,
                    Word* results, Body body) {
   const int64_t n_ops = stage.ops.size(), tile_size = int64_t(1) << stage.inner.size();
   const int64_t n_tiles = int64_t(1) << stage.outer.size(), n_chunks = std::min<int64_t>(n_tiles, 256);
   std::vector<double> partial(results ? n_chunks * n_ops : 0);
   Word first{};
-  crew.for_each(n_chunks, [&](int64_t chunk) {
+  threads.for_each(n_chunks, [&](int64_t chunk) {
     const Scratch scratch((2 * tile_size + kStagger + 2 * n_ops) * sizeof(Word));
     Word *tile_a = scratch.as<Word>(), *tile_b = tile_a + tile_size + kStagger;
     Word *tile_inputs = tile_b + tile_size, *tile_results = tile_inputs + n_ops;
     const bool same = a.words == b.words;
     for (int64_t tile = chunk * (n_tiles / n_chunks); tile < (chunk + 1) * (n_tiles / n_chunks); ++tile) {
-      crew.team.checkpoint();
+      threads.team.checkpoint();
       uint64_t start = 0;
       for (size_t bit = 0; bit < stage.outer.size(); ++bit) start ^= (tile >> bit & 1) * stage.outer[bit];
       for (int64_t k = 0; inputs && k < n_ops; ++k) {

@@ -4,7 +4,7 @@ import pytest
 from matplotlib.image import imread
 from qiskit import qasm2
 
-from cqnn import kernels
+from cqnn._support import kernels
 from cqnn.cli import main
 
 

@@ -11,8 +11,9 @@ import sympy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cqnn
-from cqnn import kernels, readouts
-from cqnn.engines.plan import sweeps
+from cqnn._support import kernels
+from cqnn.compiler import readouts
+from cqnn.engines.plan import stages
 from cqnn.engines.shift import ForwardEngine
 from tests.oracles import Case, CirqEngine, paper_output, random_case
 
@@ -30,8 +31,8 @@ def engine(request):
 def small_tiles(monkeypatch):
     """Sends states that Cirq can check down the path for wide states, with many tiles."""
     monkeypatch.setattr("cqnn.engines.native.MAX_NARROW_BITS", 6)
-    monkeypatch.setattr(sweeps, "_FIRST_BITS", 5)
-    monkeypatch.setattr(sweeps, "TILE_BITS", 3)
+    monkeypatch.setattr(stages, "_FIRST_BITS", 5)
+    monkeypatch.setattr(stages, "TILE_BITS", 3)
 
 
 class DenseEngine(ForwardEngine):

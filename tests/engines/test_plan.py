@@ -5,8 +5,8 @@ import pytest
 
 import cqnn
 from cqnn.engines.plan import Target, make_plan
-from cqnn.engines.plan.bits import Span
-from cqnn.engines.plan.sweeps import lane_masks
+from cqnn.engines.plan.stages import lane_masks
+from cqnn.program.pauli import Span
 
 
 def plan(*shape, **options):

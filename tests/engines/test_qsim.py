@@ -8,7 +8,7 @@ import pytest
 import sympy
 
 import cqnn
-from cqnn.readouts import NAMES
+from cqnn.compiler.readouts import NAMES
 from tests.oracles import paper_output, random_case
 
 qsimcirq = pytest.importorskip("qsimcirq")

@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 
 from cqnn import QNN, Model
-from cqnn.slots import ONE, SlotTable
+from cqnn.program.slots import ONE, SlotTable
 
 X0, X1 = INPUTS = sympy.symbols("x:2")
 ROTATIONS = {"X": cirq.rx, "Y": cirq.ry, "Z": cirq.rz}

@@ -9,6 +9,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
 import cqnn
+from cqnn.engines.kernel import JobKind
 from cqnn.engines.native import NativeEngine
 from tests.engines.cuda.conftest import host  # noqa: F401
 from tests.studies.cases import assert_same_numbers, small_study
@@ -22,7 +23,7 @@ def test_cuda_trains_the_students_and_may_finish_a_native_study(tmp_path):
     next((tmp_path / "fits").iterdir()).unlink()
     mixed = small_study(**ONE_QUBIT, engine="cuda").run(tmp_path)
     [kernels] = cqnn.engines.resolve("cuda")._kernels.values()
-    assert {kind for kind, _ in kernels} == {"Jacobian", "Predict"}
+    assert {kind for kind, _ in kernels} == {JobKind.JACOBIAN, JobKind.PREDICT}
     np.testing.assert_allclose(mixed[["loss", "test_loss"]], native[["loss", "test_loss"]], rtol=1e-6)
 
 

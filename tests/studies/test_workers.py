@@ -75,7 +75,7 @@ def test_workers_get_students_with_gates_that_they_cannot_import():
 def test_local_workers_share_out_the_cores(monkeypatch):
     def threads_in_use():
         pools = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
-        return os.getpid(), max(cqnn.threads.get_threads(), *pools)
+        return os.getpid(), max(cqnn._support.threads.get_threads(), *pools)
 
     monkeypatch.setattr(workers, "WORKER_START_SECONDS", 0)
     monkeypatch.setattr(workers.threads, "get_threads", lambda: 2)

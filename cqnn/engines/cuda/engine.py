@@ -1,15 +1,16 @@
 """Running plans on a GPU through CuPy."""
 
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...memory import TooLargeError, gibibytes
+from ..._support.memory import TooLargeError, gibibytes
+from ..._support.validation import Array, extra_module, is_cupy, on_host
 from ...program import Program
-from ...validation import Array, extra_module, on_host
-from ..base import Engine
+from ..kernel import JobKind, KernelEngine
 from ..plan import make_plan
 from .launch import Card, Launch
 from .source import OPTIONS, TARGET, kernel_source
@@ -25,7 +26,7 @@ class _Kernel(NamedTuple):
     card: Card
 
 
-class CudaEngine(Engine):
+class CudaEngine(KernelEngine):
     """The native engine's arithmetic in float64 on an NVIDIA GPU, which is CuPy's current device.
 
     Results are CuPy arrays if `params` or `X` is one, and NumPy arrays if not. They repeat from run to run.
@@ -39,7 +40,7 @@ class CudaEngine(Engine):
             raise OSError(
                 "engine='cuda' needs an NVIDIA GPU and its driver, and CuPy finds none; use 'native'"
             )
-        self._kernels: WeakKeyDictionary[Program, dict[tuple[str, int], _Kernel]] = WeakKeyDictionary()
+        self._kernels: WeakKeyDictionary[Program, dict[tuple[JobKind, int], _Kernel]] = WeakKeyDictionary()
         # Training holds a few arrays of this size, so each gets 1/16 of the card. Its free memory would make
         # the batches, and so the rounding, differ from run to run.
         self.batch_entries = min(self._cupy.cuda.Device().mem_info[1] // 8 // 16, 2**28)
@@ -51,43 +52,31 @@ class CudaEngine(Engine):
         on_device: Array = self._cupy.asarray(array, order="C")
         return on_device
 
-    def predict(self, program: Program, params: Array, X: Array) -> Array:
-        outputs = self._empty(len(params), X.shape[-2], len(program.readouts))
-        self._run("Predict", program, params, X, outputs=outputs)
-        return _returned(outputs, params, X)
+    def run(
+        self, kind: JobKind, program: Program, params: Array, X: Array, given: Array | None = None
+    ) -> tuple[Array, ...]:
+        R, K, m, F = len(params), X.shape[-2], len(program.readouts), program.slots.n_features
+        launch = partial(self._launch, kind, program, params, X, given)
+        match kind:
+            case JobKind.PREDICT:
+                launch(outputs := self._empty(R, K, m), None)
+                results = [outputs]
+            case JobKind.LOSS:
+                sums = launch(None, None)
+                results = [sums[:, -1] / (K * m), sums[:, :-1] * (2 / (K * m))]
+            case JobKind.VJP:
+                results = [launch(None, rows := self._empty(R, K, F))[:, :-1], rows]
+            case JobKind.JACOBIAN:
+                launch(*(results := [self._empty(R, K, m), self._empty(R, K, m, program.n_params)]))
+            case JobKind.FEATURE_GRADIENT:
+                launch(None, rows := self._empty(R, K, m, F))
+                results = [rows]
+        return tuple(results if is_cupy(params) or is_cupy(X) else map(on_host, results))
 
-    def loss_and_grad(self, program: Program, params: Array, X: Array, y: Array) -> tuple[Array, Array]:
-        sums = _returned(self._run("Loss", program, params, X, given=y), params, X)
-        count = prod(y.shape[-2:])
-        return sums[:, -1] / count, sums[:, :-1] * (2 / count)
-
-    def jacobian(self, program: Program, params: Array, X: Array) -> tuple[Array, Array]:
-        outputs = self._empty(len(params), X.shape[-2], len(program.readouts))
-        rows = self._empty(*outputs.shape, program.n_params)
-        self._run("Jacobian", program, params, X, outputs=outputs, rows=rows)
-        return _returned(outputs, params, X), _returned(rows, params, X)
-
-    def input_gradient(self, program: Program, params: Array, X: Array) -> Array:
-        rows = self._empty(len(params), len(X), len(program.readouts), program.slots.n_features)
-        self._run("FeatureGradient", program, params, X, rows=rows)
-        return self._input_derivatives(program, rows, params, X)
-
-    def vjp(self, program: Program, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
-        rows = self._empty(len(params), len(X), program.slots.n_features)
-        sums = self._run("Vjp", program, params, X, given=cotangent, rows=rows)
-        return _returned(sums[:, :-1], params, X), self._input_derivatives(program, rows, params, X)
-
-    def _run(
-        self,
-        kind: str,
-        program: Program,
-        params: Array,
-        X: Array,
-        given: Array | None = None,
-        outputs: Any = None,
-        rows: Any = None,
+    def _launch(
+        self, kind: JobKind, program: Program, params: Array, X: Array, given: Any, outputs: Any, rows: Any
     ) -> Any:
-        """Launch the kernel. For a job that sums, return each set's gradient and loss sums (R, P + 1)."""
+        """Fill `outputs` and `rows`. For a job that sums, return each set's gradient and loss (R, P + 1)."""
         function, launch, card = self._kernel(program, kind)
         n_sets, n_samples = len(params), X.shape[-2]
         n_sums = 0 if given is None else program.n_params + 1
@@ -112,7 +101,7 @@ class CudaEngine(Engine):
             raise ValueError("params and X must give finite angles; got an overflow")
         return totals
 
-    def _kernel(self, program: Program, kind: str) -> _Kernel:
+    def _kernel(self, program: Program, kind: JobKind) -> _Kernel:
         device, kernels = self._cupy.cuda.Device(), self._kernels.setdefault(program, {})
         if (kind, device.id) not in kernels:
             plan = make_plan(program, TARGET)
@@ -121,7 +110,7 @@ class CudaEngine(Engine):
                 limit = gibibytes(8 << TARGET.max_narrow_bits)
                 raise TooLargeError(f"engine='cuda' takes a state of at most {limit}; got one of {size}")
             card = Card(*map(device.attributes.get, ("MaxSharedMemoryPerBlockOptin", "MultiProcessorCount")))
-            launch = Launch.of(plan, kind != "Predict", card)
+            launch = Launch.of(plan, kind != JobKind.PREDICT, card)
             function = self._cupy.RawKernel(
                 kernel_source(plan, kind, launch),
                 "run",
@@ -139,12 +128,6 @@ class CudaEngine(Engine):
             needed, free = gibibytes(8 * prod(shape)), gibibytes(self._cupy.cuda.Device().mem_info[0])
             raise TooLargeError(f"this call needs {needed} on the GPU; {free} is free") from None
 
-    def _input_derivatives(self, program: Program, d_features: Any, params: Array, X: Array) -> Array:
-        if program.slots.nonlinear:
-            chained = program.slots.input_derivatives(on_host(X), on_host(d_features))
-            d_features = self.resident(chained)
-        return _returned(d_features, params, X)
-
     def __repr__(self) -> str:
         return "CudaEngine()"
 
@@ -153,7 +136,3 @@ def _features(program: Program, X: Array) -> Array:
     """The features in the order of X's rows. Non-linear ones are NumPy code."""
     table = program.slots
     return table.features(on_host(X).reshape(-1, program.n_inputs)) if table.nonlinear else X
-
-
-def _returned(result: Array, params: Array, X: Array) -> Array:
-    return on_host(result) if isinstance(params, np.ndarray) and isinstance(X, np.ndarray) else result

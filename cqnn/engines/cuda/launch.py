@@ -42,17 +42,17 @@ class Launch(NamedTuple):
         room = (card.shared_bytes - _SHARED_RESERVE) // 8
         if _suits_registers(plan) and values <= min(_REGISTER_VALUE_WORDS, (room >> _WARP_BITS) - 1):
             return cls(0, _WARP_BITS, 1, _staggered(values, 0), states, True, False, False, 0)
-        crew_bits = min(((values + states - 1) // _THREAD_WORDS).bit_length(), _BLOCK_BITS)
-        block_bits = max(crew_bits, _WARP_BITS)
-        if crew_bits < block_bits:
-            values, states = _staggered(values, crew_bits), states and _staggered(states, crew_bits)
+        in_block_bits = min(((values + states - 1) // _THREAD_WORDS).bit_length(), _BLOCK_BITS)
+        block_bits = max(in_block_bits, _WARP_BITS)
+        if in_block_bits < block_bits:
+            values, states = _staggered(values, in_block_bits), states and _staggered(states, in_block_bits)
         values_on_device = values > room
         states_on_device = states > room - values * (not values_on_device)
         largest = max((register.bits for register in plan.registers), default=0)
         spread = min(max(largest - _BLOCK_STATE_BITS, 0), card.n_processors.bit_length() - 1)
         workspace = states * states_on_device + (values * values_on_device + plan.n_values << spread)
         return cls(
-            team_bits=crew_bits + spread,
+            team_bits=in_block_bits + spread,
             block_bits=block_bits,
             blocks_per_processor=1 << _BLOCK_BITS - block_bits,
             value_words=values,
@@ -101,9 +101,10 @@ def _suits_registers(plan: Plan) -> bool:
     match plan.registers:
         case [Register(bits, n_factors=0, rotations=[stage], measurements=[_])]:
             return bits <= _REGISTER_BITS and len(stage.passes) << bits <= _UNROLLED_WORDS
-    return False
+        case _:
+            return False
 
 
-def _staggered(words: int, crew_bits: int) -> int:
-    """Rounded up to an odd number of crews, so that a warp's lanes use different banks of shared memory."""
-    return (-(-words >> crew_bits) | 1) << crew_bits
+def _staggered(words: int, in_block_bits: int) -> int:
+    """Rounded up to an odd multiple of the team, so that a warp's lanes use different memory banks."""
+    return (-(-words >> in_block_bits) | 1) << in_block_bits

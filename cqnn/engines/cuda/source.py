@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
+from itertools import repeat
 from operator import index
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin
 
+from ..kernel import JobKind
 from ..plan import Plan, Target
 from .launch import Launch
 
@@ -26,29 +28,11 @@ _AFTER_THE_PLAN = (
     "device/kernel",
 )
 
-# The C++ type of each field that is a list. Nested lists are `List`s of the type that follows.
-_ITEMS = {
-    "terms trainable": "Term",
-    "first_term first_trainable varying uniform axes": "int",
-    "offsets": "uint32_t",
-    "steps inner outer outer_phases": "uint64_t",
-    "ops": "Op",
-    "passes": "Pass",
-    "rotations paulis": "Stage",
-    "factors": "List<Stage>",
-    "measurements": "Measurement",
-    "registers": "Register",
-    "lone_qubits": "LoneQubit",
-    "polynomials": "List<Product>",
-    "sources": "List<Run>",
-}
-_ITEM_OF = {field: item for fields, item in _ITEMS.items() for field in fields.split()}
 
-
-def kernel_source(plan: Plan, kind: str, launch: Launch) -> str:
-    """One translation unit with the kernel `run`. `kind` names a `Job::Kind`, such as "Loss"."""
-    pools: dict[str, list[str]] = {item: [] for item in (*_ITEMS.values(), "Product", "Run")}
-    initialiser = _initialiser(plan, "", pools)
+def kernel_source(plan: Plan, kind: JobKind, launch: Launch) -> str:
+    """One translation unit with the kernel `run`."""
+    pools: dict[str, list[str]] = {_cpp_type(item): [] for item in _item_types(Plan)}
+    initialiser = _initialiser(plan, Plan, pools)
     constants = [
         f"constexpr auto k{name.title().replace('_', '')} = {value:d};"
         for name, value in launch._asdict().items()
@@ -65,7 +49,7 @@ def kernel_source(plan: Plan, kind: str, launch: Launch) -> str:
                 for number, (item, values) in enumerate(pools.items())
             ),
             f"__device__ constexpr Plan kPlan = {initialiser};",
-            f"constexpr Job::Kind kKind = Job::k{kind};",
+            f"constexpr Job::Kind kKind = Job::Kind({kind:d});",
             "}",
             *map(_header, _AFTER_THE_PLAN),
         ]
@@ -80,19 +64,36 @@ def _header(name: str) -> str:
     )
 
 
-def _initialiser(part: Any, item: str, pools: dict[str, list[str]]) -> str:
-    """C++ for a part of a plan. A list of `item`s is added to their pool."""
-    if isinstance(part, float):
-        return part.hex()
-    if not isinstance(part, Sequence):
-        return f"{index(part):d}"
-    if isinstance(part, tuple) and part:
-        names = getattr(part, "_fields", [""] * len(part))
-        fields = (
-            _initialiser(value, _ITEM_OF.get(name, "int"), pools)
-            for name, value in zip(names, part, strict=True)
-        )
-        return "{" + ", ".join(fields) + "}"
-    values = [_initialiser(value, item.removeprefix("List<").removesuffix(">"), pools) for value in part]
-    pools[item] += values
-    return f"{{{len(pools[item]) - len(values)}, {len(values)}}}"
+@cache
+def _members(part_type: Any) -> tuple[bool, tuple[Any, ...]]:
+    """Whether a type from `plan.parts` is a list, and the types of its items or its fields."""
+    if get_origin(part_type) is Annotated:
+        return False, get_args(get_args(part_type)[0])
+    if get_origin(part_type) is Sequence:
+        return True, get_args(part_type)
+    return False, tuple(part_type.__annotations__.values()) if issubclass(part_type, tuple) else ()
+
+
+def _cpp_type(part_type: Any) -> str:
+    is_list, members = _members(part_type)
+    if is_list:
+        return f"List<{_cpp_type(members[0])}>"
+    return str(part_type.__metadata__[0] if get_origin(part_type) is Annotated else part_type.__name__)
+
+
+def _item_types(part_type: Any) -> list[Any]:
+    """The types that lists hold, in this type and below it."""
+    is_list, members = _members(part_type)
+    return [*members * is_list, *(item for member in members for item in _item_types(member))]
+
+
+def _initialiser(part: Any, part_type: Any, pools: dict[str, list[str]]) -> str:
+    """C++ for a part of a plan. A list's items are added to the pool for their type."""
+    is_list, members = _members(part_type)
+    if is_list:
+        values = [_initialiser(item, members[0], pools) for item in part]
+        (pool := pools[_cpp_type(members[0])]).extend(values)
+        return f"{{{len(pool) - len(values)}, {len(values)}}}"
+    if members:
+        return "{" + ", ".join(map(_initialiser, part, members, repeat(pools))) + "}"
+    return float(part).hex() if part_type is float else f"{index(part):d}"

@@ -16,8 +16,8 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 from qiskit_ibm_runtime import fake_provider
 
-from ...fingerprints import fingerprint
-from ...validation import extra_module
+from ..._support.fingerprints import fingerprint
+from ..._support.validation import extra_module
 from .jobs import Job, Pub
 from .mitigation import Shots
 from .record import Entry
@@ -151,9 +151,9 @@ class Simulation(Runner):
     def collect(self, job_id: str, timeout: float) -> Shots:
         job, seed = self._waiting.pop(job_id)
         rng = np.random.default_rng([seed, job.rows.start])
-        layouts = job.template.layouts
+        layouts = job.transpiled.layouts
         together = max(1, _SIMULATED_QUBITS // len(layouts[0]))
-        entangled, parts = job.template.amplified[0].num_nonlocal_gates() > 0, []
+        entangled, parts = job.transpiled.amplified[0].num_nonlocal_gates() > 0, []
         with _reported(f"simulate {self.backend.name}"):
             for first in range(0, job.copies, together):
                 copies = range(job.copies)[first : first + together]

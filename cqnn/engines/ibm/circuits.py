@@ -1,6 +1,6 @@
-"""A program as a transpiled template, and the circuits that run copies of it side by side."""
+"""A program as one transpiled circuit, and the circuits that run copies of it side by side."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -10,12 +10,13 @@ from qiskit.exceptions import QiskitError
 from qiskit.transpiler import Target, generate_preset_pass_manager
 
 from ... import measurement
+from ..._support.validation import Array
 from ...program import Pauli, Program
-from ...qasm.gates import Step
-from ...qasm.writer import Angle, numbered, program_steps, turn_steps, write
-from ...validation import Array
+from ...program.pauli import light_cone
+from ...qasm.gates import Instruction
+from ...qasm.writer import Angle, numbered, program_instructions, turn_instructions, write
 from .folding import folded
-from .placement import Layout, placements
+from .placement import Qubits, placements
 
 MITIGATIONS = ("none", "readout", "zne")
 _IDLE_ANGLE = "idle"
@@ -23,7 +24,7 @@ _IDLE_ANGLE = "idle"
 _parsed = lru_cache(maxsize=8)(qasm3.loads)  # Parsing takes far longer than transpiling.
 
 
-class Template:
+class Transpiled:
     """One transpiled circuit for all rows and all settings: every angle that varies is a variable of it."""
 
     def __init__(self, program: Program, target: Target, mitigation: str) -> None:
@@ -53,7 +54,7 @@ class Template:
         self.calibrations = []
         """For readout mitigation, circuits that prepare all zeros and all ones."""
         if mitigation != "none":
-            flip, _ = _compact(manager.run(_parsed(write(3, [0], [Step("x", (0,))]))))
+            flip, _ = _compact(manager.run(_parsed(write(3, [0], [Instruction("x", (0,))]))))
             self.calibrations = [_calibration(circuit, start) for start in (QuantumCircuit(1), flip)]
 
     def _text(self, program: Program) -> str:
@@ -61,11 +62,15 @@ class Template:
         constants = table.affine(np.zeros(program.n_params))[0].tolist()
         varies = table.has_params | table.has_inputs
         angles: list[Angle] = [self._names[s] if varies[s] else constants[s] for s in range(table.n_slots)]
-        steps = _light_cone(list(program_steps(program, angles)), self.measured)
+        body = light_cone(list(program_instructions(program, angles)), self.measured)
         turns = np.reshape(self._names[table.n_slots :], (-1, 2)).tolist()
-        steps += [step for pair in zip(self._turned, turns, strict=True) for step in turn_steps(*pair)]
-        inputs = {step.angle: "" for step in steps if isinstance(step.angle, str)}
-        return write(3, range(program.n_qubits), steps, inputs=inputs, measured=self.measured)
+        body += [
+            instruction
+            for pair in zip(self._turned, turns, strict=True)
+            for instruction in turn_instructions(*pair)
+        ]
+        inputs = {instruction.angle: "" for instruction in body if isinstance(instruction.angle, str)}
+        return write(3, range(program.n_qubits), body, inputs=inputs, measured=self.measured)
 
     def variables(self, slots: Array) -> Array:
         """For slots (..., S), the values of the circuit's parameters in each setting, (..., settings, P)."""
@@ -95,17 +100,7 @@ def register_name(copy: int) -> str:
     return f"copy{copy}"
 
 
-def _light_cone(steps: Sequence[Step], measured: Iterable[int]) -> list[Step]:
-    """The steps that can affect the measured qubits."""
-    needed, kept = set(measured), []
-    for step in reversed(steps):
-        if not needed.isdisjoint(step.qubits):
-            needed.update(step.qubits)
-            kept.append(step)
-    return kept[::-1]
-
-
-def _compact(wide: QuantumCircuit) -> tuple[QuantumCircuit, Layout]:
+def _compact(wide: QuantumCircuit) -> tuple[QuantumCircuit, Qubits]:
     """A transpiled circuit on only the qubits that it uses, and those qubits' places on the device."""
     used = sorted({wide.find_bit(qubit).index for item in wide.data for qubit in item.qubits})
     index_of = {wide.qubits[place]: index for index, place in enumerate(used)}

@@ -16,16 +16,16 @@ import numpy as np
 from qiskit_ibm_runtime import IBMBackend
 
 from ... import measurement
-from ... import validation as check
-from ...files import PathLike
-from ...fingerprints import fingerprint
+from ..._support import validation as check
+from ..._support.files import PathLike
+from ..._support.fingerprints import fingerprint
+from ..._support.validation import Array
 from ...program import Program
-from ...validation import Array
 from ..base import Estimate
 from ..shift import ForwardEngine, SlotRows
 from . import backends
 from .backends import DeviceError
-from .circuits import MITIGATIONS, Template, register_name
+from .circuits import MITIGATIONS, Transpiled, register_name
 from .history import History
 from .jobs import Job, JobPlan, split, time_limits
 from .mitigation import Shots, estimates
@@ -45,7 +45,7 @@ class BudgetError(ValueError):
 
 
 class _Call(NamedTuple):
-    template: Template
+    transpiled: Transpiled
     rows: SlotRows
     path: Path | None
     found: bytes | None
@@ -113,7 +113,7 @@ class IBMEngine(ForwardEngine):
         usual = "stop" if real else "reuse"
         self.recorded = usual if recorded is None else check.option("recorded", recorded, _IF_RECORDED)
         self._runner = backends.Service(self.backend) if real else backends.Simulation(self.backend)
-        self._templates: WeakKeyDictionary[Program, dict[str, Template]] = WeakKeyDictionary()
+        self._transpiled: WeakKeyDictionary[Program, dict[str, Transpiled]] = WeakKeyDictionary()
         self._history = History()
         self._task: tuple[int, ...] = ()
         self._unconfirmed: dict[str, float] = {}  # estimates by tag, until a job is known to have arrived
@@ -187,10 +187,10 @@ class IBMEngine(ForwardEngine):
 
     def _prepared(self, program: Program, rows: SlotRows, key: str | None) -> _Call:
         """The recorded jobs that still count, and jobs for the rest."""
-        templates = self._templates.setdefault(program, {})
+        templates = self._transpiled.setdefault(program, {})
         if self.mitigation not in templates:
-            templates[self.mitigation] = Template(program, self.backend.target, self.mitigation)
-        template, shape = templates[self.mitigation], (len(rows), len(program.readouts))
+            templates[self.mitigation] = Transpiled(program, self.backend.target, self.mitigation)
+        transpiled, shape = templates[self.mitigation], (len(rows), len(program.readouts))
 
         path = self._path(self.record, key, shape) if self.record and key else None
         found, record = content(path), Record.read(path, self.backend.name, shape)
@@ -209,8 +209,8 @@ class IBMEngine(ForwardEngine):
 
         delay = getattr(self.backend, "default_rep_delay", None) or _USUAL_DELAY
         gaps = record.gaps(len(rows))
-        jobs = [job for gap in gaps for job in split(template, rows, gap, self.shots, self.copies, delay)]
-        return _Call(template, rows, path, found, record, jobs)
+        jobs = [job for gap in gaps for job in split(transpiled, rows, gap, self.shots, self.copies, delay)]
+        return _Call(transpiled, rows, path, found, record, jobs)
 
     def _path(self, folder: Path, key: str, shape: tuple[int, int]) -> Path:
         """The call's latest record, or a new one if that is finished and is to be measured again."""
@@ -277,11 +277,13 @@ class IBMEngine(ForwardEngine):
             if entry.job_id and entry.moments is None:
                 try:
                     shots = self._runner.collect(entry.job_id, max(0.0, deadline - time.monotonic()))
-                    _check_fit(shots, call.template, entry)
+                    _check_fit(shots, call.transpiled, entry)
                 except DeviceError as error:
                     failures.append(error)
                     continue
-                entry.moments = estimates(call.template, call.rows[entry.start : entry.stop], shots).tolist()
+                entry.moments = estimates(
+                    call.transpiled, call.rows[entry.start : entry.stop], shots
+                ).tolist()
                 call.record.write(call.path)
         self._read_bills()
         if failures:
@@ -320,16 +322,16 @@ class _Rehearsal(ForwardEngine):
 
 
 def _needs_measuring(program: Program) -> bool:
-    return any(term.factors for readout in program.readouts for term in readout)
+    return bool(program.factors)
 
 
-def _check_fit(shots: Shots, template: Template, entry: Entry) -> None:
+def _check_fit(shots: Shots, transpiled: Transpiled, entry: Entry) -> None:
     """A job's results must have each of its circuits, copies, rows and bits."""
     copies = max((len(list(data)) for data in shots), default=0)
-    runs = ceil((entry.stop - entry.start) / max(copies, 1)) * len(template.settings)
+    runs = ceil((entry.stop - entry.start) / max(copies, 1)) * len(transpiled.settings)
     wanted = [
-        {register_name(copy): ((size,), len(template.measured)) for copy in range(max(copies, 1))}
-        for size in [runs] * len(template.amplified) + [1] * len(template.calibrations)
+        {register_name(copy): ((size,), len(transpiled.measured)) for copy in range(max(copies, 1))}
+        for size in [runs] * len(transpiled.amplified) + [1] * len(transpiled.calibrations)
     ]
     got = [
         {name: (bits.shape, bits.num_bits) for name, bits in data.items() if bits.num_shots} for data in shots

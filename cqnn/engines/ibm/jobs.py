@@ -10,9 +10,9 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 
-from ...validation import Array
+from ..._support.validation import Array
 from ..shift import SlotRows
-from .circuits import Template
+from .circuits import Transpiled
 
 # Per job, from IBM's guides "Job limits" and "Maximum execution time".
 MAX_EXECUTIONS = 10_000_000
@@ -63,7 +63,7 @@ class JobPlan:
 class Job:
     """Consecutive rows that are submitted together. The k-th of them runs on copy k % copies."""
 
-    template: Template
+    transpiled: Transpiled
     rows: range
     source: SlotRows
     copies: int
@@ -73,23 +73,23 @@ class Job:
 
     def pubs(self, copies: Sequence[int]) -> list[Pub]:
         """The circuits on some of the copies: one per noise level, then the calibrations."""
-        template, runs = self.template, -(-len(self.rows) // self.copies)
+        transpiled, runs = self.transpiled, -(-len(self.rows) // self.copies)
         rows = np.arange(runs * self.copies).reshape(runs, -1)[:, copies] % len(self.rows)
-        values = template.variables(self.source[self.rows.start : self.rows.stop][rows]).swapaxes(1, 2)
-        bound = [(c, values.reshape(runs * len(template.settings), -1)) for c in template.amplified]
-        bound += [(c, np.zeros((1, len(copies)))) for c in template.calibrations]
-        return [Pub(*template.packed(circuit, copies), table) for circuit, table in bound]
+        values = transpiled.variables(self.source[self.rows.start : self.rows.stop][rows]).swapaxes(1, 2)
+        bound = [(c, values.reshape(runs * len(transpiled.settings), -1)) for c in transpiled.amplified]
+        bound += [(c, np.zeros((1, len(copies)))) for c in transpiled.calibrations]
+        return [Pub(*transpiled.packed(circuit, copies), table) for circuit, table in bound]
 
 
 def split(
-    template: Template, source: SlotRows, rows: range, shots: int, max_copies: int | None, delay: float
+    transpiled: Transpiled, source: SlotRows, rows: range, shots: int, max_copies: int | None, delay: float
 ) -> Iterator[Job]:
     """The fewest jobs for some rows. `delay` is the device's pause between shots."""
-    copies = len(template.layouts[:max_copies])
-    cost = partial(_cost, template, shots=shots, copies=copies, delay=delay)
+    copies = len(transpiled.layouts[:max_copies])
+    cost = partial(_cost, transpiled, shots=shots, copies=copies, delay=delay)
     # A run is one row on each copy. Columns: executions, seconds, control instructions and values.
-    run = len(template.settings) * np.sum([*map(cost, template.amplified)], axis=0)
-    base = np.sum([np.array([0, _SECONDS_PER_JOB, 0, 0]), *map(cost, template.calibrations)], axis=0)
+    run = len(transpiled.settings) * np.sum([*map(cost, transpiled.amplified)], axis=0)
+    base = np.sum([np.array([0, _SECONDS_PER_JOB, 0, 0]), *map(cost, transpiled.calibrations)], axis=0)
     limits = np.array([MAX_EXECUTIONS, MAX_SECONDS, MAX_INSTRUCTIONS, MAX_VALUES])
     max_runs = int(((limits - base)[run > 0] // run[run > 0]).min())
     if max_runs < 1:
@@ -103,7 +103,7 @@ def split(
         executions, seconds, *_ = (base + runs * run).tolist()
         # As few copies as the same number of runs needs, since the later ones are on worse qubits.
         used = -(-len(part) // runs)
-        yield Job(template, part, source, used, shots, int(executions), seconds)
+        yield Job(transpiled, part, source, used, shots, int(executions), seconds)
 
 
 def time_limits(jobs: Sequence[Job], allowed: float) -> Iterator[int]:
@@ -117,9 +117,9 @@ def time_limits(jobs: Sequence[Job], allowed: float) -> Iterator[int]:
         yield limit
 
 
-def _cost(template: Template, circuit: QuantumCircuit, shots: int, copies: int, delay: float) -> Array:
+def _cost(transpiled: Transpiled, circuit: QuantumCircuit, shots: int, copies: int, delay: float) -> Array:
     try:
-        duration = template.packed(circuit, [0])[0].estimate_duration(template.target)
+        duration = transpiled.packed(circuit, [0])[0].estimate_duration(transpiled.target)
     except QiskitError:  # an ideal simulator has no gate times
         duration = 0.0
     instructions = _INSTRUCTIONS_PER_GATE * circuit.depth() + _INSTRUCTIONS_PER_CIRCUIT

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...measurement import Product, Tally
+from ..._support.validation import Array
+from ...measurement import BitProduct, Tally
 from ...measurement.averages import Averages
-from ...validation import Array
-from .circuits import Template, register_name
+from .circuits import Transpiled, register_name
 
 Shots = Sequence[Mapping[str, Any]]
 """For each of a job's circuits, a `BitArray` per register."""
@@ -18,16 +18,16 @@ Shots = Sequence[Mapping[str, Any]]
 _EXTRAPOLATION = {1: (1.0,), 2: (1.5, -0.5)}
 
 
-def estimates(template: Template, slots: Array, shots: Shots) -> Array:
+def estimates(transpiled: Transpiled, slots: Array, shots: Shots) -> Array:
     """Each row's measured part of the readouts, and its variance, as (N, 2, m)."""
-    averages = Averages(len(slots), template.n_readouts)
-    n_levels, copies = len(template.amplified), len(list(shots[0]))
+    averages = Averages(len(slots), transpiled.n_readouts)
+    n_levels, copies = len(transpiled.amplified), len(list(shots[0]))
     for copy in range(copies):
         bits = [data[register_name(copy)].to_bool_array(order="little").view(np.uint8) for data in shots]
-        calibration = _Calibration.of(*bits[n_levels:]) if template.calibrations else None
-        runs = [level.reshape(-1, len(template.settings), *level.shape[1:]) for level in bits[:n_levels]]
+        calibration = _Calibration.of(*bits[n_levels:]) if transpiled.calibrations else None
+        runs = [level.reshape(-1, len(transpiled.settings), *level.shape[1:]) for level in bits[:n_levels]]
         for run, row in enumerate(range(copy, len(slots), copies)):
-            _add_row(averages, row, template, slots[row], [level[run] for level in runs], calibration)
+            _add_row(averages, row, transpiled, slots[row], [level[run] for level in runs], calibration)
     return averages.moments()
 
 
@@ -47,7 +47,9 @@ class _Calibration(NamedTuple):
         for flips, slope in zip(
             self.flips.ravel().tolist(), slopes.reshape(self.flips.size, -1), strict=True
         ):
-            products = [Product(readout, slope[readout], (0,)) for readout in np.flatnonzero(slope).tolist()]
+            products = [
+                BitProduct(readout, slope[readout], (0,)) for readout in np.flatnonzero(slope).tolist()
+            ]
             tally = Tally(np.array([[0], [1]]), np.array([self.shots - flips, flips]))
             averages.add_shots(row, products, np.array([[0, 1]]) - flips / self.shots, tally)
 
@@ -55,15 +57,15 @@ class _Calibration(NamedTuple):
 def _add_row(
     averages: Averages,
     row: int,
-    template: Template,
+    transpiled: Transpiled,
     slots: Array,
     bits: Sequence[NDArray[np.uint8]],
     calibration: _Calibration | None,
 ) -> None:
     """One row, from its bits (settings, shots, n) at each noise level."""
-    slopes = np.zeros((len(template.measured), 2, template.n_readouts))
-    for index, setting in enumerate(template.settings):
-        columns, levels = np.searchsorted(template.measured, setting.qubits), setting.levels(slots)
+    slopes = np.zeros((len(transpiled.measured), 2, transpiled.n_readouts))
+    for index, setting in enumerate(transpiled.settings):
+        columns, levels = np.searchsorted(transpiled.measured, setting.qubits), setting.levels(slots)
         if calibration:
             rates = calibration.flips[columns] / calibration.shots
             nudged = [_corrected(levels, rates + nudge) for nudge in np.eye(2) / calibration.shots]
@@ -74,13 +76,13 @@ def _add_row(
             products = [term._replace(coefficient=weight * term.coefficient) for term in setting.products]
             averages.add_shots(row, products, levels, tally)
             if calibration:
-                slopes[columns] += changes @ _gradient(products, levels, tally, template.n_readouts)
+                slopes[columns] += changes @ _gradient(products, levels, tally, transpiled.n_readouts)
     if calibration:
         # One calibration serves all settings and noise levels, so its error goes through their sum.
         calibration.add_error(averages, row, slopes)
 
 
-def _gradient(products: Sequence[Product], levels: Array, tally: Tally, n_readouts: int) -> Array:
+def _gradient(products: Sequence[BitProduct], levels: Array, tally: Tally, n_readouts: int) -> Array:
     """The slopes (n, 2, m) of the readouts' means in the levels, for a tally of single shots."""
     gradient, worths = np.zeros((*levels.shape, n_readouts)), tally.worths(levels)
     for readout, coefficient, bits in products:

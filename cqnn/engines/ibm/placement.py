@@ -9,11 +9,11 @@ import rustworkx as rx
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
-Layout = list[int]
+Qubits = list[int]
 """The device's qubit for each qubit of a circuit."""
 
-_Uses = Counter[tuple[str, tuple[int, ...]]]
-_Candidate = tuple[float, dict[int, int]]
+_Operands = Counter[tuple[str, tuple[int, ...]]]
+_Placement = tuple[float, dict[int, int]]
 
 _MAX_CANDIDATES = 20_000
 _SEARCH_STEPS = 10_000_000
@@ -21,7 +21,7 @@ _SEARCH_STEPS = 10_000_000
 _ERROR_RATIO, _ERROR_MARGIN = 1.5, 0.02
 
 
-def placements(circuit: QuantumCircuit, layout: Layout, target: Target) -> list[Layout]:
+def placements(circuit: QuantumCircuit, layout: Qubits, target: Target) -> list[Qubits]:
     """Disjoint layouts on which `circuit` runs as it stands, best first. `layout` is the transpiler's own."""
     couplings = target.build_coupling_map()
     if couplings is None or 2 * circuit.num_qubits > target.num_qubits:
@@ -38,8 +38,8 @@ def placements(circuit: QuantumCircuit, layout: Layout, target: Target) -> list[
 
 
 def _ranked(
-    part: rx.PyDiGraph, device: rx.PyDiGraph, layout: Layout, uses: _Uses, target: Target
-) -> list[_Candidate]:
+    part: rx.PyDiGraph, device: rx.PyDiGraph, layout: Qubits, uses: _Operands, target: Target
+) -> list[_Placement]:
     """The places where one connected part of the circuit fits, with their errors, best first."""
     matches = rx.vf2_mapping(
         device, part, subgraph=True, induced=False, id_order=False, call_limit=_SEARCH_STEPS
@@ -64,7 +64,7 @@ def _error(target: Target, name: str, qubits: tuple[int, ...]) -> float:
     return -log1p(-error) if error < 1 else inf
 
 
-def _disjoint(rankings: list[list[_Candidate]]) -> Iterator[tuple[float, Layout]]:
+def _disjoint(rankings: list[list[_Placement]]) -> Iterator[tuple[float, Qubits]]:
     """Copy after copy, give each part its best place among the qubits that are still free."""
     taken: set[int] = set()
     queues = [iter(ranking) for ranking in rankings]

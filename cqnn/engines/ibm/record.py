@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import msgspec
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ...files import write_atomically
-from ...program import Direction, Fixed, Program
-from ...validation import Array
+from ..._support.files import write_atomically
+from ..._support.validation import Array
+from ...program import Direction, Fixed, Gate, Program, Rotation
 from ..shift import SlotRows
 
 
@@ -119,10 +119,7 @@ def call_key(program: Program, rows: SlotRows, *options: str | int) -> str:
 
     It leaves out the transpiled circuit and the choice of qubits, which change with every calibration.
     """
-    gates = [
-        [g.qubits, _digest([g.matrix.ravel().view(float)])] if isinstance(g, Fixed) else g
-        for g in program.gates
-    ]
+    gates = [*map(_gate_key, program.gates)]
     slots = _digest(rows[block] for block in rows.blocks())
     text = json.dumps([options, gates, program.readouts, rows.shape, slots, *_tiny_weights(program, rows)])
     return hashlib.sha256(text.encode()).hexdigest()[:32]
@@ -136,10 +133,17 @@ def _digest(blocks: Iterable[Array]) -> str:
     return digest.hexdigest()
 
 
+def _gate_key(gate: Gate) -> Any:
+    match gate:
+        case Rotation():
+            return gate
+        case Fixed():
+            return gate.qubits, _digest([gate.matrix.ravel().view(float)])
+
+
 def _tiny_weights(program: Program, rows: SlotRows) -> list[str]:
     """The readout factors that rounding would blur."""
-    factors = (factor for readout in program.readouts for term in readout for factor in term.factors)
-    slots = [[*factor.slots] for factor in factors if isinstance(factor, Direction)]
+    slots = [[*factor.slots] for factor in program.factors if isinstance(factor, Direction)]
     weights = rows.points[:, np.array(slots, int)].reshape(-1, 4)
     sizes = np.abs(weights).max(axis=1)
     return [f"{weight + 0.0:.6e}" for weight in weights[(sizes > 0) & (sizes < 1e-3)].ravel()]

@@ -1,38 +1,40 @@
 """From a `Program` to the `Plan` that the kernel runs. docs/architecture.md explains the steps."""
 
 from ...program import Program
+from ...program.pauli import PauliString
 from .clusters import Cluster, Split
-from .frame import PauliString
 from .parts import LoneQubit
 from .parts import Plan as Plan
 from .parts import Register as Register
-from .parts import Table as Table
+from .parts import SlotTerms as SlotTerms
 from .registers import Target as Target
 from .registers import lay_out
-from .values import Ledger, Value, slot
+from .values import Numbering, Value, slot
 
 
 def make_plan(program: Program, target: Target) -> Plan:
     split = Split(program)
-    ledger = Ledger(weights=split.weights)
-    lone = [_lone_qubit(cluster, ledger) for cluster in split.clusters if cluster.qubits.bit_count() == 1]
+    numbering = Numbering(weights=split.weights)
+    lone = [_lone_qubit(cluster, numbering) for cluster in split.clusters if cluster.qubits.bit_count() == 1]
     registers = [
-        lay_out(cluster, target, ledger) for cluster in split.clusters if cluster.qubits.bit_count() > 1
+        lay_out(cluster, target, numbering) for cluster in split.clusters if cluster.qubits.bit_count() > 1
     ]
-    ledger.polynomials += split.factors + split.outputs
-    n_values = ledger.number()
-    table = Table.of([value.terms for value in ledger.slots], program.n_params, program.slots.n_features)
-    lengths = [len(operands) for value in ledger.polynomials for _, operands in value.products]
+    numbering.polynomials += split.factors + split.outputs
+    n_values = numbering.number()
+    table = SlotTerms.of(
+        [value.terms for value in numbering.slots], program.n_params, program.slots.n_features
+    )
+    lengths = [len(operands) for value in numbering.polynomials for _, operands in value.products]
     scalar_cost = 100.0 + 20 * table.n_slots + 3 * len(table.terms) + 6 * sum(lengths)
-    n_angles = len(ledger.tangents) + len(ledger.sines)
+    n_angles = len(numbering.tangents) + len(numbering.sines)
     always = n_angles, table.n_slots + 3 * len(lone)
     return Plan(
         table,
         registers,
         lone,
-        polynomials=[value.products for value in ledger.polynomials],
+        polynomials=[value.products for value in numbering.polynomials],
         sources=[_sources(output, always) for output in split.outputs],
-        n_tangents=len(ledger.tangents),
+        n_tangents=len(numbering.tangents),
         n_angles=n_angles,
         n_values=n_values,
         n_outputs=len(split.outputs),
@@ -43,13 +45,13 @@ def make_plan(program: Program, target: Target) -> Plan:
     )
 
 
-def _lone_qubit(cluster: Cluster, ledger: Ledger) -> LoneQubit:
+def _lone_qubit(cluster: Cluster, numbering: Numbering) -> LoneQubit:
     qubit = cluster.qubits
     paulis = [PauliString(qubit, 0), PauliString(qubit, qubit, 1), PauliString(0, qubit)]
     angles = [slot(angle, sign=1 - (axis.phase & 2)) for axis, angle in cluster.rotations]
     vector = [cluster.paulis[pauli] for pauli in paulis]
-    ledger.sines += angles
-    ledger.measured += vector
+    numbering.sines += angles
+    numbering.measured += vector
     return LoneQubit(
         [paulis.index(axis.on(qubit)) for axis, _ in cluster.rotations], (angles or vector)[0], vector[0]
     )
@@ -68,10 +70,10 @@ def _sources(output: Value, always: tuple[int, int]) -> list[tuple[int, int]]:
 
 
 def _cost(register: Register) -> int:
-    sweeps = [
+    stages = [
         sweep for measurement in register.measurements for sweep in (*measurement.factors, measurement.paulis)
     ]
-    words = sum(len(stage.ops) << stage.tile_bits + len(stage.outer) for sweep in sweeps for stage in sweep)
+    words = sum(len(stage.ops) << stage.tile_bits + len(stage.outer) for sweep in stages for stage in sweep)
     words += sum(
         one.size << one.bits + len(stage.outer) for stage in register.rotations for one in stage.passes
     )

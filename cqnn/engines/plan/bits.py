@@ -1,9 +1,9 @@
-"""Pauli operators on a real vector, and the linear algebra over GF(2) that places them."""
+"""Pauli operators on a real vector."""
 
-from collections.abc import Iterable
+from itertools import repeat
 from typing import NamedTuple
 
-from .frame import PauliString
+from ...program.pauli import PauliString, Span, commute
 from .values import Value
 
 
@@ -17,8 +17,10 @@ class Op(NamedTuple):
     phase: int
     value: Value
 
-    def commutes(self, other: "Op") -> bool:
-        return (self.flip & other.phase ^ self.phase & other.flip).bit_count() % 2 == 0
+    def in_basis(self, span: Span) -> "Op":
+        """The op for a vector indexed by coordinates in the span's basis. Its flip must be in the span."""
+        phase = sum((self.phase & mask).bit_count() % 2 << bit for bit, mask in enumerate(span.basis))
+        return Op(span.coordinates(self.flip), phase, self.value)
 
 
 IMAGINARY = 1
@@ -29,45 +31,6 @@ def real_form(string: PauliString) -> tuple[int, int, int]:
     """The string's flip, phase and sign. Multiplying by i acts as X·Z on the imaginary bit."""
     imaginary = string.phase & IMAGINARY
     return string.x << 1 | imaginary, string.z << 1 | imaginary, 1 - (string.phase & 2)
-
-
-class Span:
-    """The bit masks that XOR can make from `basis`, which keeps the order in which its masks came."""
-
-    def __init__(self, masks: Iterable[int] = ()) -> None:
-        self.basis: list[int] = []
-        self._rows: dict[int, tuple[int, int]] = {}  # top bit -> a mask, and its coordinates
-        for mask in masks:
-            self.add(mask)
-
-    def __len__(self) -> int:
-        return len(self.basis)
-
-    def __contains__(self, mask: int) -> bool:
-        return not self._reduce(mask)[0]
-
-    def add(self, mask: int) -> bool:
-        """Extend the span, and return whether it grew."""
-        rest, coordinates = self._reduce(mask)
-        if rest:
-            self._rows[rest.bit_length()] = rest, coordinates ^ 1 << len(self.basis)
-            self.basis.append(mask)
-        return bool(rest)
-
-    def rewrite(self, op: Op) -> Op:
-        """The op for a vector indexed by coordinates in this basis. Its flip must be in the span."""
-        phase = sum((op.phase & mask).bit_count() % 2 << bit for bit, mask in enumerate(self.basis))
-        return Op(self._reduce(op.flip)[1], phase, op.value)
-
-    def complement(self, bits: int) -> list[int]:
-        """Single bits that extend the span to all masks of this width."""
-        return [1 << bit for bit in range(bits) if bit + 1 not in self._rows]
-
-    def _reduce(self, mask: int) -> tuple[int, int]:
-        coordinates = 0
-        while row := self._rows.get(mask.bit_length()):
-            mask, coordinates = mask ^ row[0], coordinates ^ row[1]
-        return mask, coordinates
 
 
 class Barrier:
@@ -82,4 +45,4 @@ class Barrier:
             self._ops.append(op)
 
     def blocks(self, op: Op) -> bool:
-        return not all(map(op.commutes, reversed(self._ops)))
+        return not all(map(commute, repeat(op), reversed(self._ops)))

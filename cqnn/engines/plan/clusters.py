@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ...program import Direction, Pauli, Program, Term
-from ...slots import Terms
-from .frame import Frame, PauliString, without_cliffords
+from ...program.pauli import PauliString
+from ...program.slots import Terms
+from .frame import Frame, without_cliffords
+from .parts import Monomial
 from .values import Value, slot
 
 WeightedSum = list[tuple[PauliString, Terms]]
-Product = tuple[float, list[Value]]
 
 
 @dataclass(eq=False)
@@ -43,7 +44,7 @@ class Split:
     def _home(self, qubits: int) -> Cluster:
         return self._cluster_of[qubits.bit_length() - 1]
 
-    def _term(self, term: Term) -> Product:
+    def _term(self, term: Term) -> Monomial:
         paulis = [factor for factor in term.factors if isinstance(factor, Pauli)]
         string = self._frame.image([p.qubit for p in paulis], "".join(p.letter for p in paulis))
         sign, operands = self._expectation(string)
@@ -53,9 +54,9 @@ class Split:
                 images = [self._frame.image([factor.qubit], letter) for letter in "IXYZ"]
                 weights = [self._slots[index] for index in factor.slots]
                 sums[self._home(images[1].support)].append(list(zip(images, weights, strict=True)))
-        return term.coefficient * sign, operands + [self._product(*item) for item in sums.items()]
+        return term.coefficient * sign, [*operands, *(self._product(*item) for item in sums.items())]
 
-    def _expectation(self, string: PauliString) -> Product:
+    def _expectation(self, string: PauliString) -> Monomial:
         operands, left, phase = [], string.support, string.phase
         while left:
             cluster = self._home(left)

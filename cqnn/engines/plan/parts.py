@@ -1,16 +1,29 @@
-"""The parts of a plan, field for field as in csrc/core/plan.h. A `Value` stands for its number."""
+"""The parts of a plan, field for field as in csrc/core/plan.h.
+
+This is the schema's one statement in Python: the bindings read the fields in order, and the CUDA source takes
+its types from the annotations. One that has no class here is annotated with its name in C++.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 from operator import itemgetter
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
-from ...slots import ONE, Terms
+from ...program.slots import ONE, Terms
 from .values import Value
 
+UInt32 = Annotated[int, "uint32_t"]
+UInt64 = Annotated[int, "uint64_t"]
+Number = Annotated[Value, "int"]
+"""A value, which stands for its number."""
+SlotTerm = Annotated[tuple[int, int, int, float], "SlotTerm"]
+FlipAndPhase = Annotated[tuple[int, int], "Op"]
+Monomial = Annotated[tuple[float, Sequence[Number]], "Product"]
+Run = Annotated[tuple[int, int], "Run"]
 
-class Table(NamedTuple):
+
+class SlotTerms(NamedTuple):
     """Each slot is a sum of terms (slot, parameter, feature, coefficient).
 
     The index `n_params` or `n_features` stands for the factor 1.
@@ -19,16 +32,16 @@ class Table(NamedTuple):
     n_slots: int
     n_params: int
     n_features: int
-    terms: list[tuple[int, int, int, float]]
-    trainable: list[tuple[int, int, int, float]]
+    terms: Sequence[SlotTerm]
+    trainable: Sequence[SlotTerm]
     """The terms that have a parameter, in its order."""
-    first_term: list[int]
+    first_term: Sequence[int]
     """Where each slot's terms begin, and where the last one's end."""
-    first_trainable: list[int]
+    first_trainable: Sequence[int]
     """Likewise for each parameter."""
-    varying: list[int]
+    varying: Sequence[int]
     """The slots that depend on the sample; the others are `uniform`."""
-    uniform: list[int]
+    uniform: Sequence[int]
 
     @classmethod
     def of(cls, slots: Sequence[Terms], n_params: int, n_features: int) -> Self:
@@ -70,8 +83,8 @@ class Pass(NamedTuple):
     size: int
     bits: int
     start: int
-    offsets: list[int]
-    steps: list[int]
+    offsets: Sequence[UInt32]
+    steps: Sequence[UInt64]
 
 
 class Stage(NamedTuple):
@@ -85,19 +98,19 @@ class Stage(NamedTuple):
 
     bits: int
     tile_bits: int
-    first: Value
-    ops: list[tuple[int, int]]
-    passes: list[Pass]
-    inner: Sequence[int] = ()
-    outer: Sequence[int] = ()
-    outer_phases: Sequence[int] = ()
+    first: Number
+    ops: Sequence[FlipAndPhase]
+    passes: Sequence[Pass]
+    inner: Sequence[UInt64] = ()
+    outer: Sequence[UInt64] = ()
+    outer_phases: Sequence[UInt64] = ()
 
 
 class Measurement(NamedTuple):
     """⟨ψ|P·O_n···O_1|ψ⟩ for each P of `paulis`, where each factor O is a weighted sum of ops."""
 
-    factors: list[list[Stage]]
-    paulis: list[Stage]
+    factors: Sequence[Sequence[Stage]]
+    paulis: Sequence[Stage]
 
 
 class Register(NamedTuple):
@@ -107,17 +120,17 @@ class Register(NamedTuple):
     wide: bool
     """Whether one sample's entries are spread over the lanes."""
     n_factors: int
-    rotations: list[Stage]
-    measurements: list[Measurement]
+    rotations: Sequence[Stage]
+    measurements: Sequence[Measurement]
 
 
 class LoneQubit(NamedTuple):
     """An unentangled qubit, simulated as a Bloch vector."""
 
-    axes: list[int]
+    axes: Sequence[int]
     """0, 1 or 2 for each rotation about x, y or z."""
-    first_angle: Value
-    vector: Value
+    first_angle: Number
+    vector: Number
 
 
 class Plan(NamedTuple):
@@ -128,11 +141,11 @@ class Plan(NamedTuple):
     in earlier values, which end with the outputs.
     """
 
-    table: Table
-    registers: list[Register]
-    lone_qubits: list[LoneQubit]
-    polynomials: list[Sequence[tuple[float, Sequence[Value]]]]
-    sources: list[list[tuple[int, int]]]
+    table: SlotTerms
+    registers: Sequence[Register]
+    lone_qubits: Sequence[LoneQubit]
+    polynomials: Sequence[Sequence[Monomial]]
+    sources: Sequence[Sequence[Run]]
     """For each output, the runs (begin, end) of values that its own backward pass visits: all weights and
     lone qubits' vectors, and the other expectations and polynomials that it is made of."""
     n_tangents: int

@@ -1,16 +1,17 @@
-"""Laying out one entangled cluster's state vector and the sweeps over it."""
+"""Laying out one entangled cluster's state vector and the stages over it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...memory import TooLargeError, gibibytes
-from ...slots import Terms
-from . import schedule, sweeps
-from .bits import Op, Span, real_form
+from ..._support.memory import TooLargeError, gibibytes
+from ...program.pauli import IDENTITY, PauliString, Span
+from ...program.slots import Terms
+from . import schedule
+from .bits import Op, real_form
 from .clusters import Cluster
-from .frame import IDENTITY, PauliString
 from .parts import Measurement, Register, Stage
-from .values import Ledger, Value, slot
+from .stages import lane_masks, tiled, whole
+from .values import Numbering, Value, slot
 
 _MIN_BITS = 3  # Pauli sums take eight words at a time
 _MAX_BITS = 36
@@ -24,8 +25,8 @@ class Target(NamedTuple):
     """A larger state spreads one sample's amplitudes over the lanes, and is visited in tiles."""
 
 
-def lay_out(cluster: Cluster, target: Target, ledger: Ledger) -> Register:
-    """The cluster's register. Its values are entered in the ledger."""
+def lay_out(cluster: Cluster, target: Target, numbering: Numbering) -> Register:
+    """The cluster's register. Its values are entered in the numbering."""
     paulis = [Op(*real_form(string)[:2], value) for string, value in cluster.paulis.items()]
     chains = [
         ([[_weighted(*term) for term in factor] for factor in factors], [Op(0, 0, value)])
@@ -46,29 +47,29 @@ def lay_out(cluster: Cluster, target: Target, ledger: Ledger) -> Register:
     # With the flips as its index bits, in the order of their first use, the state grows from the front.
     basis = Span(op.flip for op in rotations + weighted)
     # A string that leads out of those entries has expectation zero, which is an empty polynomial.
-    ledger.polynomials += [op.value for op in paulis if op.flip not in basis]
+    numbering.polynomials += [op.value for op in paulis if op.flip not in basis]
     paulis = [op for op in paulis if op.flip in basis]
     wide = bits > target.max_narrow_bits
     if wide:
         flips = {op.flip for op in rotations + weighted + paulis}
-        basis = Span(sweeps.lane_masks(basis, flips, target.lane_bits) + basis.basis)
+        basis = Span(lane_masks(basis, flips, target.lane_bits) + basis.basis)
     bits = max(len(basis), _MIN_BITS)
 
     def stages(ops: Sequence[Op], values: list[Value], rotating: bool = False) -> list[Stage]:
-        ops = [basis.rewrite(op) for op in ops]
-        staged = (
-            sweeps.tiled(ops, bits, target.lane_bits, rotating) if wide else sweeps.whole(ops, bits, rotating)
-        )
+        ops = [op.in_basis(basis) for op in ops]
+        staged = tiled(ops, bits, target.lane_bits, rotating) if wide else whole(ops, bits, rotating)
         values += [op.value for _, ordered in staged for op in ordered]
         return [stage for stage, _ in staged]
 
     measurements = [
-        Measurement([stages(factor, ledger.weights) for factor in factors], stages(ops, ledger.measured))
+        Measurement(
+            [stages(factor, numbering.weights) for factor in factors], stages(ops, numbering.measured)
+        )
         for factors, ops in [([], paulis), *chains]
         if ops
     ]
     n_factors = sum(len(factors) for factors, _ in chains)
-    return Register(bits, wide, n_factors, stages(rotations, ledger.tangents, rotating=True), measurements)
+    return Register(bits, wide, n_factors, stages(rotations, numbering.tangents, rotating=True), measurements)
 
 
 def _weighted(string: PauliString, terms: Terms) -> Op:

@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from .bits import IMAGINARY, Barrier, Op, Span
+from ...program.pauli import Span
+from .bits import IMAGINARY, Barrier, Op
 
 
 def visible(rotations: Sequence[Op], observed: Sequence[Op], bits: int) -> list[Op]:

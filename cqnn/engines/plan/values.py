@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ...slots import Terms
+from ...program.slots import Terms
 
 
 @dataclass(eq=False, slots=True)
@@ -32,7 +32,7 @@ def slot(terms: Terms, sign: int = 1) -> Value:
 
 
 @dataclass
-class Ledger:
+class Numbering:
     """The values of each kind, in the order that the kernel meets them."""
 
     tangents: list[Value] = field(default_factory=list)

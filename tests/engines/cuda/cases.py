@@ -3,6 +3,7 @@ import cirq
 import cqnn
 from cqnn.engines.cuda.launch import Card, Launch
 from cqnn.engines.cuda.source import TARGET
+from cqnn.engines.kernel import JobKind
 from cqnn.engines.plan import make_plan
 from tests.engines.cuda.host_cupy import CARD
 from tests.oracles import random_case
@@ -37,6 +38,6 @@ CASES = {
 }
 
 
-def launch_of(net, card, kind="Loss"):
+def launch_of(net, card, kind=JobKind.LOSS):
     plan = make_plan(net.program, TARGET)
-    return plan, Launch.of(plan, kind != "Predict", card)
+    return plan, Launch.of(plan, kind != JobKind.PREDICT, card)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+import cqnn
 from benchmarks.peers.common import Workload
 from cqnn.paper.lab import QUICK
 
@@ -20,9 +21,14 @@ def benchmark():
 
 
 @pytest.mark.parametrize("entangled", [False, True])
-def test_every_contender_gives_the_same_gradients(cupy, benchmark, entangled):
-    *_, device, _, _, peer, _, ratio = benchmark.gradients(Workload(2, 2, 1, entangled, 5), 3)
-    assert ratio == peer / device
+def test_the_contenders_gradients_are_compared(cupy, benchmark, entangled, monkeypatch):
+    workload, right = Workload(2, 2, 1, entangled, 5), cqnn.CudaEngine.loss_and_grad
+    benchmark.gradients(workload, 3)
+    monkeypatch.setattr(
+        cqnn.CudaEngine, "loss_and_grad", lambda *call: [1.01 * part for part in right(*call)]
+    )
+    with pytest.raises(AssertionError):
+        benchmark.gradients(workload, 3)
 
 
 def test_both_engines_do_the_same_fits(cupy, benchmark, monkeypatch):

@@ -8,9 +8,10 @@ import pytest
 import cqnn
 from cqnn.engines.cuda.launch import Card
 from cqnn.engines.cuda.source import OPTIONS, kernel_source
+from cqnn.engines.kernel import JobKind
 from tests.engines.cuda.cases import CASES, H100, SMALL_CARD, launch_of
 
-KINDS = "Predict", "FeatureGradient", "Vjp", "Jacobian", "Loss"
+KINDS = JobKind.PREDICT, JobKind.FEATURE_GRADIENT, JobKind.VJP, JobKind.JACOBIAN, JobKind.LOSS
 
 
 def compiled(net, kind, card, architecture):
@@ -33,7 +34,7 @@ def test_the_source_compiles_for_the_oldest_card_and_fits_it(name, kind):
     assert launch.shared_bytes + static <= SMALL_CARD.shared_bytes
 
 
-@pytest.mark.parametrize(("n_layers", "kind"), [(8, "Loss"), (12, "Jacobian")])
+@pytest.mark.parametrize(("n_layers", "kind"), [(8, JobKind.LOSS), (12, JobKind.JACOBIAN)])
 def test_a_small_state_stays_in_registers(n_layers, kind):
     launch, local, _ = compiled(cqnn.QNN(n_layers, 4, 2), kind, H100, "sm_90")
     assert launch.in_registers

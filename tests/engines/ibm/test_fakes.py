@@ -18,7 +18,7 @@ from qiskit_ibm_runtime.fake_provider import FakeBelemV2, FakeFez, FakeFractiona
 
 import cqnn
 from cqnn.engines.ibm import BudgetError, JobPlan, backends
-from cqnn.engines.ibm.circuits import Template
+from cqnn.engines.ibm.circuits import Transpiled
 from tests.oracles import random_case
 
 BELEM, FEZ = FakeBelemV2(), FakeFez()
@@ -131,11 +131,11 @@ def test_packing_saves_twenty_times_the_executions_on_fez():
 @pytest.mark.parametrize("backend", [FEZ, FakeSherbrooke()], ids=["cz", "one-way ecr"])
 @pytest.mark.parametrize("entangle", ["none", "all"])
 def test_copies_are_separate_and_valid(backend, entangle):
-    template = Template(cqnn.QNN(2, 3, 1, entangle).program, backend.target, "zne")
-    places = [qubit for layout in template.layouts for qubit in layout]
+    transpiled = Transpiled(cqnn.QNN(2, 3, 1, entangle).program, backend.target, "zne")
+    places = [qubit for layout in transpiled.layouts for qubit in layout]
     assert len(set(places)) == len(places) >= 15
     assert max(backend.target["measure"][qubit,].error for qubit in places) < 0.06
-    for item in (circuit := template.packed(template.amplified[-1], range(len(template.layouts)))[0]):
+    for item in (circuit := transpiled.packed(transpiled.amplified[-1], range(len(transpiled.layouts)))[0]):
         assert tuple(circuit.find_bit(qubit).index for qubit in item.qubits) in backend.target[item.name]
 
 
@@ -159,12 +159,12 @@ def target_with(gate):
     ids=["bounded rzz", "aer", "cz", "ecr", "iswap", "rxx", "rzx", "fixed rzz"],
 )
 def test_extrapolation_triples_any_two_qubit_gate_and_keeps_the_unitary(target):
-    template = Template(cqnn.QNN(2, 2, 1, readout="x_product").program, target, "zne")
-    plain, folded = (c.remove_final_measurements(inplace=False) for c in template.amplified)
+    transpiled = Transpiled(cqnn.QNN(2, 2, 1, readout="x_product").program, target, "zne")
+    plain, folded = (c.remove_final_measurements(inplace=False) for c in transpiled.amplified)
     assert folded.num_nonlocal_gates() == 3 * plain.num_nonlocal_gates() > 0
     angles = np.random.default_rng(0).uniform(-3, 3, plain.num_parameters)
     assert Operator(folded.assign_parameters(angles)).equiv(Operator(plain.assign_parameters(angles)))
-    packed, _ = template.packed(template.amplified[1], [0])
+    packed, _ = transpiled.packed(transpiled.amplified[1], [0])
     assert all(0 <= item.params[0] <= np.pi / 2 for item in packed.get_instructions("rzz"))
 
 
@@ -234,14 +234,14 @@ def test_planning_a_gradient_takes_memory_like_its_rows():
 def test_a_bad_qubit_gets_no_copy():
     backend = GenericBackendV2(5, seed=0)
     backend.target.update_instruction_properties("measure", (2,), InstructionProperties(1e-6, 0.2))
-    assert sorted(Template(cqnn.QNN(1, 1).program, backend.target, "none").layouts) == [[0], [1], [3], [4]]
+    assert sorted(Transpiled(cqnn.QNN(1, 1).program, backend.target, "none").layouts) == [[0], [1], [3], [4]]
 
 
 def test_a_circuit_that_the_device_cannot_run_is_never_built():
-    template = Template(cqnn.QNN(1, 2).program, BELEM.target, "none")
-    template.layouts[0] = [0, 4]
+    transpiled = Transpiled(cqnn.QNN(1, 2).program, BELEM.target, "none")
+    transpiled.layouts[0] = [0, 4]
     with pytest.raises(ValueError, match=r"backend must support cx on qubits \([04], [04]\)"):
-        template.packed(template.amplified[0], [0])
+        transpiled.packed(transpiled.amplified[0], [0])
 
 
 def test_the_noise_on_some_qubits_is_that_of_the_whole_device():

@@ -1,0 +1,193 @@
+"""From a Cirq circuit to a `Program`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import product
+from numbers import Integral
+
+import cirq
+import numpy as np
+import scipy.linalg
+import sympy
+from numpy.typing import NDArray
+
+from .._support.validation import flag
+from ..program import MAX_MATRIX_QUBITS, MAX_QUBITS, Fixed, Gate, Program, Rotation, check_size
+from ..program.slots import ONE, SlotTable, Terms
+from . import readouts
+from .angles import AngleReader
+from .decomposition import SOUND, Decomposer
+from .gate_forms import Form, is_written_as_rotation, rotation_forms
+
+Symbols = Sequence[sympy.Symbol | str]
+
+_DECOMPOSE_ABOVE_QUBITS = 3
+_CIRQ_DECOMPOSES_ABOVE_QUBITS = 4  # there, Cirq takes a gate's parts sooner than its matrix
+_UNITARITY_TOLERANCE = 1e-7  # a matrix typed with eight digits, or kept in single precision, will do
+
+
+def compile_circuit(
+    circuit: cirq.AbstractCircuit,
+    observable: readouts.Observables,
+    inputs: Symbols,
+    params: Symbols,
+    *,
+    absolute: bool = False,
+    last_params: Symbols = (),
+) -> Program:
+    """Compile a circuit. Its parameters are `params`, then the readouts' weights, then `last_params`."""
+    if not isinstance(circuit, cirq.AbstractCircuit):
+        raise TypeError(f"circuit must be a cirq.Circuit; got {type(circuit).__name__}")
+    check_size(sum(map(len, circuit)))
+    observables = readouts.listed(observable, "observable")
+    read = {qubit for o in observables if isinstance(o, cirq.PauliSum) for qubit in o.qubits}
+    qubits = tuple(sorted(circuit.all_qubits() | read))
+    if not qubits:
+        raise ValueError("circuit must act on at least one qubit; got an empty circuit")
+    if len(qubits) > MAX_QUBITS:
+        raise ValueError(f"a circuit may have at most {MAX_QUBITS:,} qubits; got {len(qubits):,}")
+    first_names, weight_names = _names("params", params), readouts.weight_names(observables, len(qubits))
+    param_names = (*first_names, *weight_names, *_names("params", last_params))
+    input_names = _names("inputs", inputs)
+    for name, uses in Counter(param_names + input_names).most_common(1):
+        if uses > 1:
+            raise ValueError(
+                f"inputs, params and readout weights must have distinct names; got {name!r} twice"
+            )
+
+    lowering = _Lowering(qubits, AngleReader(param_names, input_names))
+    moments = tuple(lowering.moment(moment, index) for index, moment in enumerate(circuit))
+    weights: list[Terms] = [{(len(first_names) + index, ONE): 1.0} for index in range(len(weight_names))]
+    return Program(
+        qubits=qubits,
+        moments=moments,
+        readouts=readouts.compiled(observables, lowering.index_of, first_slot=len(lowering.angles)),
+        slots=SlotTable.from_terms(lowering.angles + weights, len(input_names), lowering.reader.nonlinear),
+        param_names=param_names,
+        input_names=input_names,
+        absolute=flag("absolute", absolute),
+        readout_axis=isinstance(observable, list | tuple),
+    )
+
+
+def _names(argument: str, symbols: Symbols) -> tuple[str, ...]:
+    if isinstance(symbols, set | frozenset):
+        raise TypeError(f"{argument} must be a list of sympy symbols, in order; got a set")
+    flat = np.ravel(np.array(symbols, dtype=object))
+    for symbol in flat:
+        if not isinstance(symbol, sympy.Symbol | str):
+            raise TypeError(f"{argument} must be a list of sympy symbols; got {symbol!r}")
+    return tuple(symbol if isinstance(symbol, str) else symbol.name for symbol in flat)
+
+
+class _Lowering:
+    """Turns operations into rotations and fixed gates, and collects the rotations' angles."""
+
+    def __init__(self, qubits: Sequence[cirq.Qid], reader: AngleReader) -> None:
+        self.index_of = {qubit: index for index, qubit in enumerate(qubits)}
+        self.reader = reader
+        self.angles: list[Terms] = []
+        self._decomposer = Decomposer()
+        self._n_gates = 0
+
+    def moment(self, moment: cirq.Moment, index: int) -> tuple[Gate, ...]:
+        gates: list[Gate] = []
+        for operation in moment:
+            try:
+                gates += self._gates(operation.untagged)
+            except (ValueError, TypeError, RecursionError) as error:
+                raise ValueError(f"cannot compile {operation!s:.300} in moment {index}: {error}") from None
+        return tuple(gates)
+
+    def _gates(self, operation: cirq.Operation) -> Iterator[Gate]:
+        self._count(1)
+        if any(qubit.dimension != 2 for qubit in operation.qubits):
+            raise ValueError("it must act on qubits, not qudits")
+        qubits, gate = tuple(self.index_of[qubit] for qubit in operation.qubits), operation.gate
+        if gate is None:
+            yield from self._decomposed(qubits, operation)
+        elif qubits:  # a gate on no qubits is a global phase
+            fixed = not is_written_as_rotation(gate) and _is_fixed(gate)
+            if fixed and len(qubits) <= _DECOMPOSE_ABOVE_QUBITS:
+                yield _as_matrix(qubits, operation)
+            elif forms := rotation_forms(gate):
+                yield from (rotation for form in forms for rotation in self._rotations(qubits, form))
+            elif fixed and isinstance(gate, cirq.ControlledGate) and not _is_better_in_parts(gate):
+                yield _as_matrix(qubits, operation)
+            else:
+                yield from self._decomposed(qubits, operation)
+
+    def _decomposed(self, qubits: tuple[int, ...], operation: cirq.Operation) -> Iterator[Gate]:
+        inner = getattr(operation, "sub_operation", operation).untagged
+        if isinstance(inner, cirq.CircuitOperation) and isinstance(inner.repetitions, Integral):
+            check_size(abs(int(inner.repetitions)) * max(1, sum(map(len, inner.circuit))))
+        if (parts := self._decomposer.parts(operation)) is not None:
+            yield from (gate for part in parts for gate in self._gates(part.untagged))
+        elif _is_fixed(operation):
+            yield _as_matrix(qubits, operation)
+        else:
+            raise ValueError(
+                f"{operation.gate or operation} is not a rotation or a fixed unitary, nor made of them"
+            )
+
+    def _rotations(self, qubits: tuple[int, ...], form: Form) -> Iterator[Rotation]:
+        shares = {paulis: share for paulis, share in form.shares.items() if share and paulis.strip("I")}
+        terms = self.reader.read(form.angle) if shares else {}
+        self._count(max(0, len(shares) - 1))
+        for paulis, share in shares.items():
+            acted = tuple(qubit for qubit, letter in zip(qubits, paulis, strict=True) if letter != "I")
+            self.angles.append({key: share * coefficient for key, coefficient in terms.items()})
+            yield Rotation(acted, paulis.replace("I", ""), len(self.angles) - 1)
+
+    def _count(self, gates: int) -> None:
+        self._n_gates += gates
+        check_size(self._n_gates)
+
+
+def _is_fixed(gate: cirq.Gate | cirq.Operation) -> bool:
+    return not cirq.is_parameterized(gate) and cirq.has_unitary(gate)
+
+
+def _is_better_in_parts(gate: cirq.ControlledGate) -> bool:
+    """Cirq decomposes some matrices only roughly, so only an exact gate too wide for a matrix is."""
+    return gate.num_qubits() > MAX_MATRIX_QUBITS and type(gate.sub_gate) in SOUND
+
+
+def _as_matrix(qubits: tuple[int, ...], operation: cirq.Operation) -> Fixed:
+    if len(qubits) > MAX_MATRIX_QUBITS:
+        raise ValueError(
+            f"a gate that no decomposition matches runs as a matrix, which may act on at most "
+            f"{MAX_MATRIX_QUBITS} qubits; got {len(qubits)}"
+        )
+    gate, size = operation.gate, 2 ** len(qubits)
+    given = _unitary(operation if gate is None else gate)
+    if np.shape(given) != (size, size):
+        raise ValueError(f"its matrix must have shape {size, size}; got {np.shape(given)}")
+    matrix = _nearest_unitary(np.asarray(given, np.complex128).tobytes(), size)
+    if gate is None or cirq.num_qubits(getattr(gate, "sub_gate", gate)) > _CIRQ_DECOMPOSES_ABOVE_QUBITS:
+        gate = cirq.MatrixGate(matrix)
+    return Fixed(qubits, matrix, gate)
+
+
+def _unitary(gate: cirq.Gate | cirq.Operation) -> NDArray[np.complex128]:
+    """`cirq.unitary` is wrong for control values True and False, which the simulator gets right."""
+    if not isinstance(gate, cirq.ControlledGate | cirq.ControlledOperation):
+        return cirq.unitary(gate)
+    target = _unitary(gate.sub_gate if isinstance(gate, cirq.ControlledGate) else gate.sub_operation.untagged)
+    active, idle = set(gate.control_values.expand()), np.eye(len(target))
+    patterns = product((0, 1), repeat=cirq.num_qubits(gate.control_values))
+    return np.asarray(scipy.linalg.block_diag(*(target if bits in active else idle for bits in patterns)))
+
+
+@lru_cache(maxsize=64)
+def _nearest_unitary(entries: bytes, size: int) -> NDArray[np.complex128]:
+    """Adjoint differentiation undoes gates, so a matrix that was rounded is made exactly unitary."""
+    matrix = np.frombuffer(entries, np.complex128).reshape(size, size)
+    error = np.abs(matrix @ matrix.conj().T - np.eye(size)).max()
+    if not error <= _UNITARITY_TOLERANCE * size:
+        raise ValueError(f"its matrix must be unitary; got one that is off by {error:.1e}")
+    if error < 1e-14 * size:
+        return matrix
+    left, _, right = np.linalg.svd(matrix)
+    return np.asarray(left @ right)

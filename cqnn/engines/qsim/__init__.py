@@ -1,0 +1,3 @@
+"""Google's qsim as an engine."""
+
+from .engine import QsimEngine as QsimEngine

@@ -1,0 +1,194 @@
+"""A program as qsim's own circuits, with qubit i as bit i of an amplitude's index.
+
+`QSimSimulator` spends a hundred times longer translating a small circuit than running it, so this calls the
+binding beneath it. That is why qsimcirq's version is bounded.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar
+
+import cirq
+import numpy as np
+from qsimcirq import qsim
+from qsimcirq.qsim_circuit import QSimCircuit
+from qsimcirq.qsim_simulator import QSimOptions
+
+from ..._support.validation import Array
+from ...measurement import Setting
+from ...program import Direction, Fixed, Pauli, Program, Readout, Rotation
+from ...program.pauli import PAULI_MATRICES, Matrix, pauli_matrix
+from ...qasm.gates import MATRICES, Instruction, instructions
+
+_MatrixGate = tuple[tuple[int, ...], Matrix]
+"""Qubits and their matrix: (d, d), or (N, d, d) if it differs from row to row."""
+
+_MAX_MATRIX_QUBITS = 6
+_MATRICES_AT_ONCE = 100_000
+_PAULI_KINDS = {"X": qsim.kX, "Y": qsim.kY, "Z": qsim.kZ}
+# One thread, since qsim's OpenMP hangs in a forked child once the parent has used more.
+_OPTIONS = QSimOptions(cpu_threads=1).as_dict()  # type: ignore[no-untyped-call]
+
+
+class Circuits(ABC):
+    """Builds one program's circuits, and runs each once per seed."""
+
+    _expect: ClassVar[Callable[..., Any]]
+    _simulate: ClassVar[Callable[..., Any]]
+
+    def __init__(self, program: Program, readouts: Sequence[Readout]) -> None:
+        self.program, self.readouts = program, readouts
+        factors = (f for readout in readouts for term in readout for f in term.factors)
+        trainable = any(isinstance(factor, Direction) for factor in factors)
+        self._observables = None if trainable else self._observables_for(np.empty(0))
+
+    @abstractmethod
+    def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:
+        """A circuit for each row of slot values, made ready for measuring if there is a setting."""
+
+    def expectations(self, circuit: Any, row: Array, seeds: Sequence[int]) -> list[list[float]]:
+        """Each readout's expectation in each run."""
+        observables = self._observables or self._observables_for(row)
+        runs = (self._expect({**_OPTIONS, "c": circuit, "s": seed}, observables, 0) for seed in seeds)
+        return [[value.real for value in run] for run in runs]
+
+    def probabilities(self, circuit: Any, seeds: Sequence[int]) -> Iterator[Array]:
+        """Each run's probabilities of all outcomes."""
+        for seed in seeds:
+            state = self._simulate({**_OPTIONS, "c": circuit, "s": seed}, 0).view(np.complex64)
+            weights = np.square(np.abs(state), dtype=float)
+            yield weights / weights.sum()
+
+    def _observables_for(self, row: Array) -> list[tuple[list[Any], int]]:
+        return [_observable(readout, row) for readout in self.readouts]
+
+
+class IdealCircuits(Circuits):
+    """Handing qsim a gate costs more than its arithmetic, so gates are merged, for many rows at once."""
+
+    _expect = qsim.qsim_simulate_expectation_values
+    _simulate = qsim.qsim_simulate_fullstate
+
+    def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:
+        step = max(1, _MATRICES_AT_ONCE // (1 + len(self.program.gates)))
+        for rows in np.split(slots, range(step, len(slots), step)):
+            gates = [
+                (list(qubits), np.broadcast_to(_entries(matrix), (len(rows), 2 * 4 ** len(qubits))))
+                for qubits, matrix in _merged(self._operations(rows, setting))
+            ]
+            for index in range(len(rows)):
+                circuit = qsim.Circuit()
+                circuit.num_qubits = self.program.n_qubits
+                for time, (qubits, entries) in enumerate(gates):
+                    qsim.add_matrix_gate(time, qubits, entries[index].tolist(), circuit)
+                yield circuit
+
+    def _operations(self, rows: Array, setting: Setting | None) -> Iterator[_MatrixGate]:
+        for gate in self.program.gates:
+            match gate:
+                case Rotation() if len(gate.qubits) <= 2:
+                    yield gate.qubits, _rotation(gate.paulis, rows[:, gate.slot])
+                case Fixed() if len(gate.qubits) <= _MAX_MATRIX_QUBITS:
+                    yield gate.qubits, gate.matrix
+                case Rotation() | Fixed():
+                    yield from map(_operation, instructions(gate, rows.T))
+        if setting is not None:
+            for qubit, (first, second) in zip(
+                setting.qubits, setting.turns(rows).transpose(1, 2, 0), strict=True
+            ):
+                yield (qubit,), _rotation("Y", second) @ _rotation("Z", first)
+
+
+class NoisyCircuits(Circuits):
+    """A noise model may depend on anything about a gate, so each row goes through Cirq."""
+
+    _expect = qsim.qtrajectory_simulate_expectation_values
+    _simulate = qsim.qtrajectory_simulate_fullstate
+
+    def __init__(self, program: Program, readouts: Sequence[Readout], noise: cirq.NoiseModel) -> None:
+        super().__init__(program, readouts)
+        self.noise = noise
+
+    def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:
+        return (self._circuit(row, setting) for row in slots)
+
+    def _circuit(self, row: Array, setting: Setting | None) -> Any:
+        circuit = self._noisy(self.program.circuit(row.tolist()))
+        if setting is not None:
+            qubits = [self.program.qubits[qubit] for qubit in setting.qubits]
+            for rotation, angles in zip((cirq.rz, cirq.ry), setting.turns(row).T, strict=True):
+                circuit += cirq.Moment(rotation(a).on(q) for q, a in zip(qubits, angles, strict=True))
+            circuit += _before_measuring(self._noisy(cirq.Circuit(cirq.measure(*qubits, key="m"))))
+        try:
+            return QSimCircuit(circuit).translate_cirq_to_qtrajectory(self.program.qubits[::-1])[0]
+        except NotImplementedError as error:
+            raise ValueError(f"qsim cannot run this circuit with noise: {error}") from None
+
+    def _noisy(self, circuit: cirq.Circuit) -> cirq.Circuit:
+        return cirq.Circuit(self.noise.noisy_moments(circuit, self.program.qubits))
+
+
+def _before_measuring(circuit: cirq.Circuit) -> cirq.Circuit:
+    """The noise that a model puts ahead of a measurement, which is how Cirq describes readout error."""
+    operations, measured = [], set[cirq.Qid]()
+    for operation in circuit.all_operations():
+        if cirq.is_measurement(operation):
+            if getattr(operation.gate, "confusion_map", None):
+                raise ValueError("noise must not use confusion maps, which qsim cannot run")
+            measured.update(operation.qubits)
+        elif measured.isdisjoint(operation.qubits):
+            operations.append(operation)
+    return cirq.Circuit(operations)
+
+
+def _merged(operations: Iterable[_MatrixGate]) -> Iterator[_MatrixGate]:
+    """The same product, with one-qubit gates taken into the next gate on one or two qubits."""
+    waiting: dict[int, Matrix] = {}
+    for qubits, matrix in operations:
+        if len(qubits) == 1:
+            waiting[qubits[0]] = matrix @ waiting[qubits[0]] if qubits[0] in waiting else matrix
+        elif len(qubits) == 2:
+            yield qubits, matrix @ _kron(*(waiting.pop(qubit, PAULI_MATRICES["I"]) for qubit in qubits))
+        else:
+            yield from [((qubit,), waiting.pop(qubit)) for qubit in qubits if qubit in waiting]
+            yield qubits, matrix
+    yield from (((qubit,), matrix) for qubit, matrix in waiting.items())
+
+
+def _kron(a: Matrix, b: Matrix) -> Matrix:
+    """For one-qubit matrices, row by row."""
+    product = a[..., :, None, :, None] * b[..., None, :, None, :]
+    return product.reshape(*product.shape[:-4], 4, 4)
+
+
+def _rotation(paulis: str, angles: Any) -> Matrix:
+    pauli = pauli_matrix(paulis)
+    half = np.asarray(angles)[..., None, None] / 2
+    matrix: Matrix = np.cos(half) * np.eye(len(pauli)) + np.sin(half) * (-1j * pauli)
+    return matrix
+
+
+def _operation(instruction: Instruction) -> _MatrixGate:
+    return instruction.qubits, MATRICES[instruction.name] if instruction.angle is None else _rotation(
+        instruction.name[1].upper(), instruction.angle
+    )
+
+
+def _entries(matrix: Matrix) -> Array:
+    """Each matrix as qsim takes it: flat, with real and imaginary parts alternating."""
+    return np.ascontiguousarray(matrix, complex).reshape(*matrix.shape[:-2], -1).view(float)
+
+
+def _observable(readout: Readout, row: Array) -> tuple[list[Any], int]:
+    """qsim's operator strings for a readout, and the number of qubits that they touch."""
+    strings = []
+    for term in readout:
+        strings.append(string := qsim.OpString())
+        string.weight = term.coefficient
+        for factor in term.factors:
+            if isinstance(factor, Pauli):
+                qsim.add_gate_to_opstring(_PAULI_KINDS[factor.letter], [factor.qubit], string)
+            else:
+                operator = np.einsum("k,kij->ij", row[factor.slots], [*PAULI_MATRICES.values()])
+                qsim.add_matrix_gate_to_opstring([factor.qubit], _entries(operator).tolist(), string)
+    return strings, len({factor.qubit for term in readout for factor in term.factors})

@@ -1,0 +1,164 @@
+"""The table that turns parameters and inputs into the numbers that a circuit and its readouts need."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import sympy
+from numpy.typing import NDArray
+
+from .._support.validation import Array, require
+from .features import evaluator, input_symbol, inputs_of
+
+ONE = -1
+"""Stands for the factor 1, in place of a parameter or a feature."""
+
+LISTED_ONLY = "the slot table must use listed slots, parameters and features"
+
+Terms = Mapping[tuple[int, int], float]
+"""One slot's value, as {(parameter, feature): coefficient}."""
+
+
+@dataclass(frozen=True, eq=False)
+class SlotTable:
+    """Each slot is a rotation's angle or a readout's weight: a sum of coefficient × parameter × feature.
+
+    The four arrays hold one entry per term, sorted by slot. Terms are distinct and non-zero. The features
+    are the inputs themselves, then the `nonlinear` expressions of them.
+    """
+
+    n_slots: int
+    n_inputs: int
+    slot: NDArray[np.int32]
+    param: NDArray[np.int32]
+    feature: NDArray[np.int32]
+    coefficient: Array
+    nonlinear: tuple[sympy.Expr, ...] = ()
+
+    def __post_init__(self) -> None:
+        columns = self.slot, self.param, self.feature
+        require(
+            {*map(len, columns)} == {len(self.coefficient)}, "the slot table's columns must be equally long"
+        )
+        listed = (self.slot < self.n_slots) & (self.feature < self.n_features)
+        require(listed.all(), LISTED_ONLY)
+        rises = np.sign(np.diff(np.array(columns, np.int64)))
+        require(([4, 2, 1] @ rises > 0).all(), "the slot table's terms must be distinct and in order")
+        require(self.coefficient.all(), "the slot table's coefficients must not be zero")
+
+    @classmethod
+    def from_terms(cls, slots: Sequence[Terms], n_inputs: int, nonlinear: Iterable[sympy.Expr] = ()) -> Self:
+        """Build the table from each slot's terms."""
+        rows = [(s, *key, c) for s, terms in enumerate(slots) for key, c in sorted(terms.items()) if c]
+        columns = np.array(rows, dtype=float).reshape(-1, 4).T
+        slot, param, feature = np.ascontiguousarray(columns[:3], dtype=np.int32)
+        return cls(len(slots), n_inputs, slot, param, feature, columns[3].copy(), tuple(nonlinear))
+
+    @cached_property
+    def terms(self) -> tuple[Terms, ...]:
+        """Each slot's terms."""
+        slots: list[dict[tuple[int, int], float]] = [{} for _ in range(self.n_slots)]
+        columns = (self.slot, self.param, self.feature, self.coefficient)
+        for slot, param, feature, coefficient in zip(*(c.tolist() for c in columns), strict=True):
+            slots[slot][param, feature] = coefficient
+        return tuple(slots)
+
+    @property
+    def n_features(self) -> int:
+        return self.n_inputs + len(self.nonlinear)
+
+    @cached_property
+    def has_params(self) -> NDArray[np.bool_]:
+        """Whether each slot depends on a parameter."""
+        return np.bincount(self.slot[self.param != ONE], minlength=self.n_slots) > 0
+
+    @cached_property
+    def has_inputs(self) -> NDArray[np.bool_]:
+        """Whether each slot depends on an input."""
+        return np.bincount(self.slot[self.feature != ONE], minlength=self.n_slots) > 0
+
+    @cached_property
+    def is_free(self) -> NDArray[np.bool_]:
+        """Whether each slot has a parameter that appears nowhere else, and so can take any value."""
+        private = (np.bincount(self.param + 1)[self.param + 1] == 1) & (self.param != ONE)
+        return np.bincount(self.slot[private & (self.feature == ONE)], minlength=self.n_slots) > 0
+
+    def affine(self, params: Array) -> tuple[Array, Array]:
+        """For params (..., P), the slots' offsets (..., S) and slopes (..., S, n_features)."""
+        padded = np.concatenate([params, np.ones((*params.shape[:-1], 1))], axis=-1)
+        table = np.zeros((*params.shape[:-1], self.n_slots, self.n_features + 1))
+        places: Any = (..., self.slot, self.feature)
+        np.add.at(table, places, padded[..., self.param] * self.coefficient)
+        return table[..., ONE], table[..., :ONE]
+
+    def values(self, params: Array, X: Array) -> Array:
+        """For params (..., P) and X (K, n), every slot's value (..., K, S)."""
+        offsets, slopes = self.affine(params)
+        values: Array = self.features(X) @ slopes.swapaxes(-1, -2) + offsets[..., None, :]
+        return values
+
+    def expressions(self, params: Sequence[Any], inputs: Sequence[Any]) -> list[sympy.Expr]:
+        """Every slot in terms of these parameters and inputs, each a symbol or a number."""
+        renaming = {input_symbol(i): sympy.sympify(x, strict=True) for i, x in enumerate(inputs)}
+        features = [*inputs, *(e.xreplace(renaming) for e in self.nonlinear), 1]
+        factors = [*params, 1]
+        return [
+            sympy.Add(*(sympy.Mul(_tidy(c), factors[p], features[f]) for (p, f), c in terms.items()))
+            for terms in self.terms
+        ]
+
+    def bind(self, mask: NDArray[np.bool_], values: Array) -> Self:
+        """Fix the masked parameters at `values` (one each) and renumber the others."""
+        index = [*np.where(mask, ONE, np.cumsum(~mask) - 1).tolist(), ONE]
+        factor = np.ones(len(mask) + 1)
+        factor[:ONE][mask] = values
+        slots: list[dict[tuple[int, int], float]] = [{} for _ in self.terms]
+        for merged, terms in zip(slots, self.terms, strict=True):
+            for (p, f), c in terms.items():
+                merged[index[p], f] = merged.get((index[p], f), 0.0) + c * factor[p]
+        return self.from_terms(slots, self.n_inputs, self.nonlinear)
+
+    def features(self, X: Array) -> Array:
+        """For X (K, n), the features (K, n_features)."""
+        if not self.nonlinear:
+            return X
+        columns = [evaluate(X) for evaluate in self._evaluators]
+        for expression, column in zip(self.nonlinear, columns, strict=True):
+            if not np.isfinite(column).all():
+                row = np.isfinite(column).argmin()
+                raise ValueError(f"X must keep {expression} real and finite; got {X[row]} in row {row}")
+        return np.column_stack([X, *columns])
+
+    def input_derivatives(self, X: Array, d_features: Array) -> Array:
+        """Chain derivatives in the features (R, K, ..., n_features) to the inputs (R, K, ..., n)."""
+        if not self.nonlinear:
+            return d_features
+        d_inputs = d_features[..., : self.n_inputs].copy()
+        for feature, index, slope in self._slopes:
+            slopes = np.expand_dims(slope(X), tuple(range(1, d_features.ndim - 2)))
+            d_inputs[..., index] += d_features[..., feature] * slopes
+        return d_inputs
+
+    @cached_property
+    def _evaluators(self) -> list[Callable[[Array], Array]]:
+        return [*map(evaluator, self.nonlinear)]
+
+    @cached_property
+    def _slopes(self) -> list[tuple[int, int, Callable[[Array], Array]]]:
+        used = set(self.feature.tolist())  # a product's factors are listed too, and may have no slope
+        return [
+            (feature, index, evaluator(expression, index))
+            for feature, expression in enumerate(self.nonlinear, self.n_inputs)
+            if feature in used
+            for index in inputs_of(expression)
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Generated functions cannot be pickled.
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def _tidy(coefficient: float) -> float:
+    return int(coefficient) if coefficient.is_integer() else coefficient

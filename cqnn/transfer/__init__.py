@@ -1,0 +1,1 @@
+"""The operator sweep: a readout taken back through the gates, as a vector over Pauli strings."""
