@@ -20,7 +20,7 @@ from .readouts import Pauli as Pauli
 from .readouts import Readout as Readout
 from .readouts import Term as Term
 from .readouts import check_readout
-from .slots import LISTED_ONLY, ONE, SlotTable
+from .slots import ONE, SlotTable
 
 MAX_QUBITS = 10_000
 MAX_GATES = 1_000_000
@@ -67,7 +67,7 @@ class Program:
         used = [gate.slot for gate in self.rotations] + weights
         require(sorted(used) == [*range(table.n_slots)], "each slot must be used exactly once")
         require(table.n_inputs == self.n_inputs, "the slot table must have the listed inputs")
-        require((table.param < self.n_params).all(), LISTED_ONLY)
+        table.check(self.n_params)
         require(not table.has_inputs[weights].any(), "a readout's weights must not depend on the inputs")
 
     @property

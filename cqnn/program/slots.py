@@ -15,8 +15,6 @@ from .features import evaluator, input_symbol, inputs_of
 ONE = -1
 """Stands for the factor 1, in place of a parameter or a feature."""
 
-LISTED_ONLY = "the slot table must use listed slots, parameters and features"
-
 Terms = Mapping[tuple[int, int], float]
 """One slot's value, as {(parameter, feature): coefficient}."""
 
@@ -37,13 +35,13 @@ class SlotTable:
     coefficient: Array
     nonlinear: tuple[sympy.Expr, ...] = ()
 
-    def __post_init__(self) -> None:
+    def check(self, n_params: int) -> None:
         columns = self.slot, self.param, self.feature
         require(
             {*map(len, columns)} == {len(self.coefficient)}, "the slot table's columns must be equally long"
         )
-        listed = (self.slot < self.n_slots) & (self.feature < self.n_features)
-        require(listed.all(), LISTED_ONLY)
+        listed = (self.slot < self.n_slots) & (self.param < n_params) & (self.feature < self.n_features)
+        require(listed.all(), "the slot table must use listed slots, parameters and features")
         rises = np.sign(np.diff(np.array(columns, np.int64)))
         require(([4, 2, 1] @ rises > 0).all(), "the slot table's terms must be distinct and in order")
         require(self.coefficient.all(), "the slot table's coefficients must not be zero")
