@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._support.validation import Array, is_ascending, require
+from .gates import Channel as Channel
 from .gates import Fixed as Fixed
 from .gates import Gate as Gate
 from .gates import Rotation as Rotation
@@ -91,6 +92,10 @@ class Program:
     def rotations(self) -> tuple[Rotation, ...]:
         """The gates that have a slot."""
         return tuple(gate for gate in self.gates if isinstance(gate, Rotation))
+
+    @cached_property
+    def is_noisy(self) -> bool:
+        return any(isinstance(gate, Channel) for gate in self.gates)
 
     @cached_property
     def factors(self) -> tuple[Pauli | Direction, ...]:

@@ -35,7 +35,15 @@ class Fixed:
     gate: cirq.Gate
 
 
-Gate = Rotation | Fixed
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """ρ → Σ K·ρ·K† over the Kraus operators (n, d, d), whose qubits are ordered as in `Fixed`."""
+
+    qubits: tuple[int, ...]
+    kraus: Matrix
+
+
+Gate = Rotation | Fixed | Channel
 
 
 def fits_its_qubits(gate: Gate) -> bool:
@@ -44,6 +52,8 @@ def fits_its_qubits(gate: Gate) -> bool:
             return len(gate.paulis) == len(gate.qubits)
         case Fixed():
             return len(gate.matrix) == 1 << len(gate.qubits)
+        case Channel():
+            return gate.kraus.shape[1:] == (1 << len(gate.qubits),) * 2
 
 
 def cirq_gate(gate: Gate, slots: Sequence[Any]) -> cirq.Gate:
@@ -53,6 +63,8 @@ def cirq_gate(gate: Gate, slots: Sequence[Any]) -> cirq.Gate:
             return _rotation_gate(gate.paulis, slots[gate.slot])
         case Fixed():
             return gate.gate
+        case Channel():
+            return cirq.KrausChannel(gate.kraus)
 
 
 def _rotation_gate(paulis: str, angle: Any) -> cirq.Gate:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 import cirq
 
-from . import Direction, Fixed, Gate, Pauli, Program, Readout, Rotation, Term
+from . import Channel, Direction, Fixed, Gate, Pauli, Program, Readout, Rotation, Term
 from .slots import ONE, SlotTable, Terms
 
 
@@ -48,7 +48,7 @@ def _gate(gate: Gate, first_qubit: int, first_slot: int) -> Gate:
     match gate:
         case Rotation():
             return Rotation(qubits, gate.paulis, first_slot + gate.slot)
-        case Fixed():
+        case Fixed() | Channel():
             return replace(gate, qubits=qubits)
 
 
