@@ -21,3 +21,5 @@ class Simulator:
     def run(
         self, kind: JobKind, params: Array, features: Array, given: Array | None, threads: int, /
     ) -> tuple[Array, ...]: ...
+    def gradient_bytes(self) -> float:
+        """What one thread's states or operators take in a gradient."""

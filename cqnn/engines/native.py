@@ -1,5 +1,6 @@
 """The C++ engine: float64, adjoint differentiation, SIMD and threads."""
 
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from .. import _native
@@ -8,11 +9,32 @@ from .._support.memory import require_memory
 from .._support.validation import Array, integer, option
 from ..program import Program
 from .kernel import JobKind, KernelEngine
-from .plan import Target, make_plan
+from .plan import Target, choose
 
 MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 4 MiB
+METHODS = ("state", "sweep", "cones")
 
-_simulators: dict[str, WeakKeyDictionary[Program, _native.Simulator]] = {}
+
+class Cost(NamedTuple):
+    """How the native engine runs a network, and what a gradient takes.
+
+    Attributes
+    ----------
+    method
+        "bloch" (a Bloch vector for each qubit), "state" (state vectors), "cones" (a state vector for each
+        term's light cone) or "sweep" (the readout taken back through the gates).
+    cycles
+        An estimate of the processor cycles for each row of a large batch. Outputs alone take about a third.
+    bytes
+        One thread's memory for states or operators, whatever the number of rows.
+    """
+
+    method: str
+    cycles: int
+    bytes: int
+
+
+_plans: dict[str, WeakKeyDictionary[Program, tuple[_native.Simulator, Cost]]] = {}
 
 
 class NativeEngine(KernelEngine):
@@ -34,15 +56,20 @@ class NativeEngine(KernelEngine):
         self, kind: JobKind, program: Program, params: Array, X: Array, given: Array | None = None
     ) -> tuple[Array, ...]:
         features = program.slots.features(X)
-        return self._simulator(program).run(kind, params, features, given, self.threads or threads.limit)
+        return self._planned(program)[0].run(kind, params, features, given, self.threads or threads.limit)
 
-    def _simulator(self, program: Program) -> _native.Simulator:
+    def cost(self, program: Program) -> Cost:
+        return self._planned(program)[1]
+
+    def _planned(self, program: Program) -> tuple[_native.Simulator, Cost]:
         try:
-            return _simulators[self.kernel][program]
+            return _plans[self.kernel][program]
         except KeyError:
-            plan = make_plan(program, Target(_native.kernels()[self.kernel], MAX_NARROW_BITS))
+            target = Target(_native.kernels()[self.kernel], MAX_NARROW_BITS, METHODS)
+            method, plan, cycles = choose(program, target)
             simulator = _native.Simulator(self.kernel, plan, require_memory)
-            return _simulators.setdefault(self.kernel, WeakKeyDictionary()).setdefault(program, simulator)
+            planned = simulator, Cost(method, round(cycles), int(simulator.gradient_bytes()))
+            return _plans.setdefault(self.kernel, WeakKeyDictionary()).setdefault(program, planned)
 
     def __repr__(self) -> str:
         return f"NativeEngine(kernel={self.kernel!r}, threads={self.threads})"

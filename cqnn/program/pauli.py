@@ -1,7 +1,7 @@
 """The Pauli algebra: strings, their matrices and spans, quarter turns about them, and light cones."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
@@ -131,11 +131,16 @@ class OnQubits(Protocol):
 Placed = TypeVar("Placed", bound=OnQubits)
 
 
-def light_cone(gates: Sequence[Placed], qubits: Iterable[int]) -> list[Placed]:
-    """The gates that can affect these qubits at the end, in time order."""
+def light_cone(
+    gates: Sequence[Placed], qubits: Iterable[int], acts: Callable[[Placed], bool] = lambda _: True
+) -> list[Placed]:
+    """The gates that can affect these qubits at the end, in time order.
+
+    `acts` is asked about each gate that touches the cone, last first, and may know that it has no effect.
+    """
     reached, kept = set(qubits), []
     for gate in reversed(gates):
-        if not reached.isdisjoint(gate.qubits):
+        if not reached.isdisjoint(gate.qubits) and acts(gate):
             reached.update(gate.qubits)
             kept.append(gate)
     return kept[::-1]

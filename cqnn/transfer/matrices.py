@@ -19,6 +19,8 @@ Indices = NDArray[np.int64]
 Complex = NDArray[np.complex128]
 
 LETTERS = "IXZY"
+ANY = "?"
+"""Stands for any letter."""
 _STRINGS = [PauliString.of(letter) for letter in LETTERS]
 _PHASES = np.array(
     [
@@ -74,13 +76,13 @@ def quarter_turn_clifford(paulis: str, count: int) -> Clifford:
     return Clifford(to[values != 0], source[values != 0], values[values != 0])
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def on_strings(matrix_bytes: bytes, n_qubits: int) -> Array:
-    """The unitary with these entries, as a table with each string's image in a row."""
+    """The unitary or the Kraus operators with these entries, as a table with each string's image in a row."""
     size = 2**n_qubits
-    unitary = np.frombuffer(matrix_bytes, np.complex128).reshape(size, size)
+    kraus = np.frombuffer(matrix_bytes, np.complex128).reshape(-1, size, size)
     strings = np.array([pauli_matrix(letters[::-1]) for letters in product(LETTERS, repeat=n_qubits)])
-    images = unitary.conj().T @ strings @ unitary
+    images = sum((operator.conj().T @ strings @ operator for operator in kraus), np.zeros_like(strings))
     table: Array = np.tensordot(images, strings.conj(), ((1, 2), (1, 2))).real / size
     return table
 
@@ -93,3 +95,24 @@ def clifford(matrix_bytes: bytes, n_qubits: int) -> Clifford | None:
         return None
     source, to = np.nonzero(np.rint(table))
     return Clifford(to, source, np.rint(table[source, to]))
+
+
+@lru_cache(maxsize=256)
+def axes(matrix_bytes: bytes, n_qubits: int) -> str:
+    """For each qubit, a letter there that the unitary with these entries commutes with, or ANY."""
+    unitary = np.frombuffer(matrix_bytes, np.complex128).reshape(2**n_qubits, -1)
+
+    def commutes(qubit: int, letter: str) -> bool:
+        pauli = pauli_matrix(letter if other == qubit else "I" for other in range(n_qubits))
+        return bool(np.abs(pauli @ unitary - unitary @ pauli).max() < NEGLIGIBLE)
+
+    return "".join(next((a for a in "ZXY" if commutes(qubit, a)), ANY) for qubit in range(n_qubits))
+
+
+@lru_cache(maxsize=4096)
+def keeps_letters(table_bytes: bytes, letters: str) -> bool:
+    """Whether a table maps the strings that have only I or these letters among themselves."""
+    choices = (LETTERS if letter == ANY else {"I", letter} for letter in letters)
+    inside = [encode("".join(string), range(len(letters))) for string in product(*choices)]
+    images = np.frombuffer(table_bytes).reshape(4 ** len(letters), -1)[inside]
+    return bool((np.abs(np.delete(images, inside, axis=1)) < NEGLIGIBLE).all())

@@ -16,7 +16,7 @@ from ..program.synthesis import pauli_rotations
 from . import effects, matrices
 from .bonds import Link, Weight, links
 from .matrices import Clifford, Indices
-from .order import last_uses, schedule
+from .order import Noise, last_uses, schedule
 
 MAX_OPERATOR_SIZE = 4**11
 MAX_ENTRIES = 30_000_000
@@ -63,7 +63,7 @@ class Sweep:
         self._first_weights: dict[Hashable, int] = {}
 
         read = {factor.qubit for readout in readouts for term in readout for factor in term.factors}
-        gates = schedule(program, read)
+        gates = schedule(program, readouts)
         last_use = last_uses(gates)
         idle = sorted(read - last_use.keys())
         self._links = links(readouts, [*idle, *last_use])
@@ -78,6 +78,8 @@ class Sweep:
                     self._rotation(gate)
                 case Fixed():
                     self._fixed(gate)
+                case Noise():
+                    self._table(gate.table, gate.qubits)
             for qubit in gate.qubits:
                 if last_use[qubit] == index:
                     self._release(qubit)
@@ -108,7 +110,7 @@ class Sweep:
         turns = pauli_rotations(gate.matrix)
         # A few rotations keep the gate's symmetries. Many are slower than its matrix, and far less accurate.
         if len(turns) > max(3, len(gate.matrix)):
-            self._matrix(gate)
+            self._table(matrices.on_strings(gate.matrix.tobytes(), len(gate.qubits)).tobytes(), gate.qubits)
             return
         for paulis, angle in reversed(turns):
             self._constant_turn(paulis, gate.qubits, angle, scale=1)
@@ -191,9 +193,8 @@ class Sweep:
             self._first_weights[matrix] = self._weights(list(map(Weight, matrix.signs.tolist())))
         self._take(Step(self._gate(matrix, qubits, describe), self._first_weights[matrix]))
 
-    def _matrix(self, gate: Fixed) -> None:
-        kind = gate.matrix.tobytes()
-        table = matrices.on_strings(kind, len(gate.qubits))
+    def _table(self, kind: bytes, qubits: tuple[int, ...]) -> None:
+        table = np.frombuffer(kind).reshape(4 ** len(qubits), -1)
         source, to = np.nonzero(np.abs(table) > NEGLIGIBLE)
 
         def describe(positions: tuple[int, ...]) -> tuple[Indices, effects.Effect]:
@@ -201,7 +202,7 @@ class Sweep:
 
         if kind not in self._first_weights:
             self._first_weights[kind] = self._weights(list(map(Weight, table[source, to].tolist())))
-        self._take(Step(self._gate(kind, gate.qubits, describe), self._first_weights[kind], scale=1))
+        self._take(Step(self._gate(kind, qubits, describe), self._first_weights[kind], scale=1))
 
     def _gate(
         self,

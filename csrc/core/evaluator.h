@@ -8,6 +8,8 @@
 #include "chain_rule.h"
 #include "state_vector.h"
 #include "trig.h"
+// After state_vector.h, which supplies Status.
+#include "operator_sweep.h"
 
 namespace cqnn {
 namespace {
@@ -27,7 +29,7 @@ struct Layout {
 
 class Evaluator {
  public:
-  // There is a Status for each register, which no other thread sees.
+  // There is a Status for each register or sweep, which no other thread sees.
   CQNN_DEVICE_INLINE Evaluator(const Plan& plan, const Loops& loops, bool derivatives, Word* memory,
                                Word* states, Status* statuses)
       : Evaluator(plan, loops, derivatives, memory, states, statuses, Layout(plan, derivatives)) {}
@@ -49,6 +51,7 @@ class Evaluator {
     share(plan_.lone_qubits.size(),
           [&](int qubit) { cqnn::run_forward(plan_.lone_qubits[qubit], values_, cosines_); });
     for_each_register([&](StateVector state) CQNN_INLINED { state.run_forward(values_); });
+    for_each_sweep([&](OperatorSweep sweep) CQNN_INLINED { sweep.run_forward(values_, cosines_); });
     once([&] { evaluate_polynomials(); });
   }
 
@@ -100,7 +103,7 @@ class Evaluator {
     share(1, [&](int) CQNN_INLINED { body(); });
   }
 
-  // An angle's value is the tangent of its half for a register, and its sine for a lone qubit.
+  // An angle's value is the tangent of its half for a register, and otherwise its sine.
   CQNN_INLINE void evaluate(int slot, auto set) {
     Word value = slot_value(table_, slot, slopes_, features);
     if (slot < plan_.n_tangents) {
@@ -134,6 +137,8 @@ class Evaluator {
           [&](int qubit) { cqnn::run_backward(plan_.lone_qubits[qubit], values_, cosines_, adjoints); });
     for_each_register([&](StateVector state)
                           CQNN_INLINED { state.run_backward(values_, sources, adjoints); });
+    for_each_sweep([&](OperatorSweep sweep)
+                       CQNN_INLINED { sweep.run_backward(values_, cosines_, sources, adjoints); });
   }
 
   // The polynomials that outputs use have no polynomials with terms as operands, so their order is free.
@@ -177,6 +182,17 @@ class Evaluator {
     for (const Register& reg : plan_.registers) {
       body(StateVector(reg, loops_, derivatives_, states, *status++));
       states += state_stride(reg) * reg.n_states(derivatives_);
+    }
+  }
+
+  // A plan has sweeps in place of registers, and a GPU's has none.
+  template <class Body>
+  CQNN_DEVICE_INLINE void for_each_sweep(Body body) {
+    Word* memory = states_;
+    Status* status = statuses_;
+    for (const Sweep& sweep : plan_.sweeps) {
+      body(OperatorSweep(sweep, plan_, loops_, derivatives_, memory, *status++));
+      memory += sweep_words(sweep, derivatives_);
     }
   }
 

@@ -58,6 +58,30 @@ struct LoneQubit {
   int first_angle, vector;
 };
 
+struct PairTable {
+  List<uint32_t> pairs;
+  List<double> factors;
+};
+
+struct Update {
+  enum Kind { kRotate, kAdd, kCarry };
+
+  int kind, table, value;
+};
+
+struct Segment {
+  int size;
+  uint64_t offset;
+  int n_replays;
+  List<Update> updates;
+};
+
+struct Sweep {
+  List<Segment> segments;
+  uint64_t stride, n_words;
+  int first_angle, n_angles, result;
+};
+
 struct Product {
   double coefficient;
   List<int> operands;
@@ -77,6 +101,8 @@ struct Plan {
   SlotTerms table;
   List<Register> registers;
   List<LoneQubit> lone_qubits;
+  List<Sweep> sweeps;
+  List<PairTable> tables;
   List<List<Product>> polynomials;
   List<List<Run>> sources;
   int n_tangents, n_angles, n_values, n_outputs, longest_product;

@@ -4,7 +4,7 @@
 namespace cqnn {
 namespace {
 
-// What a register remembers between passes.
+// What a register or a sweep remembers between passes.
 struct Status {
   Word norm;
   bool spent;  // whether a backward pass has used up the state
@@ -121,10 +121,15 @@ class StateVector {
   bool& spent_;
 };
 
-// The words that all of a plan's states take.
+constexpr int64_t sweep_words(const Sweep& sweep, bool derivatives) {
+  return derivatives ? sweep.n_words : 2 * sweep.stride;
+}
+
+// The words that all of a plan's states and operators take.
 constexpr int64_t state_words(const Plan& plan, bool derivatives) {
   int64_t words = 0;
   for (const Register& reg : plan.registers) words += state_stride(reg) * reg.n_states(derivatives);
+  for (const Sweep& sweep : plan.sweeps) words += sweep_words(sweep, derivatives);
   return words;
 }
 

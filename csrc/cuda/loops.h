@@ -77,6 +77,8 @@ CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Word* state,
 struct Loops {
   Team team;
 
+  CQNN_INLINE void checkpoint() const {}
+
   CQNN_INLINE Word evolve(const Register& reg, const Word* tangents, Word* state) const {
     for_each_index(reg.bits, [&](uint32_t i) CQNN_INLINED { state[i] = i == 0; });
     team.barrier();

@@ -13,6 +13,8 @@ namespace {
 using Doubles = Array<double>;
 using Shape = std::initializer_list<py::ssize_t>;
 
+constexpr double kMaxCopiedBytes = 0x1p32;  // fewer threads run, sooner than take more than this together
+
 // These checks include whether the operating system saves the wide registers.
 std::vector<const Kernel*> usable_kernels() {
   std::vector<const Kernel*> kernels;
@@ -115,6 +117,12 @@ class Simulator {
     }
   }
 
+  double gradient_bytes() const {
+    Job job{};
+    job.kind = Job::kLoss;
+    return kernel_.state_bytes(plan_, job);
+  }
+
  private:
   Doubles result(double*& data, Shape shape) const {
     double bytes = sizeof(double);
@@ -127,10 +135,16 @@ class Simulator {
 
   void simulate(const Job& job, Sums sums, int threads) const {
     if (const double bytes = kernel_.state_bytes(plan_, job); bytes > kMaxPrivateBytes) {
+      // Threads share a wide state. Anything else, each has for itself.
+      const double n_words = std::ceil(double(job.n_samples) / kernel_.lanes) * job.n_sets;
+      const double most = std::min<double>(n_words, Team(threads, nullptr).size());
+      const int copies = plan_.wide ? 1 : std::max(1.0, std::min(most, kMaxCopiedBytes / bytes));
+      if (!plan_.wide) threads = copies;
       int bits = 0;
       for (const Register& reg : plan_.registers) bits = std::max(bits, reg.bits);
-      require_memory_(py::int_(py::float_(bytes)),
-                      "a state of 2^" + std::to_string(bits - 1) + " amplitudes");
+      require_memory_(
+          py::int_(py::float_(bytes * copies)),
+          bits ? "a state of 2^" + std::to_string(bits - 1) + " amplitudes" : "the operator sweep");
     }
     Team team(threads, check_signals);
     const WithoutGil unlocked;
@@ -157,7 +171,8 @@ PYBIND11_MODULE(_native, module) {
   module.def("chain_rule", chain_rule);
   py::class_<Simulator>(module, "Simulator")
       .def(py::init<std::string, py::handle, py::function>())
-      .def("run", &Simulator::run);
+      .def("run", &Simulator::run)
+      .def("gradient_bytes", &Simulator::gradient_bytes);
 }
 
 }  // namespace cqnn

@@ -66,7 +66,7 @@ class Worker {
         d_params_(memory_.as<Word>() + Layout(plan, job.derivatives()).size),
         states_(d_params_ + plan.table.n_params),
         statuses_(reinterpret_cast<Status*>(states_ + state_words(plan, job.derivatives()))),
-        slopes_(reinterpret_cast<double*>(statuses_ + plan.registers.size())),
+        slopes_(reinterpret_cast<double*>(statuses_ + n_statuses(plan))),
         evaluator_(plan, Loops{threads}, job.derivatives(), memory_.as<Word>(), states_, statuses_) {}
 
   // Runs samples [begin, end) of one set. `sums` takes their part of the gradient, then of the loss.
@@ -92,10 +92,12 @@ class Worker {
   }
 
  private:
+  static size_t n_statuses(const Plan& plan) { return plan.registers.size() + plan.sweeps.size(); }
+
   static size_t bytes(const Plan& plan, bool derivatives) {
     const int64_t words =
         Layout(plan, derivatives).size + plan.table.n_params + state_words(plan, derivatives);
-    return words * sizeof(Word) + plan.registers.size() * sizeof(Status) +
+    return words * sizeof(Word) + n_statuses(plan) * sizeof(Status) +
            plan.table.terms.size() * sizeof(double);
   }
 

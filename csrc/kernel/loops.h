@@ -17,6 +17,8 @@ using Slopes = const double*;
 struct Loops {
   SampleThreads threads;
 
+  void checkpoint() const { threads.team.checkpoint(); }
+
   // Runs every rotation on (1, 0, …), and returns the norm.
   Word evolve(const Register& reg, const Word* tangents, Word* state) const {
     Word norm = broadcast(1);

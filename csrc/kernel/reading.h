@@ -39,9 +39,16 @@ T from_python(py::handle value) {
   } else if constexpr (std::is_aggregate_v<T>) {
     return from_fields<T>(value.cast<py::tuple>());
   } else {
+    using Item = typename T::value_type;
+    if constexpr (std::is_arithmetic_v<Item>) {
+      if (PyMemoryView_Check(value.ptr())) {
+        const auto array = value.cast<Array<Item>>();
+        return T(array.data(), array.data() + array.size());
+      }
+    }
     T list;
     list.reserve(py::len(value));
-    for (const py::handle item : value) list.push_back(from_python<typename T::value_type>(item));
+    for (const py::handle item : value) list.push_back(from_python<Item>(item));
     return list;
   }
 }

@@ -23,6 +23,7 @@ _AFTER_THE_PLAN = (
     "core/trig",
     "core/bloch",
     "core/state_vector",
+    "core/operator_sweep",
     "core/evaluator",
     "core/samples",
     "device/kernel",

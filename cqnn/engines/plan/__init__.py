@@ -1,25 +1,91 @@
 """From a `Program` to the `Plan` that the kernel runs. docs/architecture.md explains the steps."""
 
+import math
+from typing import NamedTuple
+
+from ..._support.memory import TooLargeError
 from ...program import Program
 from ...program.pauli import PauliString
 from .clusters import Cluster, Split
+from .cones import by_cone
 from .parts import LoneQubit
 from .parts import Plan as Plan
 from .parts import Register as Register
 from .parts import SlotTerms as SlotTerms
+from .registers import MAX_BITS, lay_out
 from .registers import Target as Target
-from .registers import lay_out
+from .sweeps import Sweeps
 from .values import Numbering, Value, slot
+
+_FEW_BITS = 5  # nothing else beats a state this small
+
+
+class Choice(NamedTuple):
+    method: str
+    plan: Plan
+    cycles: float
+    """The estimate for one sample's gradient."""
 
 
 def make_plan(program: Program, target: Target) -> Plan:
+    return choose(program, target).plan
+
+
+def choose(program: Program, target: Target) -> Choice:
+    """The cheapest of the target's ways to run the program. If there is none, the error has each's reason."""
+    best: Choice | None = None
+    reasons, max_qubits = [], MAX_BITS - 1
+    for method in ("sweep",) if program.is_noisy and "sweep" in target.methods else target.methods:
+        budget = best.cycles * 2**target.lane_bits if best else math.inf
+        try:
+            if method == "sweep":
+                plan = _by_sweeps(program, budget)
+            else:  # a cone is no use if it is as wide as the state, or if its amplitudes alone cost more
+                limit = min(max_qubits, math.log2(budget)) if method == "cones" else None
+                plan = _by_states(program, target, limit, budget)
+        except TooLargeError as error:
+            reasons.append(str(error))
+            continue
+        cycles = plan.cost / (1 if plan.wide else 2**target.lane_bits)
+        if best is None or cycles < best.cycles:
+            best = Choice("bloch" if method == "state" and not plan.registers else method, plan, cycles)
+        if method == "state":
+            if (bits := max((register.bits for register in plan.registers), default=0)) <= _FEW_BITS:
+                break
+            max_qubits = bits - 2
+    if best is None:
+        raise TooLargeError(f"this network is too large to simulate: {'; and '.join(reasons)}")
+    return best
+
+
+def _by_states(program: Program, target: Target, cone_qubits: float | None, budget: float) -> Plan:
+    """A Bloch vector for each lone qubit, and a state vector for each other cluster or each of its cones."""
     split = Split(program)
     numbering = Numbering(weights=split.weights)
     lone = [_lone_qubit(cluster, numbering) for cluster in split.clusters if cluster.qubits.bit_count() == 1]
-    registers = [
-        lay_out(cluster, target, numbering) for cluster in split.clusters if cluster.qubits.bit_count() > 1
-    ]
-    numbering.polynomials += split.factors + split.outputs
+    clusters = [cluster for cluster in split.clusters if cluster.qubits.bit_count() > 1]
+    if cone_qubits is not None:
+        clusters = [part for cluster in clusters for part in by_cone(cluster, int(cone_qubits))]
+    registers, cost = [], 0.0
+    for cluster in clusters:
+        registers.append(lay_out(cluster, target, numbering))
+        if (cost := cost + _cost(registers[-1])) > budget:
+            raise TooLargeError("states would cost more")
+    numbering.polynomials += split.factors
+    plan = _assembled(program, numbering, split.outputs, n_lone=len(lone))
+    wide = any(register.wide for register in registers)
+    return plan._replace(registers=registers, lone_qubits=lone, wide=wide, cost=plan.cost + cost)
+
+
+def _by_sweeps(program: Program, budget: float) -> Plan:
+    sweeps = Sweeps(program, numbering := Numbering(), budget)
+    plan = _assembled(program, numbering, sweeps.outputs, n_lone=0)
+    return plan._replace(sweeps=sweeps.sweeps, tables=sweeps.tables(), cost=plan.cost + sweeps.cost)
+
+
+def _assembled(program: Program, numbering: Numbering, outputs: list[Value], n_lone: int) -> Plan:
+    """A plan with the values and their cost, and as yet nothing that measures them."""
+    numbering.polynomials += outputs
     n_values = numbering.number()
     table = SlotTerms.of(
         [value.terms for value in numbering.slots], program.n_params, program.slots.n_features
@@ -27,21 +93,23 @@ def make_plan(program: Program, target: Target) -> Plan:
     lengths = [len(operands) for value in numbering.polynomials for _, operands in value.products]
     scalar_cost = 100.0 + 20 * table.n_slots + 3 * len(table.terms) + 6 * sum(lengths)
     n_angles = len(numbering.tangents) + len(numbering.sines)
-    always = n_angles, table.n_slots + 3 * len(lone)
+    always = n_angles, table.n_slots + 3 * n_lone
     return Plan(
         table,
-        registers,
-        lone,
+        registers=[],
+        lone_qubits=[],
+        sweeps=[],
+        tables=[],
         polynomials=[value.products for value in numbering.polynomials],
-        sources=[_sources(output, always) for output in split.outputs],
+        sources=[_sources(output, always) for output in outputs],
         n_tangents=len(numbering.tangents),
         n_angles=n_angles,
         n_values=n_values,
-        n_outputs=len(split.outputs),
+        n_outputs=len(outputs),
         longest_product=max(lengths, default=0),
         absolute=program.absolute,
-        wide=any(register.wide for register in registers),
-        cost=scalar_cost + sum(map(_cost, registers)),
+        wide=False,
+        cost=scalar_cost,
     )
 
 

@@ -3,7 +3,7 @@
 from itertools import repeat
 from typing import NamedTuple
 
-from ...program.pauli import PauliString, Span, commute
+from ...program.pauli import Masks, PauliString, Span, commute
 from .values import Value
 
 
@@ -34,15 +34,15 @@ def real_form(string: PauliString) -> tuple[int, int, int]:
 
 
 class Barrier:
-    """A set of ops, which tells whether another commutes with them all. It keeps only independent ones."""
+    """Ops or strings, which tell whether another commutes with them all. Only independent ones are kept."""
 
     def __init__(self, bits: int) -> None:
         self._bits, self._span = bits, Span()
-        self._ops: list[Op] = []
+        self._ops: list[Masks] = []
 
-    def add(self, op: Op) -> None:
-        if self._span.add(op.flip << self._bits | op.phase):
+    def add(self, op: Masks) -> None:
+        if self._span.add(op[0] << self._bits | op[1]):
             self._ops.append(op)
 
-    def blocks(self, op: Op) -> bool:
+    def blocks(self, op: Masks) -> bool:
         return not all(map(commute, repeat(op), reversed(self._ops)))

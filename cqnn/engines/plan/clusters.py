@@ -25,6 +25,10 @@ class Cluster:
     chains: list[tuple[list[WeightedSum], Value]] = field(default_factory=list)
     """Expectations of products of trainable factors, which would multiply out to too many strings."""
 
+    @property
+    def factor_strings(self) -> list[PauliString]:
+        return [string for factors, _ in self.chains for factor in factors for string, _ in factor]
+
 
 class Split:
     """A program as clusters, with each readout a polynomial in the clusters' expectations."""

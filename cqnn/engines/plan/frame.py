@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...program import Fixed, Program, Rotation
+from ...program import Channel, Fixed, Program, Rotation
 from ...program.pauli import IDENTITY, PauliString, quarter_turns
 from ...program.slots import ONE, Terms
 from ...program.synthesis import pauli_rotations
@@ -52,3 +52,5 @@ def _rotations(program: Program) -> Iterator[tuple[tuple[int, ...], str, Terms]]
             case Fixed():
                 for letters, angle in pauli_rotations(gate.matrix):
                     yield gate.qubits, letters, {(ONE, ONE): angle}
+            case Channel():
+                raise ValueError("a state vector cannot hold the mixed state of a noisy network")

@@ -6,6 +6,7 @@ its types from the annotations. One that has no class here is annotated with its
 
 from collections import Counter
 from collections.abc import Sequence
+from enum import IntEnum
 from itertools import accumulate
 from operator import itemgetter
 from typing import Annotated, NamedTuple, Self
@@ -133,17 +134,68 @@ class LoneQubit(NamedTuple):
     vector: Number
 
 
+class PairTable(NamedTuple):
+    """Pairs of places in an operator's buffers, flat.
+
+    For a rotation, the last pairs have two factors each: the ratio of their scales, and its inverse. For an
+    addition, each pair (from, to) has one.
+    """
+
+    pairs: Sequence[UInt32]
+    factors: Sequence[float]
+
+
+class UpdateKind(IntEnum):
+    ROTATE = 0
+    ADD = 1
+    """Within a buffer."""
+    CARRY = 2
+    """Add from the segment before."""
+
+
+class Update(NamedTuple):
+    """A table applied to a buffer. `value` is the angle, or a weight that is 1 if it has no number."""
+
+    kind: Annotated[UpdateKind, "int"]
+    table: int
+    value: Number
+
+
+class Segment(NamedTuple):
+    """A buffer that starts as zeros, and its updates, of which the carries come first."""
+
+    size: int
+    offset: UInt64
+    n_replays: int
+    """How many segments before it have been overwritten by the time that the backward pass is here."""
+    updates: Sequence[Update]
+
+
+class Sweep(NamedTuple):
+    """An operator sweep, from the number 1 in its first segment to its `result` in its last."""
+
+    segments: Sequence[Segment]
+    stride: UInt64
+    """Room for any segment."""
+    n_words: UInt64
+    first_angle: Number
+    n_angles: int
+    result: Number
+
+
 class Plan(NamedTuple):
     """A sample's values are numbered in this order, and those of one stage or qubit are consecutive.
 
-    First come the slots of `table`: the registers' angles (up to `n_tangents`), the lone qubits' angles (up
-    to `n_angles`) and the readouts' weights. Then come the measured expectations, and last the `polynomials`
-    in earlier values, which end with the outputs.
+    First come the slots of `table`: the registers' angles (up to `n_tangents`), the lone qubits' or sweeps'
+    angles (up to `n_angles`) and the readouts' weights. Then come the measured expectations, and last the
+    `polynomials` in earlier values, which end with the outputs.
     """
 
     table: SlotTerms
     registers: Sequence[Register]
     lone_qubits: Sequence[LoneQubit]
+    sweeps: Sequence[Sweep]
+    tables: Sequence[PairTable]
     polynomials: Sequence[Sequence[Monomial]]
     sources: Sequence[Sequence[Run]]
     """For each output, the runs (begin, end) of values that its own backward pass visits: all weights and

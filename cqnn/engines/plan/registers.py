@@ -14,7 +14,7 @@ from .stages import lane_masks, tiled, whole
 from .values import Numbering, Value, slot
 
 _MIN_BITS = 3  # Pauli sums take eight words at a time
-_MAX_BITS = 36
+MAX_BITS = 36
 
 
 class Target(NamedTuple):
@@ -23,6 +23,8 @@ class Target(NamedTuple):
     lane_bits: int
     max_narrow_bits: int
     """A larger state spreads one sample's amplitudes over the lanes, and is visited in tiles."""
+    methods: tuple[str, ...] = ("state",)
+    """The ways of running that it may choose from."""
 
 
 def lay_out(cluster: Cluster, target: Target, numbering: Numbering) -> Register:
@@ -33,16 +35,20 @@ def lay_out(cluster: Cluster, target: Target, numbering: Numbering) -> Register:
         for factors, value in cluster.chains
     ]
     weighted = [op for factors, _ in chains for factor in factors for op in factor]
-    width = cluster.qubits.bit_length() + 1
-    generators = [_weighted(IDENTITY.times(axis, phase=-1), angle) for axis, angle in cluster.rotations]
-    rotations = schedule.visible(generators, paulis + weighted, width)
-
-    bits = len(Span(op.flip for op in rotations + weighted))
-    if bits > _MAX_BITS:
+    width, flips = cluster.qubits.bit_length() + 1, Span(op.flip for op in weighted)
+    rotations: list[Op] = []
+    for index in schedule.visible(cluster, [*cluster.paulis, *cluster.factor_strings]):
+        axis, angle = cluster.rotations[index]
+        rotations.append(_weighted(IDENTITY.times(axis, phase=-1), angle))
+        flips.add(rotations[-1].flip)
+        if len(flips) > MAX_BITS:
+            break
+    if (bits := len(flips)) > MAX_BITS:
         raise TooLargeError(
-            f"the state of {cluster.qubits.bit_count()} entangled qubits takes {gibibytes(8 << bits)}; "
-            f"the most that can be simulated is {gibibytes(8 << _MAX_BITS)}"
+            f"the state of {cluster.qubits.bit_count()} entangled qubits takes more than the "
+            f"{gibibytes(8 << MAX_BITS)} that can be simulated"
         )
+    rotations.reverse()
     rotations = schedule.narrow_first(rotations, width)
     # With the flips as its index bits, in the order of their first use, the state grows from the front.
     basis = Span(op.flip for op in rotations + weighted)
@@ -51,8 +57,8 @@ def lay_out(cluster: Cluster, target: Target, numbering: Numbering) -> Register:
     paulis = [op for op in paulis if op.flip in basis]
     wide = bits > target.max_narrow_bits
     if wide:
-        flips = {op.flip for op in rotations + weighted + paulis}
-        basis = Span(lane_masks(basis, flips, target.lane_bits) + basis.basis)
+        used = {op.flip for op in rotations + weighted + paulis}
+        basis = Span(lane_masks(basis, used, target.lane_bits) + basis.basis)
     bits = max(len(basis), _MIN_BITS)
 
     def stages(ops: Sequence[Op], values: list[Value], rotating: bool = False) -> list[Stage]:

@@ -1,22 +1,25 @@
 """Dropping and reordering rotations, so that the state stays small for as long as possible."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from ...program.pauli import Span
+from ...program.pauli import PauliString, Span
 from .bits import IMAGINARY, Barrier, Op
+from .clusters import Cluster
 
 
-def visible(rotations: Sequence[Op], observed: Sequence[Op], bits: int) -> list[Op]:
-    """The rotations inside the readouts' light cone."""
-    barrier, kept = Barrier(bits), []
-    for op in observed:
-        barrier.add(op)
-    for op in reversed(rotations):
-        if barrier.blocks(op):
-            barrier.add(op)
-            kept.append(op)
-    return kept[::-1]
+def visible(cluster: Cluster, observed: Sequence[PauliString]) -> Iterator[int]:
+    """The indices of the rotations that these strings can see, last first."""
+    barrier, support = Barrier(cluster.qubits.bit_length()), 0
+    for string in observed:
+        barrier.add(string)
+        support |= string.support
+    for index in reversed(range(len(cluster.rotations))):
+        axis = cluster.rotations[index][0]
+        if (axis.x | axis.z) & support and barrier.blocks(axis):
+            barrier.add(axis)
+            support |= axis.support
+            yield index
 
 
 def narrow_first(rotations: Sequence[Op], bits: int) -> list[Op]:

@@ -1,0 +1,128 @@
+"""Planning each readout as operator sweeps: one for all its terms, or one for each light cone."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from ..._support.memory import TooLargeError
+from ...program import Program, Readout, Term
+from ...program.slots import ONE
+from ...transfer import sweep as transfer
+from ...transfer.bonds import Weight
+from ...transfer.order import cone_of, schedule, widths
+from .parts import PairTable, Segment, Sweep, Update, UpdateKind
+from .segments import Change, Pruner, Run
+from .values import Numbering, Value, slot
+
+_LEAST_SHARE = 1 / 16  # of a sweep's entries that stay live, as far as a choice of method assumes
+_NARROW = 4  # qubits in hand, at which cones could save little
+_MAX_TAPE = 2**17  # words, beyond which the backward pass runs segments again instead of keeping them all
+_STAGGER = 8  # words between buffers, so that their entries do not share cache sets
+
+
+class Sweeps:
+    """A program's sweeps, with their values entered in a numbering. They may cost `budget` cycles."""
+
+    def __init__(self, program: Program, numbering: Numbering, budget: float) -> None:
+        self._program, self._numbering, self._pruner = program, numbering, Pruner()
+        self.sweeps: list[Sweep] = []
+        self.cost = 0.0
+        self.outputs = [self._output(readout, budget) for readout in program.readouts]
+
+    def tables(self) -> list[PairTable]:
+        return self._pruner.tables
+
+    def _output(self, readout: Readout, budget: float) -> Value:
+        parts = self._parts(readout)
+        if self.cost + _LEAST_SHARE * sum(parts.values()) > budget:
+            raise TooLargeError("a sweep would cost more")
+        results = [self._add(transfer.Sweep(self._program, [part])) for part in parts]
+        return Value(products=[(1.0, [result]) for result in results if result is not None])
+
+    def _parts(self, readout: Readout) -> dict[Readout, float]:
+        """The readout whole or by light cones, with what each part would cost if all entries were live."""
+        whole = widths(schedule(self._program, [readout]))
+        best = {readout: _dense_cost(whole)}
+        if len(readout) == 1 or max(whole, default=0) <= _NARROW:
+            return best
+        parts: dict[Readout, float] = {}
+        for part in _by_cone(self._program, readout):
+            parts[part] = _dense_cost(widths(schedule(self._program, [part])))
+            if sum(parts.values()) >= best[readout]:
+                return best
+        return parts
+
+    def _add(self, sweep: transfer.Sweep) -> Value | None:
+        runs = self._pruner.runs(sweep)
+        if not runs:
+            return None
+        angles: list[Value] = []
+
+        def update(change: Change, first_step: int) -> Update:
+            step, value = sweep.steps[first_step + change.step], Value()
+            if change.kind == UpdateKind.ROTATE:
+                angles.append(value := self._slot(sweep.angles[step.rotation]))
+            elif change.weight >= 0:
+                weight = sweep.constants[step.first_weight + change.weight]
+                self._numbering.weights.append(value := self._slot(weight._replace(constant=1.0)))
+            return Update(change.kind, change.table, value)
+
+        # The first segment is the number 1, and the last is the result.
+        updates = [[], [Update(UpdateKind.CARRY, self._pruner.unit_table(), Value())]]
+        for run, start in zip(runs, accumulate((len(run.steps) for run in runs), initial=0), strict=False):
+            updates[-1] += [update(change, start) for change in run.changes]
+            updates.append([update(change, start) for change in run.carries])
+        sizes = [1, *(run.size for run in runs), 1]
+        stride = max(sizes) + _STAGGER
+        places = list(_tape(sizes, start=2 * stride))
+        segments = [
+            Segment(size, *place, own) for size, place, own in zip(sizes, places, updates, strict=True)
+        ]
+        n_words = max(segment.offset + segment.size for segment in segments)
+        self._numbering.sines += angles
+        self._numbering.measured.append(result := Value())
+        self.sweeps.append(Sweep(segments, stride, n_words, (angles or [result])[0], len(angles), result))
+        self.cost += sum(map(self._cost, runs))
+        return result
+
+    def _slot(self, weight: Weight) -> Value:
+        return slot(
+            {(ONE, ONE): weight.constant} if weight.slot is None else self._program.slots.terms[weight.slot]
+        )
+
+    def _cost(self, run: Run) -> float:
+        tables = [(c.kind, self._pruner.tables[c.table]) for c in run.changes + run.carries]
+        cycles = sum(
+            30 + (3.5 if kind == UpdateKind.ROTATE else 1.5) * len(table.pairs) + 1.5 * len(table.factors)
+            for kind, table in tables
+        )
+        return cycles + 2 * run.size
+
+
+def _dense_cost(in_hand: Sequence[int]) -> float:
+    return sum(30 + 4.0 ** min(width, 100) for width in in_hand)
+
+
+def _by_cone(program: Program, readout: Readout) -> Iterator[Readout]:
+    """The terms in groups, each inside the light cone of its first."""
+    cones = [(frozenset(map(id, cone_of(program, [(term,)]))), term) for term in readout]
+    groups: dict[frozenset[int], list[Term]] = {}
+    for cone, term in sorted(cones, key=lambda pair: -len(pair[0])):
+        groups.setdefault(next((wider for wider in groups if cone <= wider), cone), []).append(term)
+    return map(tuple, groups.values())
+
+
+def _tape(sizes: Sequence[int], start: int) -> Iterator[tuple[int, int]]:
+    """Each segment's offset, and how many before it the backward pass must first run again.
+
+    On a long tape, groups of segments share their memory, and only the last of each is kept.
+    """
+    shared = sum(sizes) if sum(sizes) <= _MAX_TAPE else math.isqrt(sum(sizes) * max(sizes))
+    kept, filled, count = start + shared, 0, 0
+    for size in sizes:
+        if filled + size <= shared:
+            yield start + filled, 0
+            filled, count = filled + size, count + 1
+        else:
+            yield kept, count
+            kept, filled, count = kept + size, 0, 0
