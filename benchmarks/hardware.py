@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 from qiskit import qasm2, qasm3
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.quantum_info import SparsePauliOp, Statevector
-from qiskit_ibm_runtime.fake_provider import FakeBelemV2, FakeFez
+from qiskit.quantum_info import Kraus, SparsePauliOp, Statevector, SuperOp
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import kraus_error
+from qiskit_ibm_runtime.fake_provider import FakeBelemV2, FakeFez, FakeSherbrooke
 
 import cqnn
+from cqnn import measurement
+from cqnn.engines.ibm.backends import noise_on
+from cqnn.engines.ibm.circuits import Transpiled
+from cqnn.engines.ibm.twin import twin
 
 from .timing import seconds, table
 
@@ -44,7 +50,7 @@ def device_errors(models: dict[str, cqnn.Model]) -> Rows:
         errors = []
         for mitigation in ("none", "readout", "zne"):
             engine = cqnn.IBMEngine(FakeBelemV2(), shots=16_384, seed=0, mitigation=mitigation)
-            errors.append(float(np.sqrt(np.mean((model.predict(rows, engine) - model.predict(rows)) ** 2))))
+            errors.append(_rms(model.predict(rows, engine) - model.predict(rows)))
         values, stderr = model.estimate(X, cqnn.IBMEngine(GenericBackendV2(5, noise_info=False), seed=0))
         yield name, *errors, f"{np.mean(np.abs(values - model.predict(X)) < 2 * stderr):.1%}"
 
@@ -67,6 +73,89 @@ def _check(model: cqnn.Model, engine: cqnn.IBMEngine) -> None:
     np.testing.assert_allclose(model.predict(X, engine), model.predict(X), atol=0.1 * model.net.n_qubits)
 
 
+def exact_means(net: cqnn.QNN, params: np.ndarray, rows: np.ndarray, backend: Any) -> np.ndarray:
+    """What the IBM engine's unmitigated shots average to, from Aer's density matrix of its circuit."""
+    transpiled = Transpiled(net.program, backend.target, "none")
+    circuit, names = transpiled.packed(transpiled.amplified[0], [0])
+    is_aer = isinstance(backend, AerSimulator)
+    model = backend.options.noise_model if is_aer else _whole_noise(set(transpiled.layouts[0]), backend)
+    points = net.program.slots.values(params, rows)
+    means = np.tile(measurement.constants(net.program), (len(rows), 1))
+    for mean, slots in zip(means, points, strict=True):
+        for setting, values in zip(transpiled.settings, transpiled.variables(slots), strict=True):
+            chances = _outcomes(circuit.assign_parameters(dict(zip(names, values, strict=True))), model)
+            bits = np.indices(chances.shape)[np.searchsorted(transpiled.measured, setting.qubits)]
+            worths = np.array([level[bit] for level, bit in zip(setting.levels(slots), bits, strict=True)])
+            for readout, coefficient, factors in setting.products:
+                mean[readout] += coefficient * np.sum(chances * worths[list(factors)].prod(axis=0))
+    return (np.abs(means) if net.program.absolute else means).reshape(len(rows), *net.output_shape)
+
+
+def _whole_noise(places: set[int], backend: Any) -> Any:
+    """Each error as one Kraus map, since Aer drops a mixture's terms under 1e-10 and so loses trace."""
+    model = noise_on(places, backend.target)
+    for errors in model._local_quantum_errors.values():
+        for place, error in errors.items():
+            terms = zip(error.probabilities, error.circuits, strict=True)
+            errors[place] = kraus_error([p**0.5 * k for p, term in terms for k in Kraus(SuperOp(term)).data])
+    return model
+
+
+def _outcomes(circuit: Any, model: Any) -> np.ndarray:
+    """The chance of each outcome, with an axis for each bit. The errors of measuring are applied by hand."""
+    measurements = sorted(
+        circuit.get_instructions("measure"), key=lambda m: circuit.find_bit(m.clbits[0]).index
+    )
+    places = [circuit.find_bit(item.qubits[0]).index for item in measurements]
+    circuit = circuit.remove_final_measurements(inplace=False)
+    circuit.save_density_matrix(places)
+    simulator = AerSimulator(method="density_matrix", noise_model=model, fusion_enable=False)
+    simulator.set_max_qubits(circuit.num_qubits)
+    state, misreadings = simulator.run(circuit, shots=1).result().data()["density_matrix"], []
+    for bit, place in enumerate(places):
+        general = model._default_quantum_errors.get("measure")
+        if error := model._local_quantum_errors.get("measure", {}).get((place,), general):
+            state = state.evolve(error.to_quantumchannel(), [bit])
+        if misreading := model._local_readout_errors.get((place,), model._default_readout_error):
+            misreadings.append((bit, misreading.probabilities))
+    chances = state.data.diagonal().real.reshape((2,) * len(places)).T
+    for bit, matrix in misreadings:
+        chances = np.moveaxis(np.tensordot(chances, matrix, (bit, 0)), -1, bit)
+    return chances
+
+
+def twin_errors() -> Rows:
+    net, rows = cqnn.QNN(2, 3, 1, readout=["z_sum", "x_sum", "y_product"]), X[::10, None]
+    params = net.random_params(0)
+    for fake, gate in [(FakeBelemV2(), "cx"), (FakeSherbrooke(), "ecr"), (FakeFez(), "cz")]:
+        expected = cqnn.QNN.from_program(twin(net.program, fake)).predict(params, rows)
+        values, stderr = net.estimate(params, rows, _unmitigated(fake, 0))
+        yield (
+            f"{type(fake).__name__} ({gate})",
+            f"{np.abs(expected - exact_means(net, params, rows, fake)).max():.0e}",
+            *(_rms((values - outputs) / stderr) for outputs in (expected, net.predict(params, rows))),
+        )
+
+
+def training_errors(seed: int, points: int = 50, restarts: int = 10) -> tuple[float, float]:
+    """A1(2,3)'s error on FakeBelemV2 between the training points, fitted plainly and through the twin."""
+    net, fake = cqnn.QNN(2, 3, 1), FakeBelemV2()
+    grid = np.linspace(0, 1, 2 * points - 1)
+    target, errors = 1.8 * np.sin(5 * grid), []
+    for trainee in (net, cqnn.QNN.from_program(twin(net.program, fake))):
+        params = cqnn.fit(trainee, grid[::2], target[::2], restarts=restarts, seed=seed).params
+        errors.append(_rms(net.predict(params, grid[1::2], _unmitigated(fake, seed)) - target[1::2]))
+    return errors[0], errors[1]
+
+
+def _unmitigated(backend: Any, seed: int) -> cqnn.IBMEngine:
+    return cqnn.IBMEngine(backend, shots=16_384, seed=seed, mitigation="none", copies=1)
+
+
+def _rms(errors: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(errors**2)))
+
+
 def main() -> None:
     table(
         "Qiskit's simulation against predict",
@@ -83,6 +172,17 @@ def main() -> None:
         "400 points on FakeFez",
         ["network", "copies", "executions (QPU time)", "one copy at a time", "saving", "seconds to simulate"],
         packing(models),
+    )
+    table(
+        "The twin of A1(2,3) with three readouts, 40 points of 16,384 shots",
+        ["fake", "from Aer's density matrix", "RMS from the shots, in standard errors", "without the twin"],
+        twin_errors(),
+    )
+    errors = [training_errors(seed) for seed in range(5)]
+    table(
+        "Unmitigated RMS error of A1(2,3) on FakeBelemV2, fitted to 1.8·sin(5x)",
+        ["seed", "trained without noise", "trained through the twin", "ratio"],
+        ((seed, plain, noisy, plain / noisy) for seed, (plain, noisy) in enumerate(errors)),
     )
 
 

@@ -133,11 +133,7 @@ class Simulation(Runner):
     """qiskit-ibm-runtime's local mode. A job runs when it is collected, and does not outlive the process."""
 
     def __init__(self, backend: BackendV2) -> None:
-        aer = extra_module("qiskit_aer", "ibm")
-        # Simulating another provider's device would pass for a run on it.
-        foreign = backend.provider is not None and not isinstance(backend, aer.AerSimulator)
-        if foreign or backend.target.num_qubits is None:
-            raise TypeError(f"backend must be an IBM device, a fake one or an AerSimulator; got {backend!r}")
+        check_simulable(backend)
         self.backend = backend
         self._waiting: dict[str, tuple[Job, int]] = {}
 
@@ -184,6 +180,14 @@ class Simulation(Runner):
         limit = _ENTANGLED_QUBITS if entangled else _UNENTANGLED_QUBITS
         method = "automatic" if len(qubits) <= limit else "matrix_product_state"
         return AerSimulator(method=method, noise_model=noise_on(qubits, self.backend.target))
+
+
+def check_simulable(backend: BackendV2) -> None:
+    """Simulating another provider's device would pass for a run on it."""
+    known = runtime.IBMBackend | extra_module("qiskit_aer", "ibm").AerSimulator
+    foreign = not isinstance(backend, known) and backend.provider is not None
+    if foreign or backend.target.num_qubits is None:
+        raise TypeError(f"backend must be an IBM device, a fake one or an AerSimulator; got {backend!r}")
 
 
 def noise_on(qubits: set[int], target: Target) -> Any:

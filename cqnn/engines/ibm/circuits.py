@@ -20,6 +20,7 @@ from .placement import Qubits, placements
 
 MITIGATIONS = ("none", "readout", "zne")
 _IDLE_ANGLE = "idle"
+_TURN = write(3, [0], turn_instructions(0, ("t0", "t1")), inputs={"t0": "", "t1": ""})
 
 _parsed = lru_cache(maxsize=8)(qasm3.loads)  # Parsing takes far longer than transpiling.
 
@@ -36,15 +37,21 @@ class Transpiled:
         self.settings = measurement.settings(program)
         factors = {factor for setting in self.settings for factor in setting.factors}
         self.measured = sorted({factor.qubit for factor in factors})
-        self._turned = sorted({factor.qubit for factor in factors if factor != Pauli(factor.qubit, "Z")})
-        self._names = numbered("a", program.slots.n_slots + 2 * len(self._turned))
+        self.turned = sorted({factor.qubit for factor in factors if factor != Pauli(factor.qubit, "Z")})
+        self.names = numbered("a", program.slots.n_slots + 2 * len(self.turned))
+        """The variable for each slot, then two for each turned qubit."""
 
         manager = generate_preset_pass_manager(optimization_level=2, target=target, seed_transpiler=0)
         try:
             circuit, layout = _compact(manager.run(_parsed(self._text(program))))
+            turn = _compact(manager.run(_parsed(_TURN)))[0] if self.turned else QuantumCircuit(1)
         except QiskitError as error:
             raise ValueError(f"backend cannot run this network: {error.message}") from None
-        circuit = _with_parameter(circuit)
+        self.body = _with_parameter(circuit)
+        """The network's gates and the measurements, without the turns."""
+        self.turn = turn
+        """What each turned qubit gets just before it is measured, with the angles of `Setting.turns` open."""
+        circuit = self._with_turns()
         self.layouts = placements(circuit, layout, target)
         """The device's qubits for each possible copy, best first."""
         self.amplified = [circuit]
@@ -61,16 +68,24 @@ class Transpiled:
         table = program.slots
         constants = table.affine(np.zeros(program.n_params))[0].tolist()
         varies = table.has_params | table.has_inputs
-        angles: list[Angle] = [self._names[s] if varies[s] else constants[s] for s in range(table.n_slots)]
+        angles: list[Angle] = [self.names[s] if varies[s] else constants[s] for s in range(table.n_slots)]
         body = light_cone(list(program_instructions(program, angles)), self.measured)
-        turns = np.reshape(self._names[table.n_slots :], (-1, 2)).tolist()
-        body += [
-            instruction
-            for pair in zip(self._turned, turns, strict=True)
-            for instruction in turn_instructions(*pair)
-        ]
+        if self.turned:  # The turns come later, so a gate that a measurement along z would not see must stay.
+            body.append(Instruction("barrier", tuple(self.turned)))
         inputs = {instruction.angle: "" for instruction in body if isinstance(instruction.angle, str)}
         return write(3, range(program.n_qubits), body, inputs=inputs, measured=self.measured)
+
+    def _with_turns(self) -> QuantumCircuit:
+        """Turns are added after routing, so that no swap follows one and settings share all other noise."""
+        variables = [Parameter(name) for name in self.names[len(self.names) - 2 * len(self.turned) :]]
+        angles = {qubit: variables[2 * index : 2 * index + 2] for index, qubit in enumerate(self.turned)}
+        circuit = self.body.copy_empty_like()
+        for item in self.body.data:
+            for bit in item.clbits:
+                if (qubit := self.measured[circuit.find_bit(bit).index]) in angles:
+                    circuit.compose(self.turn.assign_parameters(angles[qubit]), item.qubits, inplace=True)
+            circuit.append(item)
+        return circuit
 
     def variables(self, slots: Array) -> Array:
         """For slots (..., S), the values of the circuit's parameters in each setting, (..., settings, P)."""
@@ -79,9 +94,9 @@ class Transpiled:
         for index, setting in enumerate(self.settings):
             turns[..., index, setting.qubits, :] = setting.turns(slots)
         angles = np.broadcast_to(slots[..., None, :], (*shape, slots.shape[-1]))
-        turned = turns[..., self._turned, :].reshape(*shape, -1)
+        turned = turns[..., self.turned, :].reshape(*shape, -1)
         values = np.concatenate([angles, turned, np.zeros((*shape, 1))], axis=-1)
-        column = {name: index for index, name in enumerate([*self._names, _IDLE_ANGLE])}
+        column = {name: index for index, name in enumerate([*self.names, _IDLE_ANGLE])}
         return values[..., [column[parameter.name] for parameter in self.amplified[0].parameters]]
 
     def packed(self, circuit: QuantumCircuit, copies: Iterable[int]) -> tuple[QuantumCircuit, list[str]]:
@@ -102,10 +117,11 @@ def register_name(copy: int) -> str:
 
 def _compact(wide: QuantumCircuit) -> tuple[QuantumCircuit, Qubits]:
     """A transpiled circuit on only the qubits that it uses, and those qubits' places on the device."""
-    used = sorted({wide.find_bit(qubit).index for item in wide.data for qubit in item.qubits})
+    items = [item for item in wide.data if item.name != "barrier"]
+    used = sorted({wide.find_bit(qubit).index for item in items for qubit in item.qubits})
     index_of = {wide.qubits[place]: index for index, place in enumerate(used)}
     compact = QuantumCircuit(len(used), wide.num_clbits)
-    for item in wide.data:
+    for item in items:
         bits = [wide.find_bit(bit).index for bit in item.clbits]
         compact.append(item.operation, [index_of[qubit] for qubit in item.qubits], bits)
     return compact, used

@@ -1,0 +1,192 @@
+"""A device's twin: a noisy program whose outputs are the means of the device's unmitigated shots."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import cirq
+import numpy as np
+from qiskit.circuit import Instruction
+from qiskit.quantum_info import SuperOp
+
+from ..._support.validation import Array
+from ...measurement import Setting
+from ...program import Direction, Pauli, Program, Readout, Rotation, Term
+from ...program.slots import ONE, SlotTable, Terms
+from . import backends
+from .circuits import Transpiled
+from .noise import ROUNDING, DeviceNoise, Fuser
+
+_ROTATIONS = {"rx": "X", "ry": "Y", "rz": "Z", "rxx": "XX", "ryy": "YY", "rzz": "ZZ", "rzx": "ZX"}
+_CONSTANT: Terms = {(ONE, ONE): 1.0}
+# A reading is a sinusoid in each angle of its turn, so three latitudes by three longitudes settle it.
+_PROBES = np.array(
+    [
+        [np.sin(polar) * np.cos(azimuth), np.sin(polar) * np.sin(azimuth), np.cos(polar)]
+        for polar, azimuth in product((0.5, 1.5, 2.5), (0, 2, 4))
+    ]
+)
+
+
+def twin(program: Program, backend: Any) -> Program:
+    """What `IBMEngine(backend, mitigation="none", copies=1)` measures, in the limit of many shots.
+
+    It has the same parameters, groups, inputs and outputs. Each measured qubit keeps its name, and qubits
+    that routing adds are named after their place on the device.
+    """
+    if program.is_noisy:
+        raise ValueError("a device's twin needs a network without noise; got one that has channels")
+    device = backends.resolve(backend)
+    backends.check_simulable(device)
+    if not program.factors:
+        return program
+    transpiled = Transpiled(program, device.target, "none")
+    builder = _Builder(program, transpiled, DeviceNoise(device, transpiled.layouts[0]))
+    return _with_groups_of(program, builder.program())
+
+
+class _Builder:
+    """Follows the transpiled circuit. Each turn, with all its errors, becomes part of a readout's factor."""
+
+    def __init__(self, plain: Program, transpiled: Transpiled, noise: DeviceNoise) -> None:
+        self.plain, self.transpiled, self.noise = plain, transpiled, noise
+        self.places, body = transpiled.layouts[0], transpiled.body
+        self.wire_of = {
+            transpiled.measured[body.find_bit(item.clbits[0]).index]: body.find_bit(item.qubits[0]).index
+            for item in body.get_instructions("measure")
+        }
+        """Where each measured qubit ends up in the transpiled circuit."""
+        names = self._wire_names()
+        self.qubits = tuple(sorted({*plain.qubits, *names}))
+        self.index_of = [*map(self.qubits.index, names)]
+        self.variables = dict(zip(transpiled.names, plain.slots.terms, strict=False))
+        self.slots: list[Terms] = []
+        self.gates = Fuser()
+
+    def _wire_names(self) -> list[cirq.Qid]:
+        names = {wire: self.plain.qubits[qubit] for qubit, wire in self.wire_of.items()}
+        unread = (name for qubit, name in enumerate(self.plain.qubits) if qubit not in self.wire_of)
+        return [
+            names[wire] if wire in names else next(unread, cirq.NamedQubit(f"device qubit {place}"))
+            for wire, place in enumerate(self.places)
+        ]
+
+    def program(self) -> Program:
+        plain, body = self.plain, self.transpiled.body
+        for item in body.data:
+            if item.name != "measure":
+                wires = [body.find_bit(qubit).index for qubit in item.qubits]
+                qubits = tuple(self.index_of[wire] for wire in wires)
+                self._add_gate(item.operation, qubits)
+                self.gates.apply(qubits, self.noise.error(item.name, tuple(self.places[w] for w in wires)))
+        weights = {factor: self._weights(factor) for factor in set(plain.factors)}
+        readouts = tuple(self._readout(readout, weights) for readout in plain.readouts)
+        return Program(
+            qubits=self.qubits,
+            moments=self.gates.moments(),
+            readouts=readouts,
+            slots=SlotTable.from_terms(self.slots, plain.n_inputs, plain.slots.nonlinear),
+            param_names=plain.param_names,
+            input_names=plain.input_names,
+            absolute=plain.absolute,
+            readout_axis=plain.readout_axis,
+        )
+
+    def _add_gate(self, gate: Instruction, qubits: tuple[int, ...]) -> None:
+        if not gate.is_parameterized():
+            self.gates.apply(qubits, SuperOp(gate))
+        elif gate.name in _ROTATIONS:
+            self._add_rotation(qubits, _ROTATIONS[gate.name], gate.params[0])
+        elif gate.name == "u":  # Qiskit defines all other gates by way of this one.
+            theta, phi, lam = gate.params
+            for letter, angle in (("Z", lam), ("Y", theta), ("Z", phi)):
+                self._add_rotation(qubits, letter, angle)
+        else:
+            for item in (parts := gate.definition).data:
+                self._add_gate(item.operation, tuple(qubits[parts.find_bit(q).index] for q in item.qubits))
+
+    def _add_rotation(self, qubits: tuple[int, ...], paulis: str, angle: Any) -> None:
+        """One rotation for each variable of a merged angle, so that parameters keep their roles."""
+        variables = sorted(getattr(angle, "parameters", ()), key=str)
+        offset = float(angle.bind(dict.fromkeys(variables, 0)) if variables else angle)
+        string = cirq.unitary(cirq.DensePauliString(paulis[::-1]))
+        fixed = np.cos(offset / 2) * np.eye(len(string)) - 1j * np.sin(offset / 2) * string
+        self.gates.apply(qubits, SuperOp(np.kron(fixed.conj(), fixed)))
+        for variable in variables:
+            if terms := self.variables.get(variable.name):
+                self.gates.rotate(Rotation(qubits, paulis, len(self.slots)))
+                self.slots.append(_combination([float(angle.gradient(variable))], [terms]))
+
+    def _readout(self, readout: Readout, weights: dict[Pauli | Direction, list[Terms]]) -> Readout:
+        terms = []
+        for coefficient, factors in readout:
+            directions = []
+            for factor in factors:
+                directions.append(Direction(self.index_of[self.wire_of[factor.qubit]], len(self.slots)))
+                self.slots += weights[factor]
+            terms.append(Term(coefficient, tuple(directions)))
+        return tuple(terms)
+
+    def _weights(self, factor: Pauli | Direction) -> list[Terms]:
+        """The weights of I, X, Y and Z in what the device reports for a factor, u0 + |u|·(mean of ±1)."""
+        middle, *axis = (
+            [self.plain.slots.terms[slot] for slot in factor.slots]
+            if isinstance(factor, Direction)
+            else [_CONSTANT if letter == factor.letter else {} for letter in "IXYZ"]
+        )
+        if all(terms.keys() <= _CONSTANT.keys() for terms in axis):
+            fixed = np.array([terms.get((ONE, ONE), 0.0) for terms in axis])
+            axis, shares = [_CONSTANT], np.linalg.norm(fixed) * self._reading(factor.qubit, fixed)[:, None]
+        else:
+            shares = self._linear_reading(factor.qubit)
+        return [
+            _combination([own, *row], [middle, *axis]) for own, row in zip([1, 0, 0, 0], shares, strict=True)
+        ]
+
+    def _linear_reading(self, qubit: int) -> Array:
+        """The matrix (4, 3) that takes any axis to its reading."""
+        matrix = np.column_stack([self._reading(qubit, axis) for axis in np.eye(3)])
+        bias = np.abs([self._reading(qubit, axis) - matrix @ axis for axis in _PROBES]).max()
+        if bias > 100 * ROUNDING:
+            raise ValueError(
+                f"a device's twin cannot train a general readout's axis u on {self.plain.qubits[qubit]}: "
+                "relaxation or uneven readout errors there add a term in |u|, which is not linear in the "
+                "parameters. Fix the readout first, with net.bind(net.groups['readout'], params), or use one "
+                "of Pauli terms such as 'z_sum'"
+            )
+        return matrix
+
+    def _reading(self, qubit: int, axis: Array) -> Array:
+        turn = self.transpiled.turn
+        if qubit in self.transpiled.turned:
+            angles = Setting((Direction(qubit, 0),), ()).turns(np.append(0, axis))[0]
+            turn = turn.assign_parameters(angles)
+        else:
+            turn = turn.copy_empty_like()
+        return self.noise.reading(turn, self.places[self.wire_of[qubit]])
+
+
+def _combination(shares: Iterable[float], slots: Iterable[Terms]) -> Terms:
+    total: dict[tuple[int, int], float] = {}
+    for share, terms in zip(shares, slots, strict=True):
+        for key, coefficient in terms.items():
+            total[key] = total.get(key, 0.0) + share * coefficient
+    return total
+
+
+def _with_groups_of(plain: Program, noisy: Program) -> Program:
+    """Give back the roles that transpiling took, by dropping a gate or writing it with one-qubit rotations.
+
+    Each such angle is repeated in a rotation about z at the very start, where it is only a global phase.
+    """
+    lost = np.flatnonzero(np.any([plain.groups[role] != mask for role, mask in noisy.groups.items()], axis=0))
+    angles = set(plain.slots.slot[np.isin(plain.slots.param, lost)].tolist())
+    phases, slots = [], list(noisy.slots.terms)
+    for rotation in plain.rotations:
+        if rotation.slot in angles:
+            qubits = tuple(noisy.qubits.index(plain.qubits[qubit]) for qubit in rotation.qubits[:2])
+            phases.append((Rotation(qubits, "Z" * len(qubits), len(slots)),))
+            slots.append(plain.slots.terms[rotation.slot])
+    table = SlotTable.from_terms(slots, plain.n_inputs, plain.slots.nonlinear)
+    return replace(noisy, moments=(*phases, *noisy.moments), slots=table)
