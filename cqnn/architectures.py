@@ -1,7 +1,7 @@
 """The paper's layered networks, and variations on them, as Cirq circuits."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -107,7 +107,17 @@ def layered_program(
             coupling_params += renaming.values()
             moments += cirq.resolve_parameters(coupling, renaming, recursive=False) if renaming else coupling
     circuit = cirq.Circuit.from_moments(*moments)
-    return compile_circuit(circuit, readout, inputs, params, absolute=absolute, last_params=coupling_params)
+    program = compile_circuit(
+        circuit,
+        readout,
+        inputs,
+        params,
+        absolute=absolute,
+        last_params=coupling_params,
+        keep_source=callable(entangler),
+    )
+    # The gates give tidier angles than the unevaluated ones above.
+    return replace(program, source=None) if program.source and program.is_as_written else program
 
 
 def _rotations(

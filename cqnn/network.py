@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import cirq
 import numpy as np
-import sympy
 from numpy.typing import ArrayLike, NDArray
 
 from ._support import validation as check
@@ -14,6 +13,7 @@ from ._support.inputs import Inputs
 from ._support.validation import Array
 from .architectures import FREQUENCIES, Architecture, Entangler, fixed_frequencies, layered_program
 from .compiler import Symbols, compile_circuit
+from .compiler.noise import noise_model, with_noise
 from .compiler.readouts import Observables
 from .engines import Engine, EngineLike, Estimate, resolve
 from .program import Program
@@ -161,19 +161,38 @@ class QNN:
             self.program.bind(fixed, given[fixed] if given.shape == fixed.shape else given)
         )
 
+    def with_noise(self, noise: Any) -> Self:
+        """This network under noise, with exact values and derivatives.
+
+        Parameters
+        ----------
+        noise
+            A `cirq.NoiseModel` or a one-qubit channel, which goes on the circuit as in Cirq's simulators. Or
+            a Qiskit backend or a fake's name, for that device's twin.
+
+        Returns
+        -------
+        QNN
+            A network with the same parameters, inputs and outputs.
+
+        Examples
+        --------
+        >>> import cirq, cqnn
+        >>> net = cqnn.QNN(n_layers=1, n_qubits=1)
+        >>> net.with_noise(cirq.bit_flip(0.1)).predict([0, 0, 0], [0.0]).round(6)
+        array([0.64])
+        """
+        if isinstance(noise, str) or hasattr(noise, "target"):
+            from .engines.ibm.twin import twin  # Qiskit is optional, and slow to import
+
+            return self.from_program(twin(self.program, noise))
+        return self.from_program(with_noise(self.program, noise_model(noise)))
+
     def circuit(self, params: ArrayLike | None = None, x: ArrayLike | None = None) -> cirq.Circuit:
         """The Cirq circuit, with symbols for whichever of `params` and the input row `x` is left out."""
-        table = self.program.slots
         theta = None if params is None else check.shaped_array("params", params, (self.n_params,))
         row = None if x is None else self.inputs.row(x)
-        if theta is not None and row is not None:
-            return self.program.circuit(table.values(theta, row[None])[0].tolist())
-        return self.program.circuit(
-            table.expressions(
-                [*map(sympy.Symbol, self.param_names)] if theta is None else theta.tolist(),
-                [*map(sympy.Symbol, self.input_names)] if row is None else row.tolist(),
-            )
-        )
+        return self.program.on_every_qubit(self.program.source_circuit(theta, row))
 
     def observable(self, params: ArrayLike | None = None) -> cirq.PauliSum | list[cirq.PauliSum]:
         """The readout as a `cirq.PauliSum`, or a list of them. Only a trainable readout needs `params`."""

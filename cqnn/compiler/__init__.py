@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 from numbers import Integral
@@ -13,10 +14,25 @@ import sympy
 from numpy.typing import NDArray
 
 from .._support.validation import flag
-from ..program import MAX_MATRIX_QUBITS, MAX_QUBITS, Fixed, Gate, Program, Rotation, check_size
+from ..program import (
+    MAX_MATRIX_QUBITS,
+    MAX_QUBITS,
+    Channel,
+    Direction,
+    Fixed,
+    Gate,
+    Pauli,
+    Program,
+    Rotation,
+    Term,
+    check_size,
+)
+from ..program.pauli import Matrix
 from ..program.slots import ONE, SlotTable, Terms
+from ..program.source import Source
 from . import readouts
 from .angles import AngleReader
+from .channels import DEPHASING, kraus_operators, without_final_measurements
 from .decomposition import SOUND, Decomposer
 from .gate_forms import Form, is_written_as_rotation, rotation_forms
 
@@ -35,6 +51,7 @@ def compile_circuit(
     *,
     absolute: bool = False,
     last_params: Symbols = (),
+    keep_source: bool = True,
 ) -> Program:
     """Compile a circuit. Its parameters are `params`, then the readouts' weights, then `last_params`."""
     if not isinstance(circuit, cirq.AbstractCircuit):
@@ -57,7 +74,8 @@ def compile_circuit(
             )
 
     lowering = _Lowering(qubits, AngleReader(param_names, input_names))
-    moments = tuple(lowering.moment(moment, index) for index, moment in enumerate(circuit))
+    written = without_final_measurements(circuit)
+    moments = tuple(lowering.moment(moment, index) for index, moment in written.items())
     weights: list[Terms] = [{(len(first_names) + index, ONE): 1.0} for index in range(len(weight_names))]
     return Program(
         qubits=qubits,
@@ -68,6 +86,33 @@ def compile_circuit(
         input_names=input_names,
         absolute=flag("absolute", absolute),
         readout_axis=isinstance(observable, list | tuple),
+        source=Source(cirq.FrozenCircuit(written.values(), tags=circuit.tags)) if keep_source else None,
+    )
+
+
+def recompiled(program: Program, circuit: cirq.AbstractCircuit) -> Program:
+    """The program with another circuit on its qubits and symbols, and the same readouts."""
+    check_size(sum(map(len, circuit)))
+    if strays := circuit.all_qubits() - set(program.qubits):
+        raise ValueError(f"noise must act on the network's own qubits; got {min(strays)!r}")
+    lowering = _Lowering(program.qubits, AngleReader(program.param_names, program.input_names))
+    moments = tuple(lowering.moment(moment, index) for index, moment in enumerate(circuit))
+    slots = lowering.angles
+
+    def moved(factor: Pauli | Direction) -> Pauli | Direction:
+        if isinstance(factor, Pauli):
+            return factor
+        slots.extend(program.slots.terms[slot] for slot in factor.slots)
+        return Direction(factor.qubit, len(slots) - len(factor.slots))
+
+    return replace(
+        program,
+        moments=moments,
+        readouts=tuple(
+            tuple(Term(c, tuple(map(moved, fs))) for c, fs in terms) for terms in program.readouts
+        ),
+        slots=SlotTable.from_terms(slots, program.n_inputs, lowering.reader.nonlinear),
+        source=Source(circuit.freeze()),
     )
 
 
@@ -82,7 +127,7 @@ def _names(argument: str, symbols: Symbols) -> tuple[str, ...]:
 
 
 class _Lowering:
-    """Turns operations into rotations and fixed gates, and collects the rotations' angles."""
+    """Turns operations into rotations, fixed gates and channels, and collects the rotations' angles."""
 
     def __init__(self, qubits: Sequence[cirq.Qid], reader: AngleReader) -> None:
         self.index_of = {qubit: index for index, qubit in enumerate(qubits)}
@@ -90,6 +135,7 @@ class _Lowering:
         self.angles: list[Terms] = []
         self._decomposer = Decomposer()
         self._n_gates = 0
+        self._channels: dict[int, tuple[cirq.Gate, Matrix]] = {}
 
     def moment(self, moment: cirq.Moment, index: int) -> tuple[Gate, ...]:
         gates: list[Gate] = []
@@ -107,6 +153,10 @@ class _Lowering:
         qubits, gate = tuple(self.index_of[qubit] for qubit in operation.qubits), operation.gate
         if gate is None:
             yield from self._decomposed(qubits, operation)
+        elif isinstance(gate, cirq.MeasurementGate):
+            yield from (Channel((qubit,), DEPHASING) for qubit in qubits)
+        elif (kraus := self._kraus(gate)) is not None:
+            yield Channel(qubits, kraus)
         elif qubits:  # a gate on no qubits is a global phase
             fixed = not is_written_as_rotation(gate) and _is_fixed(gate)
             if fixed and len(qubits) <= _DECOMPOSE_ABOVE_QUBITS:
@@ -118,8 +168,18 @@ class _Lowering:
             else:
                 yield from self._decomposed(qubits, operation)
 
+    def _kraus(self, gate: cirq.Gate) -> Matrix | None:
+        """A noise model puts one gate on many qubits, which is then read once."""
+        if id(gate) not in self._channels:
+            if (kraus := kraus_operators(gate)) is None:
+                return None
+            self._channels[id(gate)] = gate, kraus  # holding the gate keeps its id from being reused
+        return self._channels[id(gate)][1]
+
     def _decomposed(self, qubits: tuple[int, ...], operation: cirq.Operation) -> Iterator[Gate]:
         inner = getattr(operation, "sub_operation", operation).untagged
+        if operation.classical_controls or getattr(inner, "repeat_until", None):
+            raise ValueError("it must not be classically controlled, as nothing may read a measurement")
         if isinstance(inner, cirq.CircuitOperation) and isinstance(inner.repetitions, Integral):
             check_size(abs(int(inner.repetitions)) * max(1, sum(map(len, inner.circuit))))
         if (parts := self._decomposer.parts(operation)) is not None:
@@ -127,9 +187,8 @@ class _Lowering:
         elif _is_fixed(operation):
             yield _as_matrix(qubits, operation)
         else:
-            raise ValueError(
-                f"{operation.gate or operation} is not a rotation or a fixed unitary, nor made of them"
-            )
+            name = operation.gate or operation
+            raise ValueError(f"{name} is not a rotation or a fixed unitary or channel, nor made of them")
 
     def _rotations(self, qubits: tuple[int, ...], form: Form) -> Iterator[Rotation]:
         shares = {paulis: share for paulis, share in form.shares.items() if share and paulis.strip("I")}

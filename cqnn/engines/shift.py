@@ -79,21 +79,21 @@ class ForwardEngine(Engine):
         return np.mean(residuals**2, axis=(1, 2)), np.einsum("rkm,rkmp->rp", 2 * residuals / y.size, jacobian)
 
     def jacobian(self, program: Program, params: Array, X: Array) -> tuple[Array, Array]:
-        values, d_params, _ = self._derivatives(program, params, X, program.slots.has_params)
+        values, d_params, _ = self._derivatives(program, params, X, of_params=True, of_inputs=False)
         return values, d_params
 
     def input_gradient(self, program: Program, params: Array, X: Array) -> Array:
-        return self._derivatives(program, params, X, program.slots.has_inputs)[2]
+        return self._derivatives(program, params, X, of_params=False, of_inputs=True)[2]
 
     def vjp(self, program: Program, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
-        moving = program.slots.has_params | program.slots.has_inputs
-        _, d_params, d_inputs = self._derivatives(program, params, X, moving)
+        _, d_params, d_inputs = self._derivatives(program, params, X, of_params=True, of_inputs=True)
         return np.einsum("rkm,rkmp->rp", cotangent, d_params), np.einsum("rkm,rkmn->rkn", cotangent, d_inputs)
 
     def _derivatives(
-        self, program: Program, params: Array, X: Array, moving: NDArray[np.bool_]
+        self, program: Program, params: Array, X: Array, *, of_params: bool, of_inputs: bool
     ) -> tuple[Array, Array, Array]:
-        """Outputs, with their derivatives in the parameters and the inputs through the `moving` slots."""
+        """Outputs, with their derivatives in the parameters and the inputs where those are asked for."""
+        moving = (program.slots.has_params & of_params) | (program.slots.has_inputs & of_inputs)
         table, results = program.slots, self._run(program, params, X, moving).values
         values, above, below = results[:, :, 0], *np.split(results[:, :, 1:], 2, axis=2)
         d_slots = np.zeros((*values.shape, table.n_slots))

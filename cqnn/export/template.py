@@ -27,6 +27,7 @@ class Template:
     """
 
     def __init__(self, program: Program, params: Array, offset: Array, scale: Array) -> None:
+        program.require_noiseless("QASM")
         self.program, self.offset, self.scale = program, offset, scale
         self.intercepts, self.slopes = sparse_affine(program.slots, params)
         finite_array("the angles from params", np.concatenate([self.intercepts, self.slopes.data]))

@@ -14,7 +14,7 @@ from .._support.inputs import Inputs
 from .._support.memory import TooLargeError
 from .._support.validation import Array
 from ..model import Model, as_model
-from ..program import Fixed, Gate, Program, Rotation
+from ..program import Channel, Fixed, Gate, Program, Rotation
 from ..program.pauli import pauli_matrix
 from ..transfer.matrices import Complex, Indices
 from .arguments import pattern_signs
@@ -85,6 +85,7 @@ def unitary_expansion(
     """The 2^(LQ) terms of the circuit's unitary, or those of one layer, counted from 0 (Eqs. 12 and 24)."""
     model = as_model(source, params)
     program = model.net.program
+    program.require_noiseless("a unitary expansion or a layer's superoperator")
     check_series(replace(program, absolute=False))
     if layer is None:
         return _expansion(model, program.gates)
@@ -132,6 +133,7 @@ def _expansion(model: Model, gates: Sequence[Gate]) -> UnitaryExpansion:
 
     terms = np.eye(2**n_qubits, dtype=complex).reshape(1, *[2] * n_qubits, -1)
     for gate in gates:
+        assert not isinstance(gate, Channel)
         match gate:
             case Fixed():
                 terms = _apply(gate.matrix, gate.qubits, terms)

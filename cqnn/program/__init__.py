@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from math import prod
 from typing import Any, Self
 
 import cirq
 import numpy as np
+import sympy
 from numpy.typing import NDArray
 
 from .._support.validation import Array, is_ascending, require
@@ -15,18 +17,20 @@ from .gates import Channel as Channel
 from .gates import Fixed as Fixed
 from .gates import Gate as Gate
 from .gates import Rotation as Rotation
-from .gates import cirq_gate, fits_its_qubits
+from .gates import cirq_gate, fits_its_qubits, gives_back
 from .readouts import Direction as Direction
 from .readouts import Pauli as Pauli
 from .readouts import Readout as Readout
 from .readouts import Term as Term
 from .readouts import check_readout
 from .slots import ONE, SlotTable
+from .source import Source, resolved
 
 MAX_QUBITS = 10_000
 MAX_GATES = 1_000_000
 MAX_ANGLE_TERMS = 10_000_000
 MAX_MATRIX_QUBITS = 8
+MAX_CHANNEL_QUBITS = 4
 MAX_PAULI_TERMS = 4**8
 
 
@@ -48,6 +52,8 @@ class Program:
     """Whether the outputs are |⟨M⟩| instead of ⟨M⟩."""
     readout_axis: bool = False
     """Whether the user gave a list of readouts, so that outputs have a last axis for them."""
+    source: Source | None = None
+    """The circuit as its user wrote it. Without one, the gates above are that circuit."""
 
     def __post_init__(self) -> None:
         """Check all that engines take on trust."""
@@ -98,6 +104,21 @@ class Program:
         return any(isinstance(gate, Channel) for gate in self.gates)
 
     @cached_property
+    def is_as_written(self) -> bool:
+        """Whether the gates are the source's own, one for one, so that the source adds nothing."""
+        if self.source is None:
+            return True
+
+        def is_same(operation: cirq.Operation, gate: Gate) -> bool:
+            placed = operation.qubits == tuple(self.qubits[qubit] for qubit in gate.qubits)
+            return placed and not operation.tags and gives_back(gate, operation.gate)
+
+        return not self.source.circuit.tags and all(
+            not moment.tags and len(moment) == len(gates) and all(map(is_same, moment, gates))
+            for moment, gates in zip(self.source.circuit, self.moments, strict=True)
+        )
+
+    @cached_property
     def factors(self) -> tuple[Pauli | Direction, ...]:
         """The factors of every term of every readout."""
         return tuple(factor for readout in self.readouts for term in readout for factor in term.factors)
@@ -124,19 +145,58 @@ class Program:
     def bind(self, mask: NDArray[np.bool_], values: Array) -> Self:
         """Fix the masked parameters at `values` (one each)."""
         names = tuple(name for name, fixed in zip(self.param_names, mask, strict=True) if not fixed)
-        return replace(self, slots=self.slots.bind(mask, values), param_names=names)
+        if (source := self.source) is not None:
+            numbers = np.broadcast_to(values, mask.sum()).tolist()
+            bound = dict(zip(compress(self.param_names, mask), numbers, strict=True))
+            source = Source(source.circuit, {**source.bound, **bound})
+        return replace(self, slots=self.slots.bind(mask, values), param_names=names, source=source)
+
+    def source_circuit(self, params: Array | None = None, row: Array | None = None) -> cirq.Circuit:
+        """The user's own circuit, with symbols for whichever of the parameters and the inputs is left out."""
+        if self.source is None:
+            return self._compiled_circuit(self._angles(params, row))
+        values = dict(self.source.bound)
+        if params is not None:
+            values.update(zip(self.param_names, params.tolist(), strict=True))
+        if row is not None:
+            self.slots.features(row[None])  # refuses a row at which an angle is not real
+            values.update(zip(self.input_names, row.tolist(), strict=True))
+        return resolved(self.source.circuit, values).unfreeze()
+
+    def _angles(self, params: Array | None, row: Array | None) -> Sequence[Any]:
+        if params is not None and row is not None:
+            return [*self.slots.values(params, row[None])[0].tolist()]
+        return self.slots.expressions(
+            [*map(sympy.Symbol, self.param_names)] if params is None else params.tolist(),
+            [*map(sympy.Symbol, self.input_names)] if row is None else row.tolist(),
+        )
 
     def circuit(self, slots: Sequence[Any]) -> cirq.Circuit:
-        """The Cirq circuit for these slot values, each a number or a sympy expression."""
+        """The compiled gates in Cirq, for these slot values, each a number or a sympy expression."""
+        return self.on_every_qubit(self._compiled_circuit(slots))
+
+    def _compiled_circuit(self, slots: Sequence[Any]) -> cirq.Circuit:
         moments: list[cirq.Moment] = []
         for moment in self.moments:
             operations = (cirq_gate(g, slots).on(*(self.qubits[q] for q in g.qubits)) for g in moment)
             moments += cirq.Circuit(operations).moments or [cirq.Moment()]
-        touched = {qubit for gate in self.gates for qubit in gate.qubits}
-        idle = [cirq.I(qubit) for index, qubit in enumerate(self.qubits) if index not in touched]
-        if idle:  # Cirq forgets a qubit that no gate touches.
-            moments[:1] = [cirq.Moment(*moments[:1], *idle)]
         return cirq.Circuit.from_moments(*moments)
+
+    def on_every_qubit(self, circuit: cirq.Circuit) -> cirq.Circuit:
+        """Cirq forgets a qubit that no gate touches, so the first moment gains an identity on it."""
+        if not (idle := sorted(set(self.qubits) - circuit.all_qubits())):
+            return circuit
+        first = circuit[0] if circuit else cirq.Moment()
+        return cirq.Circuit(
+            first.with_operations(cirq.I.on_each(idle)), circuit[1:].moments, tags=circuit.tags
+        )
+
+    def require_noiseless(self, purpose: str) -> None:
+        if self.is_noisy:
+            raise ValueError(
+                f"{purpose} needs a network without noise; got one with channels, resets or mid-circuit "
+                "measurements"
+            )
 
     def pauli_sum(self, readout: Readout, slots: Sequence[float]) -> cirq.PauliSum:
         """One readout for these slot values, multiplied out."""

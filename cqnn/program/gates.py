@@ -67,6 +67,22 @@ def cirq_gate(gate: Gate, slots: Sequence[Any]) -> cirq.Gate:
             return cirq.KrausChannel(gate.kraus)
 
 
+def gives_back(gate: Gate, written: Any) -> bool:
+    """Whether `cirq_gate` gives the gate that the user wrote, in kind and in phase."""
+    match gate:
+        case Rotation():
+            own: Any = _rotation_gate(gate.paulis, 1.0)
+            if type(written) is not type(own):
+                return False
+            if isinstance(written, cirq.PauliStringPhasorGate):
+                return bool(written.exponent_neg == -written.exponent_pos)
+            return bool(written.global_shift == own.global_shift)
+        case Fixed():
+            return gate.gate is written
+        case Channel():
+            return False
+
+
 def _rotation_gate(paulis: str, angle: Any) -> cirq.Gate:
     symbolic = isinstance(angle, sympy.Expr) and not angle.is_number
     angle = angle if symbolic else float(angle)

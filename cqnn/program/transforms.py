@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import count, zip_longest
 
 import cirq
+import sympy
 
 from . import Channel, Direction, Fixed, Gate, Pauli, Program, Readout, Rotation, Term
 from .slots import ONE, SlotTable, Terms
+from .source import Source, resolved
 
 
 def side_by_side(programs: Sequence[Program]) -> Program:
@@ -19,10 +21,7 @@ def side_by_side(programs: Sequence[Program]) -> Program:
     n_qubits = 0
     for index, program in enumerate(programs):
         tracks.append([[_gate(gate, n_qubits, len(slots)) for gate in moment] for moment in program.moments])
-        readouts += [
-            tuple(Term(c, tuple(_factor(f, n_qubits, len(slots)) for f in factors)) for c, factors in readout)
-            for readout in program.readouts
-        ]
+        readouts += [_readout(readout, n_qubits, len(slots)) for readout in program.readouts]
         slots += [
             {(ONE if p == ONE else p + len(names), f): c for (p, f), c in terms.items()}
             for terms in program.slots.terms
@@ -40,7 +39,19 @@ def side_by_side(programs: Sequence[Program]) -> Program:
         slots=SlotTable.from_terms(slots, first.n_inputs, first.slots.nonlinear),
         param_names=tuple(names),
         readout_axis=True,
+        source=_source(programs, names) if any(program.source for program in programs) else None,
     )
+
+
+def _source(programs: Sequence[Program], names: Sequence[str]) -> Source:
+    lines, symbols = map(cirq.LineQubit, count()), map(sympy.Symbol, names)
+    circuits = [
+        resolved(
+            program.source_circuit(), dict(zip(program.param_names, symbols, strict=False))
+        ).transform_qubits(dict(zip(program.qubits, lines, strict=False)))
+        for program in programs
+    ]
+    return Source(cirq.Circuit.zip(*circuits).freeze())
 
 
 def _gate(gate: Gate, first_qubit: int, first_slot: int) -> Gate:
@@ -50,6 +61,12 @@ def _gate(gate: Gate, first_qubit: int, first_slot: int) -> Gate:
             return Rotation(qubits, gate.paulis, first_slot + gate.slot)
         case Fixed() | Channel():
             return replace(gate, qubits=qubits)
+
+
+def _readout(readout: Readout, first_qubit: int, first_slot: int) -> Readout:
+    return tuple(
+        Term(c, tuple(_factor(f, first_qubit, first_slot) for f in factors)) for c, factors in readout
+    )
 
 
 def _factor(factor: Pauli | Direction, first_qubit: int, first_slot: int) -> Pauli | Direction:

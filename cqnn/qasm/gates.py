@@ -9,7 +9,7 @@ import cirq
 import numpy as np
 from numpy.typing import NDArray
 
-from ..program import Fixed, Gate, Rotation
+from ..program import Channel, Fixed, Gate, Rotation
 from ..program.pauli import Matrix, quarter_turns
 from ..program.synthesis import pauli_rotations
 
@@ -50,6 +50,8 @@ def instructions(gate: Gate, angles: Any) -> list[Instruction]:
         case Fixed():
             parts = _synthesised(np.asarray(gate.matrix, np.complex128).tobytes(), len(gate.qubits))
             return [part._replace(qubits=tuple(gate.qubits[q] for q in part.qubits)) for part in parts]
+        case Channel():
+            raise ValueError("QASM needs a network without noise; got one with a channel")
 
 
 def rotation_instructions(qubits: tuple[int, ...], paulis: str, angle: Any) -> list[Instruction]:

@@ -21,13 +21,21 @@ def digest(record: Any) -> str:
 
 
 def write(path: PathLike, content: schema.Content) -> None:
-    version = 2 if content.columns and content.columns.durations else 1  # the oldest that can hold it
-    text = _as_json(schema.File(FORMAT, version, digest(content), content), sort_keys=False) + "\n"
+    text = (
+        _as_json(schema.File(FORMAT, _oldest_version(content), digest(content), content), sort_keys=False)
+        + "\n"
+    )
     if len(text) > MAX_FILE_BYTES:
         raise ValueError(
             f"a model file may hold {MAX_FILE_BYTES >> 20} MiB; this one needs {len(text) >> 20}"
         )
     write_atomically(path, text)
+
+
+def _oldest_version(content: schema.Content) -> int:
+    networks = [content.model.network, content.regressor and content.regressor.network]
+    grown = any(network.circuit or network.program.channels for network in networks if network)
+    return 2 if grown or (content.columns and content.columns.durations) else 1
 
 
 def read(path: PathLike) -> schema.Content:

@@ -1,7 +1,7 @@
 """Non-linear features as trees of listed operations. No text from a file ever reaches sympy."""
 
 import cmath
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import cycle
 from sys import float_info
@@ -43,11 +43,11 @@ _CONSTANTS = {
 }
 
 
-def to_tree(expression: sympy.Basic) -> Any:
+def to_tree(expression: sympy.Basic, index_of: Callable[[sympy.Symbol], int] = input_index) -> Any:
     """A float, or a list that starts with an operation's name."""
     name = type(expression).__name__
     if isinstance(expression, sympy.Symbol):
-        return ["Input", input_index(expression)]
+        return ["Input", index_of(expression)]
     if isinstance(expression, sympy.Rational):
         return ["Rational", int(expression.p), int(expression.q)]
     if isinstance(expression, sympy.Float):
@@ -56,25 +56,31 @@ def to_tree(expression: sympy.Basic) -> Any:
         return [name]
     if name not in _OPERATIONS or not type(expression).__module__.startswith("sympy."):
         raise ValueError(f"a stored angle must be made of common functions; got {name} in {expression}")
-    return [name, *map(to_tree, expression.args)]
+    return [name, *(to_tree(argument, index_of) for argument in expression.args)]
 
 
 def from_tree(tree: Any, n_inputs: int) -> sympy.Expr:
     """The expression exactly as it was saved, so that it rounds as it did."""
-    expression = _built(tree, n_inputs, MAX_DEPTH)
-    require(isinstance(expression, sympy.Expr), "a feature must be a number, not a condition")
-    _exact_bits(expression)
+    expression = with_symbols(tree, [*map(input_symbol, range(n_inputs))])
     evaluator(expression)
     return expression
 
 
-def _built(tree: Any, n_inputs: int, depth: int) -> sympy.Basic:
+def with_symbols(tree: Any, symbols: Sequence[sympy.Symbol]) -> sympy.Expr:
+    """The expression whose inputs are these symbols."""
+    expression = _built(tree, symbols, MAX_DEPTH)
+    require(isinstance(expression, sympy.Expr), "a feature must be a number, not a condition")
+    _exact_bits(expression)
+    return expression
+
+
+def _built(tree: Any, symbols: Sequence[sympy.Symbol], depth: int) -> sympy.Basic:
     require(depth, f"an expression may be nested {MAX_DEPTH} deep")
     match tree:
         case float() | int() if abs(tree) <= float_info.max:
             return sympy.Float(float(tree))
-        case ["Input", int(index)] if index in range(n_inputs):
-            return input_symbol(int(index))
+        case ["Input", int(index)] if index in range(len(symbols)):
+            return symbols[index]
         case ["Rational", int(numerator), int(denominator)] if (
             denominator > 0 and abs(numerator) <= float_info.max
         ):
@@ -82,7 +88,7 @@ def _built(tree: Any, n_inputs: int, depth: int) -> sympy.Basic:
         case [str(name)] if name in _CONSTANTS:
             return _CONSTANTS[name]
         case [str(name), *branches] if name in _OPERATIONS and branches:
-            arguments = [_built(branch, n_inputs, depth - 1) for branch in branches]
+            arguments = [_built(branch, symbols, depth - 1) for branch in branches]
             kinds = _ARGUMENT_KINDS.get(name, [sympy.Expr])
             with suppress(Exception):  # sympy has many ways to refuse
                 if all(map(isinstance, arguments, cycle(kinds))) and _has_value(name, arguments):

@@ -1,5 +1,7 @@
 """A network or a `Model` as plain data, and back."""
 
+from dataclasses import replace
+
 from msgspec.structs import asdict
 
 from .._support.inputs import Inputs, Kind
@@ -7,7 +9,7 @@ from .._support.validation import require
 from ..architectures import Architecture
 from ..model import Model
 from ..network import QNN
-from . import programs, schema
+from . import circuits, programs, schema
 
 
 def to_record(model: Model) -> schema.Model:
@@ -49,12 +51,14 @@ def inputs_from(columns: schema.Columns, net: QNN) -> Inputs:
 
 def network_to_record(net: QNN) -> schema.Network:
     shape = None if net.architecture is None else schema.Architecture(**vars(net.architecture))
-    return schema.Network(shape, programs.to_record(net.program))
+    return schema.Network(shape, programs.to_record(net.program), circuits.to_record(net.program))
 
 
 def network_from_record(record: schema.Network) -> QNN:
     """The program alone decides the outputs. The architecture only names the network."""
     program = programs.from_record(record.program)
+    if record.circuit is not None:
+        program = replace(program, source=circuits.from_record(record.circuit, program))
     shape = None if record.architecture is None else Architecture(**asdict(record.architecture))
     require(
         shape is None or (shape.n_qubits, shape.n_inputs) == (program.n_qubits, program.n_inputs),

@@ -8,17 +8,20 @@ import cirq
 import numpy as np
 
 from .._support.validation import is_ascending, require
-from ..program import Direction, Fixed, Gate, Pauli, Program, Rotation, Term
+from ..program import Channel, Direction, Fixed, Gate, Pauli, Program, Rotation, Term
+from ..program.pauli import Matrix
 from ..program.slots import SlotTable
 from . import expressions, schema, unitaries
 
 
 def to_record(program: Program) -> schema.Program:
-    """Everything in the program, with each distinct fixed gate once."""
+    """Everything in the program, with each distinct fixed gate and channel once."""
+    channel_index: dict[tuple[int, bytes], int] = {}
+    channels: list[schema.Kraus] = []
     index_of: dict[bytes, int] = {}
     matrices: list[schema.Unitary] = []
 
-    def gate_record(gate: Gate) -> schema.Rotation | schema.Fixed:
+    def gate_record(gate: Gate) -> schema.Rotation | schema.Fixed | schema.Channel:
         match gate:
             case Rotation():
                 return schema.Rotation(*gate)
@@ -27,6 +30,12 @@ def to_record(program: Program) -> schema.Program:
                 if index == len(matrices):
                     matrices.append(unitaries.to_record(gate))
                 return schema.Fixed(gate.qubits, index)
+            case Channel():
+                width, entries = len(gate.qubits), gate.kraus.ravel()
+                index = channel_index.setdefault((width, entries.tobytes()), len(channels))
+                if index == len(channels):
+                    channels.append(schema.Kraus(width, entries.real.tolist(), entries.imag.tolist()))
+                return schema.Channel(gate.qubits, index)
 
     table = program.slots
     return schema.Program(
@@ -45,6 +54,7 @@ def to_record(program: Program) -> schema.Program:
         ),
         absolute=program.absolute,
         readout_axis=program.readout_axis,
+        channels=channels,
     )
 
 
@@ -87,14 +97,18 @@ def _qubit(label: int | tuple[int, int] | str) -> cirq.Qid:
 def from_record(record: schema.Program) -> Program:
     """Rebuild the program, or raise ValueError with the rule that the record breaks."""
     matrices = [unitaries.from_record(unitary) for unitary in record.unitaries]
+    channels = [*map(_kraus, record.channels)]
 
-    def gate(stored: schema.Rotation | schema.Fixed) -> Gate:
+    def gate(stored: schema.Rotation | schema.Fixed | schema.Channel) -> Gate:
         match stored:
             case schema.Rotation():
                 return Rotation(stored.qubits, stored.paulis, stored.slot)
             case schema.Fixed():
                 require(stored.unitary < len(matrices), "a fixed gate must be one of the listed unitaries")
                 return Fixed(stored.qubits, *matrices[stored.unitary])
+            case schema.Channel():
+                require(stored.channel < len(channels), "a channel must be one of those listed")
+                return Channel(stored.qubits, channels[stored.channel])
 
     moments = tuple(tuple(map(gate, moment)) for moment in record.moments)
     readouts = tuple(tuple(map(_term, terms)) for terms in record.readouts)
@@ -115,6 +129,19 @@ def from_record(record: schema.Program) -> Program:
         absolute=record.absolute,
         readout_axis=record.readout_axis,
     )
+
+
+def _kraus(record: schema.Kraus) -> Matrix:
+    size = 2**record.n_qubits
+    require(
+        len(record.real) == len(record.imag) and len(record.real) % size**2 == 0,
+        "a channel must be a list of square matrices",
+    )
+    kraus: Matrix = np.column_stack([record.real, record.imag]).view(np.complex128).reshape(-1, size, size)
+    with np.errstate(all="ignore"):
+        error = np.abs(np.einsum("kji,kjl->il", kraus.conj(), kraus) - np.eye(size)).max()
+    require(error <= unitaries.TOLERANCE, "a channel must preserve the trace")
+    return kraus
 
 
 def _term(record: schema.Term) -> Term:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from ..program import MAX_GATES, MAX_QUBITS
+from ..program import MAX_CHANNEL_QUBITS, MAX_GATES, MAX_QUBITS
 
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 IndexOrOne = Annotated[int, Meta(ge=-1, lt=2**31)]
@@ -24,6 +24,19 @@ class Rotation(Record, tag="rotation", array_like=True):
 class Fixed(Record, tag="fixed", array_like=True):
     qubits: Qubits
     unitary: Index
+
+
+class Channel(Record, tag="channel", array_like=True):
+    qubits: Qubits
+    channel: Index
+
+
+class Kraus(Record):
+    """A channel's operators one after another, each in row order."""
+
+    n_qubits: Annotated[int, Meta(ge=1, le=MAX_CHANNEL_QUBITS)]
+    real: list[float]
+    imag: list[float]
 
 
 class Unitary(Record):
@@ -48,16 +61,50 @@ class Slots(Record):
     nonlinear: list[Any]
 
 
-class Program(Record):
+class Program(Record, omit_defaults=True):
     qubits: Annotated[list[int | tuple[int, int] | str], Meta(min_length=1, max_length=MAX_QUBITS)]
     param_names: tuple[str, ...]
     input_names: tuple[str, ...]
-    moments: Annotated[list[list[Rotation | Fixed]], Meta(max_length=MAX_GATES)]
+    moments: Annotated[list[list[Rotation | Fixed | Channel]], Meta(max_length=MAX_GATES)]
     unitaries: list[Unitary]
     readouts: Annotated[list[list[Term]], Meta(min_length=1)]
     slots: Slots
     absolute: bool
     readout_axis: bool
+    channels: list[Kraus] = []
+    """Since format 2."""
+
+
+class Operation(Record, array_like=True):
+    gate: Index
+    qubits: tuple[Index, ...]
+    tags: list[Any]
+
+
+class Moment(Record, array_like=True):
+    operations: list[Operation]
+    tags: list[Any]
+
+
+class Gate(Record, tag="gate", array_like=True):
+    """One of Cirq's classes, with the fields of its JSON form."""
+
+    name: str
+    fields: dict[str, Any]
+
+
+class Subcircuit(Record, tag="subcircuit", array_like=True):
+    n_qubits: Annotated[int, Meta(ge=0, le=MAX_QUBITS)]
+    moments: list[Moment]
+    repetitions: int
+
+
+class Circuit(Record):
+    """The circuit as its user wrote it. It decides where further noise goes, and no output."""
+
+    gates: list[Gate | Subcircuit]
+    moments: Annotated[list[Moment], Meta(max_length=MAX_GATES)]
+    tags: list[Any]
 
 
 class Architecture(Record):
@@ -71,9 +118,11 @@ class Architecture(Record):
     frequencies: str
 
 
-class Network(Record):
+class Network(Record, omit_defaults=True):
     architecture: Architecture | None
     program: Program
+    circuit: Circuit | None = None
+    """Since format 2."""
 
 
 class Model(Record):

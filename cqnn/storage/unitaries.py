@@ -22,7 +22,7 @@ _GATES: dict[str, tuple[Callable[..., cirq.Gate], tuple[str, ...]]] = {
     "PhasedX": (cirq.PhasedXPowGate, ("phase_exponent", *_POWER)),
     "PhasedXZ": (cirq.PhasedXZGate, ("x_exponent", "z_exponent", "axis_phase_exponent")),
 }
-_TOLERANCE = 1e-10
+TOLERANCE = 1e-10
 
 
 def to_record(fixed: Fixed) -> schema.Unitary:
@@ -54,12 +54,20 @@ def from_record(record: schema.Unitary) -> tuple[NDArray[np.complex128], cirq.Ga
     return matrix, gate
 
 
+def keeps_its_class(fixed: Fixed) -> bool:
+    record = to_record(fixed)
+    kind = cirq.MatrixGate if record.gate is None else type(_named(record.gate, record.arguments))
+    return type(fixed.gate) is kind
+
+
 def _named(name: str, arguments: list[float]) -> cirq.Gate:
     require(name in _GATES, f"a gate's name must be one of {', '.join(_GATES)}; got {name!r:.40}")
     build, keywords = _GATES[name]
     require(len(arguments) == len(keywords), f"the gate {name} takes {len(keywords)} arguments")
+    if name in ("X", "Y", "Z") and arguments == [1, 0]:
+        return cirq.Pauli.by_index("XYZ".index(name))  # a class of its own, which noise may be keyed on
     return build(**dict(zip(keywords, arguments, strict=True)))
 
 
 def _close(left: NDArray[np.inexact], right: NDArray[np.inexact]) -> bool:
-    return left.shape == right.shape and bool(np.abs(left - right).max() <= _TOLERANCE)
+    return left.shape == right.shape and bool(np.abs(left - right).max() <= TOLERANCE)

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 import cirq
 
+from .. import storage
 from .._support.fingerprints import fingerprint
 from ..engines import Engine, EngineLike
 from ..engines.qsim.engine import QsimEngine
 from ..engines.shift import ForwardEngine
+from ..network import QNN
+from ..storage.circuits import is_plain
 
 if TYPE_CHECKING:
     from ..engines.ibm import IBMEngine
@@ -45,6 +48,16 @@ def setting(engine: EngineLike, stored: Any) -> Any:
         return {"kind": "ibm" if built_in else fingerprint(type(engine)), **engine.settings()}
     with for_fit(engine, 0) as fresh:
         return {"kind": "custom", "content": fingerprint(fresh)}
+
+
+def student(engine: EngineLike, net: QNN) -> str:
+    """A hash of all in a network that decides its results on this engine."""
+    own = storage.fingerprint(net)
+    if not isinstance(engine, QsimEngine):
+        return own
+    if engine.noise is not None and not is_plain(net.program):
+        return fingerprint([own, net.program.source_circuit(), engine.trajectories])
+    return fingerprint([own, engine.trajectories]) if net.program.is_noisy else own
 
 
 def _is_described_by_repr(engine: Engine) -> bool:

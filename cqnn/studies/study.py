@@ -22,7 +22,6 @@ from ..engines.native import NativeEngine
 from ..engines.qsim.engine import QsimEngine
 from ..model import Model
 from ..network import QNN
-from ..storage import fingerprint
 from ..training import fit
 from ..training.batching import batches
 from ..training.method import OPTIMIZERS, Method
@@ -219,7 +218,7 @@ class Study:
             **self._options,
             "engine": engines.setting(self.engine, stored_setting(folder / MANIFEST, "engine")),
             "bounds": self.bounds.tolist(),
-            "student": {name: fingerprint(net) for name, net in self.students.items()},
+            "student": {name: engines.student(self.engine, net) for name, net in self.students.items()},
             # A function has no stored form, so every teacher is known by the samples that it gives.
             "teacher": {
                 name: [teaching.signature(self._samples[name, draw]) for draw in range(self.draws)]

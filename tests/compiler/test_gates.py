@@ -9,6 +9,7 @@ from qiskit import qasm2
 import cqnn
 from cqnn.compiler.decomposition import SOUND
 from tests.gate_cases import ABSTRACT, NOT_UNITARY, UNITARY
+from tests.noise_cases import density_outputs
 from tests.oracles import Case, expectation
 from tests.test_export import qiskit_output
 
@@ -50,7 +51,8 @@ def drawn(kind, controls, symbolic, seed=0):
 def assert_matches(case, params=(0.37, -1.1), X=((0.2,), (0.9,)), like=None):
     net, expected = case.network(), (like or case).outputs(params, X)
     assert_allclose(net.predict(params, X), expected, rtol=0, atol=1e-10)
-    again = expectation(net.circuit(params, X[0]), net.observable(), net.qubits)
+    angles = net.program.slots.values(np.array(params), np.array(X))[0].tolist()
+    again = expectation(net.program.circuit(angles), net.observable(), net.qubits)
     assert again == pytest.approx(expected[0], abs=1e-10)
 
 
@@ -99,10 +101,10 @@ def test_decompositions_that_go_unchecked_are_exact(kind):
         assert_allclose(*(circuit.unitary(sorted(operation.qubits)) for circuit in (own, made)), atol=1e-12)
 
 
-@pytest.mark.parametrize("gate", NOT_UNITARY, ids=lambda gate: type(gate).__name__)
-def test_everything_else_is_refused(gate):
-    with pytest.raises(ValueError, match="not a rotation or a fixed unitary"):
-        surrounded(placed(gate, (), np.random.default_rng(0))).network()
+@pytest.mark.parametrize("gate", NOT_UNITARY[:-1], ids=lambda gate: type(gate).__name__)
+def test_every_channel_matches_a_density_matrix(gate):
+    case, params, X = surrounded(placed(gate, (), np.random.default_rng(0))), [0.37, -1.1], [[0.2]]
+    assert_allclose(case.network().predict(params, X), density_outputs(case, params, X), rtol=0, atol=1e-10)
 
 
 def test_a_diagonal_gate_keeps_its_qubits_in_order():

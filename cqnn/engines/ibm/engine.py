@@ -161,6 +161,7 @@ class IBMEngine(ForwardEngine):
 
     def measure(self, program: Program, rows: SlotRows) -> Estimate:
         """All rows as one call, so that the budget is checked before any of them is paid for."""
+        program.require_noiseless("a device")
         moments = np.zeros((len(rows), 2, len(program.readouts)))
         if _needs_measuring(program):
             key = self._key(program, rows)

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from ..._support.files import write_atomically
 from ..._support.validation import Array
-from ...program import Direction, Fixed, Gate, Program, Rotation
+from ...program import Channel, Direction, Fixed, Gate, Program, Rotation
 from ..shift import SlotRows
 
 
@@ -139,6 +139,8 @@ def _gate_key(gate: Gate) -> Any:
             return gate
         case Fixed():
             return gate.qubits, _digest([gate.matrix.ravel().view(float)])
+        case Channel():
+            raise ValueError("a device needs a network without noise; got one with a channel")
 
 
 def _tiny_weights(program: Program, rows: SlotRows) -> list[str]:

@@ -6,17 +6,18 @@ binding beneath it. That is why qsimcirq's version is bounded.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, ClassVar
+from functools import lru_cache
+from itertools import chain
+from typing import Any, ClassVar, cast
 
 import cirq
 import numpy as np
 from qsimcirq import qsim
-from qsimcirq.qsim_circuit import QSimCircuit
 from qsimcirq.qsim_simulator import QSimOptions
 
 from ..._support.validation import Array
 from ...measurement import Setting
-from ...program import Direction, Fixed, Pauli, Program, Readout, Rotation
+from ...program import Channel, Direction, Fixed, Pauli, Program, Readout, Rotation
 from ...program.pauli import PAULI_MATRICES, Matrix, pauli_matrix
 from ...qasm.gates import MATRICES, Instruction, instructions
 
@@ -72,9 +73,10 @@ class IdealCircuits(Circuits):
     def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:
         step = max(1, _MATRICES_AT_ONCE // (1 + len(self.program.gates)))
         for rows in np.split(slots, range(step, len(slots), step)):
+            steps = cast(Iterator[_MatrixGate], _steps(self.program, rows, setting))
             gates = [
                 (list(qubits), np.broadcast_to(_entries(matrix), (len(rows), 2 * 4 ** len(qubits))))
-                for qubits, matrix in _merged(self._operations(rows, setting))
+                for qubits, matrix in _merged(steps)
             ]
             for index in range(len(rows)):
                 circuit = qsim.Circuit()
@@ -83,52 +85,73 @@ class IdealCircuits(Circuits):
                     qsim.add_matrix_gate(time, qubits, entries[index].tolist(), circuit)
                 yield circuit
 
-    def _operations(self, rows: Array, setting: Setting | None) -> Iterator[_MatrixGate]:
-        for gate in self.program.gates:
-            match gate:
-                case Rotation() if len(gate.qubits) <= 2:
-                    yield gate.qubits, _rotation(gate.paulis, rows[:, gate.slot])
-                case Fixed() if len(gate.qubits) <= _MAX_MATRIX_QUBITS:
-                    yield gate.qubits, gate.matrix
-                case Rotation() | Fixed():
-                    yield from map(_operation, instructions(gate, rows.T))
-        if setting is not None:
-            for qubit, (first, second) in zip(
-                setting.qubits, setting.turns(rows).transpose(1, 2, 0), strict=True
-            ):
-                yield (qubit,), _rotation("Y", second) @ _rotation("Z", first)
-
 
 class NoisyCircuits(Circuits):
-    """A noise model may depend on anything about a gate, so each row goes through Cirq."""
+    """A program with channels, as trajectories. `noise` adds only its errors in measuring."""
 
     _expect = qsim.qtrajectory_simulate_expectation_values
     _simulate = qsim.qtrajectory_simulate_fullstate
 
-    def __init__(self, program: Program, readouts: Sequence[Readout], noise: cirq.NoiseModel) -> None:
+    def __init__(self, program: Program, readouts: Sequence[Readout], noise: cirq.NoiseModel | None) -> None:
         super().__init__(program, readouts)
         self.noise = noise
 
     def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:
-        return (self._circuit(row, setting) for row in slots)
+        misreading = [*self._misreading(setting)]
+        for row in slots[:, None]:
+            circuit = qsim.NoisyCircuit()
+            circuit.num_qubits = self.program.n_qubits
+            for time, step in enumerate(chain(_steps(self.program, row, setting), misreading)):
+                if isinstance(step, Channel):
+                    branches = _branches(np.asarray(step.kraus, complex).tobytes(), step.kraus.shape)
+                    qsim.add_channel(time, [*step.qubits], branches, circuit)
+                else:
+                    qsim.add_matrix_gate_channel(
+                        time, [*step[0]], _entries(step[1]).ravel().tolist(), circuit
+                    )
+            yield circuit
 
-    def _circuit(self, row: Array, setting: Setting | None) -> Any:
-        circuit = self._noisy(self.program.circuit(row.tolist()))
-        if setting is not None:
-            qubits = [self.program.qubits[qubit] for qubit in setting.qubits]
-            for rotation, angles in zip((cirq.rz, cirq.ry), setting.turns(row).T, strict=True):
-                circuit += cirq.Moment(rotation(a).on(q) for q, a in zip(qubits, angles, strict=True))
-            circuit += _before_measuring(self._noisy(cirq.Circuit(cirq.measure(*qubits, key="m"))))
-        try:
-            return QSimCircuit(circuit).translate_cirq_to_qtrajectory(self.program.qubits[::-1])[0]
-        except NotImplementedError as error:
-            raise ValueError(f"qsim cannot run this circuit with noise: {error}") from None
-
-    def _noisy(self, circuit: cirq.Circuit) -> cirq.Circuit:
-        return cirq.Circuit(self.noise.noisy_moments(circuit, self.program.qubits))
+    def _misreading(self, setting: Setting | None) -> Iterator[Channel]:
+        if setting is None or self.noise is None:
+            return
+        qubits = self.program.qubits
+        measuring = cirq.Circuit(cirq.measure(*(qubits[qubit] for qubit in setting.qubits), key="m"))
+        for operation in _before_measuring(cirq.Circuit(self.noise.noisy_moments(measuring, qubits))):
+            yield Channel(tuple(map(qubits.index, operation.qubits)), np.array(cirq.kraus(operation)))
 
 
-def _before_measuring(circuit: cirq.Circuit) -> cirq.Circuit:
+def _steps(program: Program, rows: Array, setting: Setting | None) -> Iterator[_MatrixGate | Channel]:
+    for gate in program.gates:
+        match gate:
+            case Rotation() if len(gate.qubits) <= 2:
+                yield gate.qubits, _rotation(gate.paulis, rows[:, gate.slot])
+            case Fixed() if len(gate.qubits) <= _MAX_MATRIX_QUBITS:
+                yield gate.qubits, gate.matrix
+            case Rotation() | Fixed():
+                yield from map(_operation, instructions(gate, rows.T))
+            case Channel():
+                yield gate
+    if setting is not None:
+        for qubit, (first, second) in zip(
+            setting.qubits, setting.turns(rows).transpose(1, 2, 0), strict=True
+        ):
+            yield (qubit,), _rotation("Y", second) @ _rotation("Z", first)
+
+
+@lru_cache(maxsize=1024)
+def _branches(entries: bytes, shape: tuple[int, ...]) -> list[tuple[float, list[float], bool]]:
+    """For each Kraus operator: the least probability that it has, its matrix, and whether that is unitary."""
+    kraus = np.frombuffer(entries, complex).reshape(shape)
+    weights = np.linalg.svd(kraus, compute_uv=False) ** 2
+    mixture = bool(np.ptp(weights, axis=1).max() < 1e-12)  # its branches are drawn without reading the state
+    return [
+        (weight, _entries(matrix / np.sqrt(weight) if mixture else matrix).tolist(), mixture)
+        for matrix, weight in zip(kraus, weights[:, -1].tolist(), strict=True)
+        if weight or not mixture
+    ]
+
+
+def _before_measuring(circuit: cirq.Circuit) -> list[cirq.Operation]:
     """The noise that a model puts ahead of a measurement, which is how Cirq describes readout error."""
     operations, measured = [], set[cirq.Qid]()
     for operation in circuit.all_operations():
@@ -138,7 +161,7 @@ def _before_measuring(circuit: cirq.Circuit) -> cirq.Circuit:
             measured.update(operation.qubits)
         elif measured.isdisjoint(operation.qubits):
             operations.append(operation)
-    return cirq.Circuit(operations)
+    return operations
 
 
 def _merged(operations: Iterable[_MatrixGate]) -> Iterator[_MatrixGate]:

@@ -10,6 +10,8 @@ import numpy as np
 from ... import measurement
 from ..._support.memory import require_memory
 from ..._support.validation import Array, integer
+from ...compiler import recompiled
+from ...compiler.noise import AngleDependentNoise, noise_model, with_noise
 from ...measurement import Setting, Tally
 from ...measurement.averages import Averages
 from ...program import Program, Readout, Term
@@ -32,8 +34,8 @@ class QsimEngine(ForwardEngine):
     seed
         Anything that `default_rng` takes. Each call draws new samples, and equal seeds give equal sequences.
     noise
-        A Cirq noise model or channel. It applies to `net.circuit(params, x)` as in Cirq's simulators and,
-        with shots, to the measurement too.
+        A Cirq noise model or channel. It goes on the circuit as in `QNN.with_noise` and, with shots, on the
+        measurement too.
     trajectories
         How many noisy runs are averaged for each circuit. Shots are shared out among them.
     """
@@ -54,13 +56,37 @@ class QsimEngine(ForwardEngine):
             )
         self.shots = None if shots is None else integer("shots", shots)
         self.seed = seed
-        self.noise = _noise_model(noise)
+        model = noise_model(noise)
+        self.noise = None if model is cirq.NO_NOISE else model
         self.trajectories = integer("trajectories", trajectories, minimum=2)
         self._rng = measurement.generator(seed)
 
+    def estimate(self, program: Program, params: Array, X: Array) -> Estimate:
+        try:
+            noisy = self._noisy(program)
+        except AngleDependentNoise:
+            results = np.empty((2, len(params), len(X), len(program.readouts)))
+            for r, k in np.ndindex(len(params), len(X)):
+                here = recompiled(program, program.source_circuit(params[r], X[k]).with_noise(self.noise))
+                results[:, r, k] = np.array(super().estimate(here, params[[r]], X[[k]]))[:, 0, 0]
+            return Estimate(*results)
+        return super().estimate(noisy, params, X)
+
+    def _derivatives(
+        self, program: Program, params: Array, X: Array, *, of_params: bool, of_inputs: bool
+    ) -> tuple[Array, Array, Array]:
+        return super()._derivatives(self._noisy(program), params, X, of_params=of_params, of_inputs=of_inputs)
+
+    def _noisy(self, program: Program) -> Program:
+        return program if self.noise is None else with_noise(program, self.noise)
+
+    def _is_ideal(self, program: Program) -> bool:
+        return self.noise is None and not program.is_noisy
+
     def expectations(self, program: Program, slots: Array) -> Estimate:
+        """For a program whose gates already have the engine's noise."""
         require_memory(_BYTES_PER_AMPLITUDE << program.n_qubits, f"qsim's state of {program.n_qubits} qubits")
-        if self.shots is None and self.noise is None:
+        if self.shots is None and self._is_ideal(program):
             values = np.array([runs[0] for runs in self._runs(program, program.readouts, slots)])
             return Estimate(values, np.zeros_like(values))
         averages = Averages(len(slots), len(program.readouts))
@@ -82,7 +108,7 @@ class QsimEngine(ForwardEngine):
         for setting in measurement.settings(program):
             rows = zip(circuits.build(slots, setting), setting.levels(slots), strict=True)
             for row, (circuit, levels) in enumerate(rows):
-                seeds = self._seeds(min(shots, self.trajectories))
+                seeds = self._seeds(program, min(shots, self.trajectories))
                 tallies = self._tallies(circuits.probabilities(circuit, seeds), setting, shots, len(seeds))
                 if len(seeds) == 1:
                     averages.add_shots(row, setting.products, levels, next(tallies))
@@ -97,18 +123,18 @@ class QsimEngine(ForwardEngine):
         """For each row, the expectations of these readouts in each run."""
         circuits = self._circuits(program, readouts)
         for row, circuit in zip(slots, circuits.build(slots), strict=True):
-            yield circuits.expectations(circuit, row, self._seeds(self.trajectories))
+            yield circuits.expectations(circuit, row, self._seeds(program, self.trajectories))
 
     def _circuits(self, program: Program, readouts: Sequence[Readout]) -> "Circuits":
         from .circuits import IdealCircuits, NoisyCircuits
 
-        if self.noise is None:
+        if self._is_ideal(program):
             return IdealCircuits(program, readouts)
         return NoisyCircuits(program, readouts, self.noise)
 
-    def _seeds(self, n_trajectories: int) -> list[int]:
+    def _seeds(self, program: Program, n_trajectories: int) -> list[int]:
         """One seed for each run of a circuit. Without noise, one run tells everything."""
-        return [0] if self.noise is None else self._rng.integers(2**31, size=n_trajectories).tolist()
+        return [0] if self._is_ideal(program) else self._rng.integers(2**31, size=n_trajectories).tolist()
 
     def _tallies(self, runs: Iterator[Array], setting: Setting, shots: int, n_runs: int) -> Iterator[Tally]:
         """Draw each run's share of the shots from its probabilities."""
@@ -122,11 +148,3 @@ class QsimEngine(ForwardEngine):
         shown = {"shots": self.shots, "seed": self.seed, "noise": self.noise}
         shown["trajectories"] = None if self.noise is None else self.trajectories
         return f"QsimEngine({', '.join(f'{k}={v!r}' for k, v in shown.items() if v is not None)})"
-
-
-def _noise_model(noise: Any) -> cirq.NoiseModel | None:
-    try:
-        model = cirq.NoiseModel.from_noise_model_like(noise)
-    except (TypeError, ValueError):
-        raise TypeError(f"noise must be a cirq.NoiseModel or a one-qubit channel; got {noise!r}") from None
-    return None if model is cirq.NO_NOISE else model

@@ -1,0 +1,42 @@
+"""The circuit as its user wrote it, which is what noise models and `net.circuit()` see."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import cirq
+import sympy
+
+_Part = TypeVar("_Part")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A circuit with one moment for each of its program's, and the values that `bind` gave its symbols."""
+
+    circuit: cirq.FrozenCircuit
+    bound: Mapping[str, float] = field(default_factory=dict)
+
+
+def resolved(part: _Part, values: Mapping[str, Any]) -> _Part:
+    """A circuit or a part of one, with a number or another symbol for each of the named symbols."""
+    return cirq.resolve_parameters(part, _ByName(values), recursive=False)
+
+
+class _ByName(cirq.ParamResolver):
+    """Inside a function, Cirq's own resolver misses a symbol with assumptions, and tries every name."""
+
+    def value_of(self, value: Any, recursive: bool = False) -> Any:
+        if not isinstance(value, sympy.Basic):
+            return value
+        known: Any = self.param_dict
+        if isinstance(value, sympy.Symbol):
+            return known.get(value.name, value)
+        symbols = (symbol for symbol in value.free_symbols if symbol.name in known)
+        result = value.xreplace(
+            {symbol: sympy.sympify(known[symbol.name], strict=True) for symbol in symbols}
+        )
+        if not result.is_number:
+            return result
+        number = complex(result)  # a global phase's coefficient is not real
+        return number if number.imag and value.has(sympy.I) else float(result)
