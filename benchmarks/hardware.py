@@ -15,7 +15,6 @@ import cqnn
 from cqnn import measurement
 from cqnn.engines.ibm.backends import noise_on
 from cqnn.engines.ibm.circuits import Transpiled
-from cqnn.engines.ibm.twin import twin
 
 from .timing import seconds, table
 
@@ -128,7 +127,7 @@ def twin_errors() -> Rows:
     net, rows = cqnn.QNN(2, 3, 1, readout=["z_sum", "x_sum", "y_product"]), X[::10, None]
     params = net.random_params(0)
     for fake, gate in [(FakeBelemV2(), "cx"), (FakeSherbrooke(), "ecr"), (FakeFez(), "cz")]:
-        expected = cqnn.QNN.from_program(twin(net.program, fake)).predict(params, rows)
+        expected = net.with_noise(fake).predict(params, rows)
         values, stderr = net.estimate(params, rows, _unmitigated(fake, 0))
         yield (
             f"{type(fake).__name__} ({gate})",
@@ -142,7 +141,7 @@ def training_errors(seed: int, points: int = 50, restarts: int = 10) -> tuple[fl
     net, fake = cqnn.QNN(2, 3, 1), FakeBelemV2()
     grid = np.linspace(0, 1, 2 * points - 1)
     target, errors = 1.8 * np.sin(5 * grid), []
-    for trainee in (net, cqnn.QNN.from_program(twin(net.program, fake))):
+    for trainee in (net, net.with_noise(fake)):
         params = cqnn.fit(trainee, grid[::2], target[::2], restarts=restarts, seed=seed).params
         errors.append(_rms(net.predict(params, grid[1::2], _unmitigated(fake, seed)) - target[1::2]))
     return errors[0], errors[1]

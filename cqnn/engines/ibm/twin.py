@@ -35,8 +35,7 @@ def twin(program: Program, backend: Any) -> Program:
     It has the same parameters, groups, inputs and outputs. Each measured qubit keeps its name, and qubits
     that routing adds are named after their place on the device.
     """
-    if program.is_noisy:
-        raise ValueError("a device's twin needs a network without noise; got one that has channels")
+    program.require_noiseless("a device's twin")
     device = backends.resolve(backend)
     backends.check_simulable(device)
     if not program.factors:

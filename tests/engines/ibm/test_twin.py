@@ -25,10 +25,6 @@ MIXED = 0.3 + cirq.X(A) * cirq.Y(B) - 2 * cirq.Z(A) * cirq.Z(C) + 0.5 * cirq.Y(A
 FAKES = ["FakeBelemV2", "FakeSherbrooke", "FakeFez", "FakeFractionalBackend"]
 
 
-def twin_of(net, backend):
-    return cqnn.QNN.from_program(twin(net.program, backend))
-
-
 def harsh(basis):
     """Strong errors of no symmetry on every gate, on measuring and on reading, some for particular qubits."""
     model, gates = noise.NoiseModel(basis), library.get_standard_gate_name_mapping()
@@ -68,7 +64,7 @@ def device(name):
 
 
 def assert_exact(net, backend, X=X):
-    params, noisy = net.random_params(0), twin_of(net, backend)
+    params, noisy = net.random_params(0), net.with_noise(backend)
     np.testing.assert_allclose(
         noisy.predict(params, X), exact_means(net, params, X, backend), rtol=0, atol=1e-10
     )
@@ -128,14 +124,14 @@ def test_routing_may_add_qubits():
 
 def test_the_twin_of_a_noiseless_simulator_is_the_network():
     net = cqnn.QNN(2, 3, 1, entangler="xy", readout=["general_product", MIXED])
-    params, ideal = net.random_params(0), twin_of(net, "aer_simulator")
+    params, ideal = net.random_params(0), net.with_noise("aer_simulator")
     assert not ideal.program.is_noisy
     np.testing.assert_allclose(ideal.jacobian(params, X), net.jacobian(params, X), rtol=0, atol=1e-10)
 
 
 def test_a_readout_that_needs_no_measuring_is_exact():
     net = cqnn.QNN(1, 1, 1, readout=cirq.PauliString(coefficient=2))
-    assert twin_of(net, "fake_belem").predict(net.random_params(0), X).tolist() == [2, 2, 2]
+    assert net.with_noise("fake_belem").predict(net.random_params(0), X).tolist() == [2, 2, 2]
 
 
 @pytest.mark.parametrize("name", ["FakeBelemV2", "rz sx cx"])
@@ -160,7 +156,7 @@ def test_the_engines_shots_agree_with_the_twin_and_not_with_the_plain_network(na
     values, stderr = net.estimate(params, rows, engine)
     near, far = (
         np.sqrt(np.mean(((model.predict(params, rows) - values) / stderr) ** 2))
-        for model in (twin_of(net, device(name)), net)
+        for model in (net.with_noise(device(name)), net)
     )
     assert near < 1.7 < far  # The RMS of 12 standard normals is above 1.7 once in 2,000 times.
 
@@ -173,6 +169,18 @@ def test_training_through_the_twin_cuts_the_unmitigated_error_fivefold():
 def test_it_has_one_channel_for_each_run_of_constant_gates():
     program = twin(cqnn.QNN(4, 1, 1).program, "fake_belem")
     assert len(program.gates) == 2 * len(program.rotations) + 1 == 17
+
+
+def test_it_survives_bind_save_and_load(tmp_path):
+    net = cqnn.QNN(2, 3, 1, readout=["z_sum", MIXED], entangler="xy")
+    noisy, params, mask = net.with_noise("fake_belem"), net.random_params(0), net.groups["omega"]
+    cqnn.save(noisy.bind(mask, params), tmp_path / "twin.json", params[~mask])
+    np.testing.assert_allclose(
+        cqnn.load(tmp_path / "twin.json").predict(X),
+        exact_means(net, params, X, device("FakeBelemV2")),
+        rtol=0,
+        atol=1e-10,
+    )
 
 
 def test_what_has_no_twin_is_refused():
