@@ -58,9 +58,10 @@ struct LoneQubit {
   int first_angle, vector;
 };
 
-struct PairTable {
-  List<uint32_t> pairs;
+struct IndexTable {
+  List<uint64_t> places;
   List<double> factors;
+  int n_merges, n_splits, n_pairs, n_scaled;
 };
 
 struct Update {
@@ -70,7 +71,6 @@ struct Update {
 };
 
 struct Segment {
-  int size;
   uint64_t offset;
   int n_replays;
   List<Update> updates;
@@ -102,7 +102,7 @@ struct Plan {
   List<Register> registers;
   List<LoneQubit> lone_qubits;
   List<Sweep> sweeps;
-  List<PairTable> tables;
+  List<IndexTable> tables;
   List<List<Product>> polynomials;
   List<List<Run>> sources;
   int n_tangents, n_angles, n_values, n_outputs, longest_product;

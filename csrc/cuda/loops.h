@@ -74,6 +74,8 @@ CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Word* state,
 
 // The same four loops as in csrc/kernel/loops.h. No register is wide, so each has one stage of rotations at
 // most.
+CQNN_INLINE void keep_order() {}
+
 struct Loops {
   Team team;
 

@@ -34,6 +34,7 @@ struct List {
   constexpr int size() const { return count; }
   constexpr Iterator begin() const { return {first}; }
   constexpr Iterator end() const { return {first + count}; }
+  constexpr const T* data() const { return pool<T>() + first; }
   constexpr const T& operator[](int index) const { return pool<T>()[first + index]; }
 };
 

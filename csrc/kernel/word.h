@@ -69,6 +69,9 @@ __attribute__((noinline)) Word wrapped(Word angle, double limit) {
   return angle;
 }
 
+// The compiler moves no load or store across this.
+CQNN_INLINE void keep_order() { asm volatile("" ::: "memory"); }
+
 // One thread has all the lanes, and does all of their work.
 CQNN_INLINE bool in_any_lane(bool found) { return found; }
 

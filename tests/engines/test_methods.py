@@ -208,7 +208,7 @@ def test_a_hundred_qubits_agree_with_a_matrix_product_state(readout):
         (lambda: cqnn.QNN(8, 4), "state"),
         (lambda: cqnn.QNN(16, 12), "state"),
         (lambda: cqnn.QNN(2, 40), "sweep"),
-        (lambda: cqnn.QNN(3, 100, entangler="cz_ring"), "cones"),
+        (lambda: cqnn.QNN(8, 30, entangler="cz_ring"), "cones"),
         (lambda: cqnn.QNN(2, 100, entangler="cz_ring", readout="z_product"), "sweep"),
     ],
 )

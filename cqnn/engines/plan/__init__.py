@@ -145,4 +145,4 @@ def _cost(register: Register) -> int:
     words += sum(
         one.size << one.bits + len(stage.outer) for stage in register.rotations for one in stage.passes
     )
-    return 3 * words
+    return words * (5 if register.wide else 3)  # a wide state waits for memory

@@ -134,15 +134,23 @@ class LoneQubit(NamedTuple):
     vector: Number
 
 
-class PairTable(NamedTuple):
-    """Pairs of places in an operator's buffers, flat.
+class IndexTable(NamedTuple):
+    """Places in an operator's buffers, two to a number with the first in its low half, and the constants that go with them.
 
-    For a rotation, the last pairs have two factors each: the ratio of their scales, and its inverse. For an
-    addition, each pair (from, to) has one.
+    A rotation has four sections. Merges (a, b, new, 0), with a factor on b, find the one result that is live.
+    Splits (a, b) turn a towards a new b. Pairs (a, b) turn a towards b. Scaled pairs do so too, and have the
+    ratio of their scales and its inverse as factors.
+
+    An addition has links (from, to, from or 0, to or 0) with a factor each. The 0 marks an end that has no
+    value yet, on the way back and on the way there.
     """
 
-    pairs: Sequence[UInt32]
+    places: Sequence[UInt64]
     factors: Sequence[float]
+    n_merges: int = 0
+    n_splits: int = 0
+    n_pairs: int = 0
+    n_scaled: int = 0
 
 
 class UpdateKind(IntEnum):
@@ -162,9 +170,8 @@ class Update(NamedTuple):
 
 
 class Segment(NamedTuple):
-    """A buffer that starts as zeros, and its updates, of which the carries come first."""
+    """A buffer and its updates, of which the carries come first."""
 
-    size: int
     offset: UInt64
     n_replays: int
     """How many segments before it have been overwritten by the time that the backward pass is here."""
@@ -195,7 +202,7 @@ class Plan(NamedTuple):
     registers: Sequence[Register]
     lone_qubits: Sequence[LoneQubit]
     sweeps: Sequence[Sweep]
-    tables: Sequence[PairTable]
+    tables: Sequence[IndexTable]
     polynomials: Sequence[Sequence[Monomial]]
     sources: Sequence[Sequence[Run]]
     """For each output, the runs (begin, end) of values that its own backward pass visits: all weights and

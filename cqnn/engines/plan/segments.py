@@ -13,17 +13,20 @@ from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from ..._support.memory import require_memory
 from ..._support.validation import Array
 from ...program.pauli import NEGLIGIBLE
 from ...transfer.matrices import Indices
 from ...transfer.sweep import Step, Sweep
-from .parts import PairTable, UpdateKind
+from .parts import IndexTable, UpdateKind
 
 _MAX_DAMPING = math.log(1e3)  # undoing this much in one buffer loses three digits
 _MANY_ENTRIES = 2**15  # beyond it, only tables that repeat from layer to layer are worth their memory
 _SPARE_ENTRIES = 32
+_ABSENT = 1  # a place that holds zero, and whose adjoint nothing reads
+FIRST_PLACE = 2
 
 Entries = bytes
 """A set of an operator's entries, as packed bits."""
@@ -96,8 +99,9 @@ class Pruner:
     """Lays out sweeps. Steps that repeat, along a chain or from layer to layer, are worked out once."""
 
     def __init__(self) -> None:
-        self.tables: list[PairTable] = []
-        self._table_index: dict[tuple[bytes, bytes], int] = {}
+        self.tables: list[IndexTable] = []
+        self._table_index: dict[tuple[object, ...], int] = {}
+        self._n_bytes = 0
         self._matrices: dict[tuple[object, ...], _Matrix] = {}
         self._runs: dict[Entries, list[Run]] = defaultdict(list)
         self._reached, self._reaching = cache(_reached), cache(_reaching)
@@ -125,16 +129,21 @@ class Pruner:
             start += len(run.steps)
         return runs
 
-    def table(self, first: Indices, second: Indices, factors: Array) -> int:
-        """The number of the table with these pairs."""
-        key = np.column_stack([first, second]).astype(np.uint32).tobytes(), factors.tobytes()
+    def table(self, sections: Sequence[ArrayLike], factors: Array, *counts: int) -> int:
+        """The number of the table with these places, each section given by its columns."""
+        places = np.concatenate([np.transpose(columns).ravel() for columns in sections])
+        key = (places[::2] | places[1::2] << 32).tobytes(), factors.tobytes(), counts
         if (index := self._table_index.setdefault(key, len(self.tables))) == len(self.tables):
-            self.tables.append(PairTable(memoryview(key[0]).cast("I"), memoryview(key[1]).cast("d")))
+            self._n_bytes += len(key[0]) + len(key[1])
+            require_memory(self._n_bytes, "the kernel's copy of this operator sweep")
+            self.tables.append(
+                IndexTable(memoryview(key[0]).cast("Q"), memoryview(key[1]).cast("d"), *counts)
+            )
         return index
 
     def unit_table(self) -> int:
         """The table that copies the first entry."""
-        return self.table(np.zeros(1, int), np.zeros(1, int), np.ones(1))
+        return self.table([np.array([FIRST_PLACE, FIRST_PLACE, 0, 0])], np.ones(1))
 
     def _matrix(self, sweep: Sweep, step: Step) -> _Matrix:
         operation = sweep.operations[step.operation]
@@ -163,13 +172,20 @@ def _reaching(matrix: _Matrix, reached: Entries, after: Entries) -> Entries:
     return np.packbits(before & _unpacked(reached)).tobytes()
 
 
+class _Links(NamedTuple):
+    origin: Indices
+    to: Indices
+    factor: Array
+    slot: Indices
+
+
 class _Buffer:
     """Each entry's place, or −1, and its scale. It starts with the live entries in order."""
 
     def __init__(self, pruner: Pruner, live: Entries) -> None:
         self._pruner, self._live = pruner, _unpacked(live)
         self._place, self._scale = _ranks(self._live), np.ones(len(self._live))
-        self._size, self._damping = int(self._live.sum()), 0.0
+        self._size, self._damping = FIRST_PLACE + int(self._live.sum()), 0.0
         self._changes: list[Change] = []
 
     def run(self, steps: Sequence[tuple[_Matrix, Entries]], start: int) -> Run:
@@ -181,8 +197,8 @@ class _Buffer:
                     return Run(list(steps[start : index + 1]), self._size, self._changes, carries)
             elif not self._rotate(matrix, after, offset):
                 live = np.flatnonzero(self._live)
-                table = self._pruner.table(self._place[live], np.arange(len(live)), self._scale[live])
-                carries = [Change(UpdateKind.CARRY, table, offset)]
+                links = self._place[live], _ranks(self._live)[live], self._scale[live], np.full(len(live), -1)
+                carries = self._additions(UpdateKind.CARRY, _Links(*links), offset)
                 return Run(list(steps[start:index]), self._size, self._changes, carries)
             self._live = after
         raise AssertionError("a sweep ends with a qubit that leaves")
@@ -191,22 +207,34 @@ class _Buffer:
         """Add a rotation, unless its entries should first be brought to one scale."""
         assert matrix.turns is not None
         a, b = matrix.links(matrix.turns)
-        used = (has_a := self._live[a]) | (has_b := self._live[b])
-        a, b, has_a, has_b = a[used], b[used], has_a[used], has_b[used]
-        new, partners = np.append(a[~has_a], b[~has_b]), np.append(b[~has_a], a[~has_b])
-        self._scale[new] = self._scale[partners]
-        ratio = self._scale[a] / self._scale[b]
-        scaled = np.abs(np.abs(ratio) - 1) > NEGLIGIBLE / 10
-        if scaled.any() and self._size > _MANY_ENTRIES:
+        used = after[a] | after[b]
+        # Which of a pair is first is free, at the price of a sign. It is the one that is there, or that stays.
+        a, b = a[used], b[used]
+        merges = after[a] != after[b]
+        swapped = np.where(merges, after[b], ~self._live[a])
+        a, b, sign = np.where(swapped, b, a), np.where(swapped, a, b), np.where(swapped, -1.0, 1.0)
+        has_a, has_b, place, scale = self._live[a], self._live[b], self._place, self._scale
+        splits, pairs = ~merges & ~has_b, ~merges & has_b
+        scale[a[~has_a]] = 1
+        scale[b[~has_b]] = (sign * scale[a])[~has_b]
+        ratio = sign * scale[a] / scale[b]
+        scaled = pairs & (np.abs(np.abs(ratio) - 1) > NEGLIGIBLE / 10)
+        if self._size > _MANY_ENTRIES and scaled.any():
             return False
         if len(a):
-            self._allot(new)
-            # Swapping a pair changes the sign of its ratio.
-            a, b = self._place[np.where(ratio > 0, [a, b], [b, a])]
-            ratio = np.where(ratio > 0, ratio, -1 / ratio)
-            order = np.lexsort((np.minimum(a, b), scaled))
-            ratio = ratio[order][scaled[order]]
-            table = self._pruner.table(a[order], b[order], np.column_stack([ratio, 1 / ratio]))
+            self._allot(b[splits])
+            ends = np.where([has_a, has_b | splits], [place[a], place[b]], _ABSENT)
+            self._allot(a[merges])
+            plain = np.where(ratio > 0, ends, ends[::-1])[:, pairs & ~scaled]
+            plain = plain[:, np.argsort(plain.min(axis=0))]
+            sections = (
+                np.vstack([ends[:, merges], place[a[merges]], np.zeros(merges.sum(), int)]),
+                ends[:, splits],
+                plain,
+                ends[:, scaled],
+            )
+            factors = np.append(-1 / ratio[merges], np.transpose([ratio[scaled], 1 / ratio[scaled]]))
+            table = self._pruner.table(sections, factors, *(section.shape[1] for section in sections))
             self._changes.append(Change(UpdateKind.ROTATE, table, offset))
         return True
 
@@ -224,31 +252,40 @@ class _Buffer:
         if not moves and adds.any():
             moves = self._size > _MANY_ENTRIES or np.isin(origin[adds], place[target[adds]]).any()
         if moves:
-            ends = origin, _ranks(after)[target]
-            return self._additions(UpdateKind.CARRY, *ends, factor, matrix.slot[link], offset)
+            links = _Links(origin, _ranks(after)[target], factor, matrix.slot[link])
+            return self._additions(UpdateKind.CARRY, links, offset)
         self._place, self._scale = place, scale
         if adds.any():
             target = target[adds]
             self._allot(np.unique(target[place[target] < 0]))
-            links = origin[adds], place[target], factor[adds] / scale[target], matrix.slot[link[adds]]
-            self._changes += self._additions(UpdateKind.ADD, *links, offset)
+            links = _Links(origin[adds], place[target], factor[adds] / scale[target], matrix.slot[link[adds]])
+            self._changes += self._additions(UpdateKind.ADD, links, offset, kept=origin[keeps])
         return []
 
-    def _additions(
-        self, kind: UpdateKind, origin: Indices, to: Indices, factor: Array, slot: Indices, offset: int
-    ) -> list[Change]:
-        """One update for each weight, in the order of the targets' places."""
-        order = np.argsort(to, kind="stable")
-        groups = ((weight, order[slot[order] == weight]) for weight in np.unique(slot).tolist())
-        return [
-            Change(kind, self._pruner.table(origin[at], to[at], factor[at]), offset, w) for w, at in groups
-        ]
+    def _additions(self, kind: UpdateKind, links: _Links, offset: int, kept: ArrayLike = ()) -> list[Change]:
+        """One update for each weight. The `kept` places have values, both before the step and after it."""
+        # A link that adds to another's result comes long after it, so that it need not wait.
+        order = np.lexsort((links.to, _seen(links.to, ()), links.slot))
+        origin, to, factor, slot = (column[order] for column in links)
+        backward = np.argsort(-slot, kind="stable")  # the way back takes the updates in reverse
+        is_set = np.zeros((2, len(order)), bool)
+        is_set[0, backward], is_set[1] = _seen(origin[backward], kept), _seen(to, kept)
+        columns = np.concatenate([[origin, to], is_set * [origin, to]])
+        groups = ((weight, slot == weight) for weight in np.unique(slot).tolist())
+        return [Change(kind, self._pruner.table([columns[:, at]], factor[at]), offset, w) for w, at in groups]
 
     def _allot(self, entries: Indices) -> None:
-        """Give these entries new places, which hold zero."""
+        """Give these entries new places."""
         self._place[entries] = self._size + np.arange(len(entries))
         self._size += len(entries)
 
 
+def _seen(places: Indices, known: ArrayLike) -> NDArray[np.bool_]:
+    """Whether each place is known, or has come before."""
+    first = np.empty(places.max() + 1, np.int64)
+    first[places[::-1]] = np.arange(len(places))[::-1]
+    return (first[places] < np.arange(len(places))) | np.isin(places, known)
+
+
 def _ranks(live: NDArray[np.bool_]) -> Indices:
-    return np.cumsum(live) - 1
+    return np.cumsum(live) + (FIRST_PLACE - 1)

@@ -10,13 +10,14 @@ from ...program.slots import ONE
 from ...transfer import sweep as transfer
 from ...transfer.bonds import Weight
 from ...transfer.order import cone_of, schedule, widths
-from .parts import PairTable, Segment, Sweep, Update, UpdateKind
-from .segments import Change, Pruner, Run
+from .parts import IndexTable, Segment, Sweep, Update, UpdateKind
+from .segments import FIRST_PLACE, Change, Pruner, Run
 from .values import Numbering, Value, slot
 
 _LEAST_SHARE = 1 / 16  # of a sweep's entries that stay live, as far as a choice of method assumes
 _NARROW = 4  # qubits in hand, at which cones could save little
 _MAX_TAPE = 2**17  # words, beyond which the backward pass runs segments again instead of keeping them all
+_CACHED_ENTRIES = 2**14  # each so many in a buffer cost as much again in waiting for memory
 _STAGGER = 8  # words between buffers, so that their entries do not share cache sets
 
 
@@ -29,7 +30,7 @@ class Sweeps:
         self.cost = 0.0
         self.outputs = [self._output(readout, budget) for readout in program.readouts]
 
-    def tables(self) -> list[PairTable]:
+    def tables(self) -> list[IndexTable]:
         return self._pruner.tables
 
     def _output(self, readout: Readout, budget: float) -> Value:
@@ -41,16 +42,18 @@ class Sweeps:
 
     def _parts(self, readout: Readout) -> dict[Readout, float]:
         """The readout whole or by light cones, with what each part would cost if all entries were live."""
-        whole = widths(schedule(self._program, [readout]))
-        best = {readout: _dense_cost(whole)}
-        if len(readout) == 1 or max(whole, default=0) <= _NARROW:
-            return best
-        parts: dict[Readout, float] = {}
-        for part in _by_cone(self._program, readout):
-            parts[part] = _dense_cost(widths(schedule(self._program, [part])))
-            if sum(parts.values()) >= best[readout]:
-                return best
-        return parts
+        whole = self._widths(readout)
+        width, cost = max(whole, default=0), _dense_cost(whole)
+        if len(readout) < 2 or width <= _NARROW:
+            return {readout: cost}
+        middle = len(readout) // 2
+        if max(self._widths(readout[middle : middle + 1]), default=0) >= width:  # as along a staircase
+            return {readout: cost}
+        parts = {part: _dense_cost(self._widths(part)) for part in _by_cone(self._program, readout)}
+        return parts if sum(parts.values()) < cost else {readout: cost}
+
+    def _widths(self, part: Readout) -> list[int]:
+        return widths(schedule(self._program, [part]))
 
     def _add(self, sweep: transfer.Sweep) -> Value | None:
         runs = self._pruner.runs(sweep)
@@ -72,13 +75,11 @@ class Sweeps:
         for run, start in zip(runs, accumulate((len(run.steps) for run in runs), initial=0), strict=False):
             updates[-1] += [update(change, start) for change in run.changes]
             updates.append([update(change, start) for change in run.carries])
-        sizes = [1, *(run.size for run in runs), 1]
+        sizes = [FIRST_PLACE + 1, *(run.size for run in runs), FIRST_PLACE + 1]
         stride = max(sizes) + _STAGGER
         places = list(_tape(sizes, start=2 * stride))
-        segments = [
-            Segment(size, *place, own) for size, place, own in zip(sizes, places, updates, strict=True)
-        ]
-        n_words = max(segment.offset + segment.size for segment in segments)
+        segments = [Segment(*place, own) for place, own in zip(places, updates, strict=True)]
+        n_words = max(offset + size for (offset, _), size in zip(places, sizes, strict=True))
         self._numbering.sines += angles
         self._numbering.measured.append(result := Value())
         self.sweeps.append(Sweep(segments, stride, n_words, (angles or [result])[0], len(angles), result))
@@ -91,12 +92,9 @@ class Sweeps:
         )
 
     def _cost(self, run: Run) -> float:
-        tables = [(c.kind, self._pruner.tables[c.table]) for c in run.changes + run.carries]
-        cycles = sum(
-            30 + (3.5 if kind == UpdateKind.ROTATE else 1.5) * len(table.pairs) + 1.5 * len(table.factors)
-            for kind, table in tables
-        )
-        return cycles + 2 * run.size
+        tables = [self._pruner.tables[change.table] for change in run.changes + run.carries]
+        cycles = sum(30 + 3 * len(t.places) + 4 * t.n_pairs + 2 * len(t.factors) for t in tables)
+        return cycles * min(1.15 + run.size / _CACHED_ENTRIES, 5)
 
 
 def _dense_cost(in_hand: Sequence[int]) -> float:
