@@ -11,6 +11,7 @@ from jax.sharding import Mesh, PartitionSpec
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_num_cpu_devices", 2)
 
+PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 E2 = (np.eye(4) + 1j * np.kron(PAULIS[1], PAULIS[2])).real / np.sqrt(2)
 
 
@@ -35,7 +36,7 @@ def _(primals, tangents):
 
 
 def batched(part, chunk, cores, options=None):
-    """jit `part`, a mean over samples: in chunks that stay in cache, and with half of the batch on each core."""
+    """jit `part`, a mean over samples: in chunks that stay in cache, with half the batch on each core."""
 
     def share(theta, x, y):
         if not chunk:

@@ -35,7 +35,7 @@ def superoperator(*kraus):
 
 
 def blocks_after_rx(e2, after, width):
-    """For each block's first qubit, [L, ., .]: the block's E2 gates, then `after` on the qubits that it finishes."""
+    """For each block's first qubit, [L, ., .]: its E2 gates, then `after` on the qubits that it finishes."""
     qubits, blocks = after.shape[1], {}
     for low in range(0, qubits - 1, width - 1):
         size = min(width, qubits - low)

@@ -1,6 +1,7 @@
 """The paper's networks swept sideways in JAX, as real vectors of Pauli coefficients.
 
-The E2 chain is a staircase, so a mixed state of L + 1 qubits is enough: at step t, position p holds qubit t − p.
+The E2 chain is a staircase, so a mixed state of L + 1 qubits is enough: at step t, position p holds
+qubit t − p.
 """
 
 from functools import cache, partial
@@ -36,10 +37,10 @@ def ry_transfer(alpha):
 
 
 def sparse_stage(out, source, entry, sign, sizes):
-    """u[out] += sign * R[entry] * v[source], by gathers in both directions, with R = m[0] + m[1] cos + m[2] sin.
+    """u[out] += sign * R[entry] * v[source], by gathers both ways, with R = m[0] + m[1] cos + m[2] sin.
 
-    m[3:] is the slope of m[:3] in alpha. `angles` [5, K] is (cos, sin, alpha, alpha cos, alpha sin), where only
-    alpha counts as a variable in the last three, so that all of a stage's derivatives are one matrix product.
+    m[3:] is the slope of m[:3] in alpha. `angles` [5, K] is (cos, sin, alpha, alpha cos, alpha sin), where
+    only alpha counts as a variable in the last three, so that a stage's derivatives are one matrix product.
     """
 
     def gatherer(rows, columns, size):

@@ -201,6 +201,14 @@ def test_a_hundred_qubits_agree_with_a_matrix_product_state(readout):
     assert_allclose(net.jacobian(params, [0.7]) @ direction, slope, rtol=1e-6)
 
 
+def deep_blocks():
+    """A weakly entangled chain, and then a deep network on each six of its qubits."""
+    qubits, block = cirq.LineQubit.range(60), cqnn.QNN(12, 6)
+    circuit = cirq.Circuit(cirq.ry(0.3).on_each(qubits), (cirq.CZ(*pair) ** 0.4 for pair in pairwise(qubits)))
+    circuit += (block.circuit().transform_qubits(lambda q, k=k: q + k) for k in range(0, 60, 6))
+    return cqnn.QNN.from_cirq(circuit, "z_sum", block.input_names, block.param_names)
+
+
 @pytest.mark.parametrize(
     ("net", "method"),
     [
@@ -208,7 +216,7 @@ def test_a_hundred_qubits_agree_with_a_matrix_product_state(readout):
         (lambda: cqnn.QNN(8, 4), "state"),
         (lambda: cqnn.QNN(16, 12), "state"),
         (lambda: cqnn.QNN(2, 40), "sweep"),
-        (lambda: cqnn.QNN(8, 30, entangler="cz_ring"), "cones"),
+        (lambda: deep_blocks(), "cones"),
         (lambda: cqnn.QNN(2, 100, entangler="cz_ring", readout="z_product"), "sweep"),
     ],
 )

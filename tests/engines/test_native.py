@@ -27,11 +27,16 @@ def engine(request):
     return request.param
 
 
+@pytest.fixture(autouse=True)
+def state_vectors(monkeypatch):
+    """test_methods.py has the other ways of running."""
+    monkeypatch.setattr("cqnn.engines.native.METHODS", ("state",))
+
+
 @pytest.fixture
 def small_tiles(monkeypatch):
     """Sends states that Cirq can check down the path for wide states, with many tiles."""
     monkeypatch.setattr("cqnn.engines.native.MAX_NARROW_BITS", 6)
-    monkeypatch.setattr("cqnn.engines.native.METHODS", ("state",))
     monkeypatch.setattr(stages, "_FIRST_BITS", 5)
     monkeypatch.setattr(stages, "TILE_BITS", 3)
 

@@ -7,7 +7,8 @@ import pytest
 import cqnn
 
 PEAK_GROWTH = """
-import numpy as np, cqnn
+import numpy as np, cqnn.engines.native
+cqnn.engines.native.METHODS = ("state",)
 def peak():
     return int(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]) / 1024
 def growth(call):

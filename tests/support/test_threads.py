@@ -21,7 +21,7 @@ def gradient(shape=(3, 4, 500), engine="native"):
     return np.column_stack(net.loss_and_grad(net.random_params(0, size=1), X, np.sin(X), engine))
 
 
-@pytest.mark.parametrize("shape", [(4, 1, 5000), (3, 4, 501), (2, 16, 1), (2, 16, 3)])
+@pytest.mark.parametrize("shape", [(4, 1, 5000), (3, 4, 501), (12, 16, 1), (12, 16, 3), (3, 16, 99)])
 def test_results_do_not_depend_on_the_number_of_threads(shape):
     for threads in (2, 3, 16):
         assert_array_equal(
@@ -53,7 +53,7 @@ def test_workers_of_a_process_that_has_used_its_threads(method):
         assert_array_equal(pool.apply_async(net.predict, (net.random_params(0), X)).get(120), expected)
 
 
-@pytest.mark.parametrize("shape", [(40, 10, 4_000_000), (400, 20, 1000)])
+@pytest.mark.parametrize("shape", [(40, 10, 4_000_000), (400, 20, 1000), (6, 100, 1_000_000)])
 def test_ctrl_c_stops_a_call_that_would_take_many_minutes(shape):
     expected = gradient()
     net = cqnn.QNN(*shape[:2], 1)

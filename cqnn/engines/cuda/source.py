@@ -79,7 +79,9 @@ def _cpp_type(part_type: Any) -> str:
     is_list, members = _members(part_type)
     if is_list:
         return f"List<{_cpp_type(members[0])}>"
-    return str(part_type.__metadata__[0] if get_origin(part_type) is Annotated else part_type.__name__)
+    if get_origin(part_type) is Annotated:
+        return str(part_type.__metadata__[0])
+    return "double" if part_type is float else str(part_type.__name__)
 
 
 def _item_types(part_type: Any) -> list[Any]:

@@ -135,7 +135,7 @@ class LoneQubit(NamedTuple):
 
 
 class IndexTable(NamedTuple):
-    """Places in an operator's buffers, two to a number with the first in its low half, and the constants that go with them.
+    """Places in an operator's buffers, two to a number with the first in its low half, and their constants.
 
     A rotation has four sections. Merges (a, b, new, 0), with a factor on b, find the one result that is live.
     Splits (a, b) turn a towards a new b. Pairs (a, b) turn a towards b. Scaled pairs do so too, and have the

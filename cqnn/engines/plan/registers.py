@@ -44,9 +44,10 @@ def lay_out(cluster: Cluster, target: Target, numbering: Numbering) -> Register:
         if len(flips) > MAX_BITS:
             break
     if (bits := len(flips)) > MAX_BITS:
+        n_qubits = cluster.qubits.bit_count()
         raise TooLargeError(
-            f"the state of {cluster.qubits.bit_count()} entangled qubits takes more than the "
-            f"{gibibytes(8 << MAX_BITS)} that can be simulated"
+            f"the state of {n_qubits} entangled qubits takes up to {gibibytes(16 << n_qubits)}, where "
+            f"{gibibytes(8 << MAX_BITS)} can be simulated"
         )
     rotations.reverse()
     rotations = schedule.narrow_first(rotations, width)

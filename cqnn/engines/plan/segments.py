@@ -208,8 +208,8 @@ class _Buffer:
         assert matrix.turns is not None
         a, b = matrix.links(matrix.turns)
         used = after[a] | after[b]
-        # Which of a pair is first is free, at the price of a sign. It is the one that is there, or that stays.
         a, b = a[used], b[used]
+        # Swapping a pair only changes a sign. First comes the entry that is there, or that stays.
         merges = after[a] != after[b]
         swapped = np.where(merges, after[b], ~self._live[a])
         a, b, sign = np.where(swapped, b, a), np.where(swapped, a, b), np.where(swapped, -1.0, 1.0)
@@ -266,7 +266,8 @@ class _Buffer:
         """One update for each weight. The `kept` places have values, both before the step and after it."""
         # A link that adds to another's result comes long after it, so that it need not wait.
         order = np.lexsort((links.to, _seen(links.to, ()), links.slot))
-        origin, to, factor, slot = (column[order] for column in links)
+        origin, to, slot = links.origin[order], links.to[order], links.slot[order]
+        factor = links.factor[order]
         backward = np.argsort(-slot, kind="stable")  # the way back takes the updates in reverse
         is_set = np.zeros((2, len(order)), bool)
         is_set[0, backward], is_set[1] = _seen(origin[backward], kept), _seen(to, kept)
