@@ -1,6 +1,8 @@
 """A network with parameter values, in the user's own units."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +19,14 @@ class Model:
 
     Each offset and scale is one number, or one per input or readout. `inputs` has the names and kinds of the
     columns that X must have, which a regressor takes from its data. By default they are the network's.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=1, n_qubits=1)
+    >>> model = cqnn.Model(net, [0.0, 0.0, 0.0], output_offset=20, output_scale=5)
+    >>> model.predict([[0.0], [1.0]])
+    array([25., 25.])
     """
 
     def __init__(
@@ -41,21 +51,94 @@ class Model:
         if not self.input_scale.all():
             raise ValueError(f"input_scale must have no zeros; got {self.input_scale}")
 
+    @property
+    def units(self) -> dict[str, Any]:
+        """The offsets and scales, as the constructor's keyword arguments."""
+        names = ("input_offset", "input_scale", "output_offset", "output_scale")
+        return {name: getattr(self, name) for name in names}
+
     def scaled_inputs(self, X: ArrayLike) -> Array:
-        """X as the network sees it, (K, n_inputs)."""
+        """X as the network sees it.
+
+        Returns
+        -------
+        ndarray (K, n_inputs)
+        """
         return (self.inputs.rows(X) - self.input_offset) / self.input_scale
 
+    def unscaled_inputs(self, rows: Array) -> Array:
+        """The inverse of `scaled_inputs`: the network's rows in the model's units.
+
+        Returns
+        -------
+        ndarray (..., n_inputs)
+        """
+        return self.input_offset + self.input_scale * rows
+
+    def unscaled_outputs(self, values: Array) -> Array:
+        """The network's outputs in the model's units.
+
+        Returns
+        -------
+        ndarray (...[, m])
+        """
+        return self.output_offset + self.output_scale * values
+
+    def unscaled_slopes(self, slopes: Array) -> Array:
+        """Derivatives or frequencies along the network's inputs, as those along the model's.
+
+        Returns
+        -------
+        ndarray (..., n_inputs)
+        """
+        return slopes / self.input_scale
+
+    def angles(self) -> tuple[Array, Array]:
+        """Each of the program's angles and weights as intercept + slopes · x, for x in the model's units.
+
+        Non-linear functions of the inputs are left out.
+
+        Returns
+        -------
+        intercepts : ndarray (n_slots,)
+        slopes : ndarray (n_slots, n_inputs)
+        """
+        intercepts, slopes = self.net.program.slots.affine(self.params)
+        slopes = self.unscaled_slopes(slopes[:, : self.net.n_inputs])
+        return intercepts - slopes @ self.input_offset, slopes
+
     def predict(self, X: ArrayLike, engine: EngineLike = "native") -> Array:
-        """The outputs, (K,) or (K, m)."""
+        """The outputs for X (K, n_inputs).
+
+        Returns
+        -------
+        ndarray (K,), or (K, m) for a list of m readouts
+        """
         return self.estimate(X, engine).values
 
     def estimate(self, X: ArrayLike, engine: EngineLike = "native") -> Estimate:
-        """The outputs with the standard errors of an engine that samples."""
+        """The outputs with the standard errors of an engine that samples.
+
+        Returns
+        -------
+        Estimate
+            `values` and `stderr`, each (K,) or (K, m).
+        """
         values, stderr = self.net.estimate(self.params, self.scaled_inputs(X), engine)
-        return Estimate(self.output_offset + self.output_scale * values, np.abs(self.output_scale) * stderr)
+        return Estimate(self.unscaled_outputs(values), np.abs(self.output_scale) * stderr)
 
     def __repr__(self) -> str:
         return f"<Model of {self.net!r}>"
+
+
+class Fitted(Protocol):
+    """A fitted `QNNRegressor`."""
+
+    model_: Model
+
+
+ModelLike = QNN | Model | Fitted
+"""What functions of a model take. A `QNN` comes with `params`, where their values matter."""
 
 
 def _spread(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
@@ -63,7 +146,7 @@ def _spread(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
     return np.full(shape, array if array.ndim == 0 else check.shaped_array(name, array, shape))
 
 
-def as_model(source: Any, params: ArrayLike | None = None) -> Model:
+def as_model(source: ModelLike, params: ArrayLike | None = None) -> Model:
     """Accept `net, params`, a `Model` or a fitted regressor."""
     if isinstance(source, QNN):
         if params is None and source.n_params:
@@ -78,6 +161,6 @@ def as_model(source: Any, params: ArrayLike | None = None) -> Model:
     return model
 
 
-def as_network(source: Any) -> QNN:
+def as_network(source: ModelLike) -> QNN:
     """Accept a `QNN`, a `Model` or a fitted regressor."""
     return source if isinstance(source, QNN) else as_model(source).net

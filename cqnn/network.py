@@ -1,5 +1,7 @@
 """The network that users build, run and differentiate."""
 
+from __future__ import annotations
+
 from dataclasses import asdict
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -25,7 +27,7 @@ class QNN:
     """A data re-uploading network. It holds no parameter values, and never changes.
 
     Methods take `params` as (n_params,), or as (R, n_params) to add a first axis R to each result, and `X`
-    as (K, n_inputs). A list of m readouts adds an axis m after K.
+    as (K, n_inputs). A list of m readouts adds an axis m after K. Shapes show those two axes in brackets.
 
     Parameters
     ----------
@@ -45,6 +47,15 @@ class QNN:
     frequencies
         "trainable", or the values of ω, as a number or with shape (L, Q, n) or (L, Q). With "unit" and
         "ternary", encoding gate g takes input g mod n alone, with ω = 1/2 (the usual Rx(x)) or 3^(g div n)/2.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=3, n_qubits=2)
+    >>> net.n_params
+    18
+    >>> net.predict(net.random_params(seed=0), [[0.1], [0.2], [0.3]]).shape
+    (3,)
     """
 
     program: Program
@@ -89,42 +100,66 @@ class QNN:
 
         Each angle must be a sum of terms constant × [a parameter] × [an expression of the inputs alone].
         `observable` is anything that `readout=` takes.
+
+        Returns
+        -------
+        QNN
+
+        Examples
+        --------
+        >>> import cirq, cqnn, sympy
+        >>> w, x = sympy.symbols("w x")
+        >>> net = cqnn.QNN.from_cirq(cirq.Circuit(cirq.rx(w * x)(cirq.q(0))), inputs=[x], params=[w])
+        >>> net.predict([2.0], [[0.5]]).round(4)  # cos(w·x)
+        array([0.5403])
         """
         return cls.from_program(compile_circuit(circuit, observable, inputs, params, absolute=absolute))
 
     @classmethod
     def from_program(cls, program: Program, architecture: Architecture | None = None) -> Self:
-        """Wrap a compiled program."""
+        """Wrap a compiled program.
+
+        Returns
+        -------
+        QNN
+        """
         net = cls.__new__(cls)
         net.program, net.architecture = program, architecture
         return net
 
     @property
     def qubits(self) -> tuple[cirq.Qid, ...]:
+        """The Cirq qubits, in order."""
         return self.program.qubits
 
     @property
     def n_qubits(self) -> int:
+        """The number of qubits, Q."""
         return self.program.n_qubits
 
     @property
     def n_inputs(self) -> int:
+        """The number of columns of X."""
         return self.program.n_inputs
 
     @property
     def n_params(self) -> int:
+        """The length of a parameter vector."""
         return self.program.n_params
 
     @property
     def param_names(self) -> list[str]:
+        """The parameters' names, in the order of a parameter vector."""
         return list(self.program.param_names)
 
     @property
     def input_names(self) -> list[str]:
+        """The inputs' names, in the order of X's columns."""
         return list(self.program.input_names)
 
     @cached_property
     def inputs(self) -> Inputs:
+        """The names and kinds of the columns that X must have."""
         return Inputs.of_numbers(self.program.input_names)
 
     @property
@@ -140,7 +175,12 @@ class QNN:
     def random_params(
         self, seed: Any = None, size: int | None = None, low: float = -np.pi / 2, high: float = np.pi / 2
     ) -> Array:
-        """Uniform draws, (n_params,) or (size, n_params). `seed` is anything that `default_rng` takes."""
+        """Uniform draws between `low` and `high`. `seed` is anything that NumPy's `default_rng` takes.
+
+        Returns
+        -------
+        ndarray (n_params,), or (size, n_params)
+        """
         if check.number("low", low) > check.number("high", high):
             raise ValueError(f"low must not exceed high; got {low} and {high}")
         sets = () if size is None else (check.integer("size", size, minimum=0),)
@@ -150,6 +190,11 @@ class QNN:
         """A smaller network with the masked parameters fixed.
 
         `values` is one number, one per masked parameter, or a full parameter vector.
+
+        Returns
+        -------
+        QNN
+            Its parameters are those that `mask` leaves out, in the same order.
         """
         fixed = check.boolean_mask("mask", mask, self.n_params)
         given, count = check.finite_array("values", values), int(fixed.sum())
@@ -162,7 +207,12 @@ class QNN:
         )
 
     def circuit(self, params: ArrayLike | None = None, x: ArrayLike | None = None) -> cirq.Circuit:
-        """The Cirq circuit, with symbols for whichever of `params` and the input row `x` is left out."""
+        """The Cirq circuit, with symbols for whichever of `params` and the input row `x` is left out.
+
+        Returns
+        -------
+        cirq.Circuit
+        """
         table = self.program.slots
         theta = None if params is None else check.shaped_array("params", params, (self.n_params,))
         row = None if x is None else self.inputs.row(x)
@@ -176,7 +226,12 @@ class QNN:
         )
 
     def observable(self, params: ArrayLike | None = None) -> cirq.PauliSum | list[cirq.PauliSum]:
-        """The readout as a `cirq.PauliSum`, or a list of them. Only a trainable readout needs `params`."""
+        """The readout, in Cirq's terms. Only a trainable readout needs `params`.
+
+        Returns
+        -------
+        cirq.PauliSum, or a list of m for a list of readouts
+        """
         if params is None:
             if self.program.groups["readout"].any():
                 raise ValueError("params must be given for a trainable readout; got None")
@@ -186,12 +241,23 @@ class QNN:
         return sums if self.program.readout_axis else sums[0]
 
     def predict(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
-        """The outputs F, (K,). `engine` is "native", "qsim", "cuda" or an engine object."""
+        """The outputs F. `engine` is "native", "qsim", "cuda" or an engine object.
+
+        Returns
+        -------
+        ndarray ([R,] K[, m])
+        """
         runner, sets, rows, batch = self._arguments(engine, params, X)
         return self._shaped(runner.predict(self.program, sets, rows), batch)
 
     def estimate(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Estimate:
-        """The outputs with their standard errors, which are zero on an exact engine."""
+        """The outputs with their standard errors, which are zero on an exact engine.
+
+        Returns
+        -------
+        Estimate
+            `values` and `stderr`, each ([R,] K[, m]).
+        """
         runner, sets, rows, batch = self._arguments(engine, params, X)
         values, stderr = runner.estimate(self.program, sets, rows)
         return Estimate(self._shaped(values, batch), self._shaped(stderr, batch))
@@ -199,7 +265,13 @@ class QNN:
     def loss_and_grad(
         self, params: ArrayLike, X: ArrayLike, y: ArrayLike, engine: EngineLike = "native"
     ) -> tuple[Any, Array]:
-        """The mean of (F − y)² over samples and readouts (Eq. 5), and its gradient (n_params,)."""
+        """The mean of (F − y)² over samples and readouts (Eq. 5), and its gradient. `y` is (K[, m]).
+
+        Returns
+        -------
+        loss : float, or ndarray (R,)
+        gradient : ndarray ([R,] n_params)
+        """
         runner, sets, rows, batch = self._arguments(engine, params, X)
         targets = check.shaped_array("y", y, (len(rows), *self.output_shape), runner.on_device)
         if not len(rows):
@@ -208,19 +280,35 @@ class QNN:
         return (loss, gradient) if batch else (loss.item(), gradient[0])
 
     def jacobian(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
-        """Each output's derivatives in the parameters, (K, n_params)."""
+        """Each output's derivatives in the parameters.
+
+        Returns
+        -------
+        ndarray ([R,] K[, m], n_params)
+        """
         runner, sets, rows, batch = self._arguments(engine, params, X)
         return self._shaped(runner.jacobian(self.program, sets, rows)[1], batch)
 
     def input_gradient(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
-        """Each output's derivatives in its own inputs, (K, n_inputs)."""
+        """Each output's derivatives in its own inputs.
+
+        Returns
+        -------
+        ndarray ([R,] K[, m], n_inputs)
+        """
         runner, sets, rows, batch = self._arguments(engine, params, X)
         return self._shaped(runner.input_gradient(self.program, sets, rows), batch)
 
     def vjp(
         self, params: ArrayLike, X: ArrayLike, cotangent: ArrayLike, engine: EngineLike = "native"
     ) -> tuple[Array, Array]:
-        """The gradients of Σ cotangent·F in the parameters (n_params,) and in X (K, n_inputs)."""
+        """The gradients of Σ cotangent·F in the parameters and in X. `cotangent` has the outputs' shape.
+
+        Returns
+        -------
+        d_params : ndarray ([R,] n_params)
+        d_inputs : ndarray ([R,] K, n_inputs)
+        """
         runner, sets, rows, batch = self._arguments(engine, params, X)
         shape = (*batch, len(rows), *self.output_shape)
         weights = check.shaped_array("cotangent", cotangent, shape, runner.on_device)
