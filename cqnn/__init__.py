@@ -1,69 +1,27 @@
 """Data re-uploading quantum neural networks."""
 
+import ast
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
 
 __version__ = "0.3.0"
 
-# Public names load on first use, because importing Cirq takes seconds.
+# Public names load on first use, because importing Cirq takes seconds. A submodule's home is None.
+_STUB = ast.parse(Path(__file__).with_suffix(".pyi").read_bytes()).body
 _HOMES = {
-    "CudaEngine": "engines.cuda",
-    "Estimate": "engines.base",
-    "FitResult": "training",
-    "IBMEngine": "engines.ibm",
-    "MeasuredQasm": "export",
-    "Model": "model",
-    "NativeEngine": "engines.native",
-    "QNN": "network",
-    "QNNRegressor": "regressor",
-    "QsimEngine": "engines.qsim",
-    "fit": "training",
-    "get_threads": "_support.threads",
-    "load": "storage",
-    "qasm_inputs": "export",
-    "save": "storage",
-    "set_threads": "_support.threads",
-    "to_measured_qasm": "export",
-    "to_qasm": "export",
+    alias.name: line.module for line in _STUB if isinstance(line, ast.ImportFrom) for alias in line.names
 }
-_SUBMODULES = ("fourier", "plots", "studies", "training")
-_ADAPTERS = ("jax", "torch")  # not in __all__, since they need extras
 
-__all__ = [*_HOMES, *_SUBMODULES]
-
-if TYPE_CHECKING:
-    from . import fourier as fourier
-    from . import plots as plots
-    from . import studies as studies
-    from . import training as training
-    from ._support.threads import get_threads as get_threads
-    from ._support.threads import set_threads as set_threads
-    from .engines.base import Estimate as Estimate
-    from .engines.cuda import CudaEngine as CudaEngine
-    from .engines.ibm import IBMEngine as IBMEngine
-    from .engines.native import NativeEngine as NativeEngine
-    from .engines.qsim.engine import QsimEngine as QsimEngine
-    from .export import MeasuredQasm as MeasuredQasm
-    from .export import qasm_inputs as qasm_inputs
-    from .export import to_measured_qasm as to_measured_qasm
-    from .export import to_qasm as to_qasm
-    from .model import Model as Model
-    from .network import QNN as QNN
-    from .regressor import QNNRegressor as QNNRegressor
-    from .storage import load as load
-    from .storage import save as save
-    from .training import FitResult as FitResult
-    from .training import fit as fit
+__all__ = sorted(_HOMES.keys() - {"jax", "torch"})  # those two need extras
 
 
-def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES or name in _ADAPTERS:
-        return import_module(f".{name}", __name__)
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'cqnn' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    module = import_module(f".{_HOMES[name] or name}", __name__)
+    globals()[name] = getattr(module, name) if _HOMES[name] else module
     return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return __all__

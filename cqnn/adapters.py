@@ -7,7 +7,7 @@ import numpy as np
 
 from ._support.validation import Array
 from .engines import EngineLike, resolve
-from .model import as_model
+from .model import Model, ModelLike, as_model, as_network
 from .network import QNN
 
 NO_SECOND_DERIVATIVE = "cqnn gives first derivatives only; its gradient cannot be differentiated again"
@@ -16,11 +16,11 @@ NO_SECOND_DERIVATIVE = "cqnn gives first derivatives only; its gradient cannot b
 class Adapter:
     """`QNN`'s methods of the same names, with a model's affine maps around them if the source has any."""
 
-    def __init__(self, source: Any, engine: EngineLike) -> None:
+    def __init__(self, source: ModelLike, engine: EngineLike) -> None:
         resolve(engine)
         self.engine = engine
         self.model = None if isinstance(source, QNN) else as_model(source)
-        self.net: QNN = source if self.model is None else self.model.net
+        self.net = as_network(source)
 
     def sample_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """The axes of X that count samples. With one input, a flat array of K values is K samples."""
@@ -51,20 +51,18 @@ class Adapter:
     def predict(self, params: Array, X: Array) -> Array:
         if self.model is None:
             return self.net.predict(params, X, self.engine)
-        values = self.net.predict(params, self.model.scaled_inputs(X), self.engine)
-        return self.model.output_offset + self.model.output_scale * values
+        return self.model.unscaled_outputs(self.net.predict(params, self.model.scaled_inputs(X), self.engine))
 
     def vjp(self, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
         if self.model is None:
             return self.net.vjp(params, X, cotangent, self.engine)
         scaled = self.model.scaled_inputs(X), cotangent * self.model.output_scale
         d_params, d_inputs = self.net.vjp(params, *scaled, self.engine)
-        return d_params, d_inputs / self.model.input_scale
+        return d_params, self.model.unscaled_slopes(d_inputs)
 
     def vjp_by_row(self, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
         """`vjp` for one set of parameters, with their gradient (K, n_params) not yet summed over the rows."""
-        rows, scale = (
-            (X, 1.0) if self.model is None else (self.model.scaled_inputs(X), self.model.output_scale)
-        )
-        terms = self.net.jacobian(params, rows, self.engine) * np.expand_dims(cotangent * scale, -1)
+        model = self.model or Model(self.net, params)
+        jacobian = self.net.jacobian(params, model.scaled_inputs(X), self.engine)
+        terms = jacobian * np.expand_dims(cotangent * model.output_scale, -1)
         return terms.sum(1) if self.net.output_shape else terms, self.vjp(params, X, cotangent)[1]

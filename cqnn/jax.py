@@ -11,7 +11,7 @@ from ._support.inputs import read
 from ._support.validation import Array, extra_module, finite_array
 from .adapters import NO_SECOND_DERIVATIVE, Adapter
 from .engines import EngineLike
-from .model import Model
+from .model import Model, ModelLike
 
 if TYPE_CHECKING:
     import jax
@@ -19,18 +19,30 @@ else:
     jax = extra_module("jax", "jax")
 
 
-def function(net: Any, engine: EngineLike = "native") -> Callable[[Any, Any], jax.Array]:
+def function(net: ModelLike, engine: EngineLike = "native") -> Callable[[Any, Any], jax.Array]:
     """`f(params, X)`, which works under `jit`, `grad` and `vmap`.
 
-    It maps X (..., n_inputs) to outputs (...), or (..., m) for a list of m readouts. `params` is (n_params,),
-    or (R, n_params) to add a first axis R. `net` is a `QNN`, or a `Model` or fitted regressor, whose units
-    are kept.
+    `net` is a `QNN`, or a `Model` or fitted regressor, whose units are kept.
+
+    Returns
+    -------
+    callable
+        It maps `params` ([R,] n_params) and X (..., n_inputs) to outputs ([R,] ...[, m]), where m is
+        for a list of readouts.
+
+    Examples
+    --------
+    >>> import cqnn, jax
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2, n_inputs=2)
+    >>> f = cqnn.jax.function(net)
+    >>> jax.grad(f)(net.random_params(seed=0), [0.1, 0.2]).shape
+    (16,)
     """
     adapter = Adapter(net, engine)
     model, compiled = adapter.model, _compiled(adapter)
     if model is not None:
-        outputs: dict[str, Any] = {"output_offset": model.output_offset, "output_scale": model.output_scale}
-        of_scaled = _compiled(Adapter(Model(model.net, model.params, **outputs), engine))
+        units: dict[str, Any] = model.units | {"input_offset": 0, "input_scale": 1}
+        of_scaled = _compiled(Adapter(Model(model.net, model.params, **units), engine))
 
     def f(params: Any, X: Any) -> jax.Array:
         params = jax.numpy.asarray(params)

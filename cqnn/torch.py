@@ -1,5 +1,7 @@
 """A network as a PyTorch module. It computes in double precision on the CPU, whatever the tensors are."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from math import pi, prod
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -9,7 +11,7 @@ from numpy.typing import ArrayLike
 from ._support.validation import Array, extra_module
 from .adapters import NO_SECOND_DERIVATIVE, Adapter
 from .engines import EngineLike
-from .model import as_model
+from .model import ModelLike, as_model
 
 if TYPE_CHECKING:
     import torch
@@ -26,9 +28,18 @@ class QNNLayer(torch.nn.Module):
         A `QNN`, or a `Model` or fitted regressor, whose units and parameter values are kept.
     params
         The starting values. Left out, they are uniform in [−π/2, π/2], from PyTorch's random generator.
+
+    Examples
+    --------
+    >>> import cqnn, torch
+    >>> layer = cqnn.torch.QNNLayer(cqnn.QNN(n_layers=2, n_qubits=2, n_inputs=3))
+    >>> layer(torch.zeros(5, 3)).shape
+    torch.Size([5])
     """
 
-    def __init__(self, net: Any, params: ArrayLike | None = None, engine: EngineLike = "native") -> None:
+    def __init__(
+        self, net: ModelLike, params: ArrayLike | None = None, engine: EngineLike = "native"
+    ) -> None:
         super().__init__()
         self._adapter = Adapter(net, engine)
         self.net = self._adapter.net
@@ -39,6 +50,12 @@ class QNNLayer(torch.nn.Module):
         self.params = torch.nn.Parameter(start)
 
     def forward(self, X: torch.Tensor) -> torch.Tensor:
+        """The outputs for X (..., n_inputs).
+
+        Returns
+        -------
+        torch.Tensor (...), or (..., m) for a list of m readouts
+        """
         if not torch.is_tensor(X):
             raise TypeError(f"X must be a torch.Tensor; got {type(X).__name__}")
         if self._adapter.model is not None and X.is_floating_point():
@@ -50,6 +67,12 @@ class QNNLayer(torch.nn.Module):
         return _predict(self.params, rows, self._adapter).reshape((*samples, *self.net.output_shape))
 
     def extra_repr(self) -> str:
+        """The network, for the layer's `repr`.
+
+        Returns
+        -------
+        str
+        """
         return repr(self.net)
 
 

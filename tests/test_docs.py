@@ -1,5 +1,6 @@
-"""The manual's examples run, and its links and its list of names are complete."""
+"""The manual's examples run and show true outputs, and its links and its list of names are complete."""
 
+import ast
 import re
 from inspect import ismodule
 from pathlib import Path
@@ -12,19 +13,27 @@ import cqnn
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 EXAMPLE = re.compile(r"(?<!<!-- not run -->\n)```python\n(.*?)```", re.S)
+# A comment of numbers, alone or before a colon, is what its line prints, or the shape of what it assigns.
+SHOWN = re.compile(r"  # (?:exactly )?([-(\[]*\d[-\d.,e ()\[\]]*?)(?:$|: | harmonics$)")
 # test_examples.py runs examples.md, and checks what each example shows.
 RUNNABLE = [n for n, path in PAGES.items() if EXAMPLE.search(path.read_text("utf-8")) and n != "examples.md"]
 
 
 @pytest.mark.parametrize("name", RUNNABLE)
-def test_examples_run(name, tmp_path, monkeypatch):
+def test_examples_run(name, tmp_path, monkeypatch, capsys):
     examples = EXAMPLE.findall(PAGES[name].read_text("utf-8"))
     for framework in re.findall(r"^import (torch|jax)$", "".join(examples), re.M):
         pytest.importorskip(framework)
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
     for example in examples:
-        exec(compile(example, name, "exec"), namespace)
+        for statement in ast.parse(example).body:
+            exec(compile(ast.Module([statement], []), name, "exec"), namespace)
+            printed = capsys.readouterr().out.strip()
+            if shown := SHOWN.search(example.splitlines()[statement.end_lineno - 1]):
+                if isinstance(statement, ast.Assign):
+                    printed = str(namespace[statement.targets[0].id].shape)
+                assert printed == shown[1], ast.unparse(statement)
     plt.close("all")
 
 

@@ -8,7 +8,7 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 class TooLargeError(ValueError, MemoryError):
-    """A request needs more memory than this machine has free."""
+    """A request needs more memory than this machine has free, or is past a stated limit of size or work."""
 
 
 def require_memory(n_bytes: int, what: str) -> None:

@@ -19,11 +19,31 @@ limit = _from_environment()
 
 
 def set_threads(count: int | None) -> None:
-    """Limit every later call to `count` threads. None goes back to CQNN_NUM_THREADS or OMP_NUM_THREADS."""
+    """Limit every later call to `count` threads. None goes back to CQNN_NUM_THREADS or OMP_NUM_THREADS.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> cqnn.set_threads(1)
+    >>> cqnn.get_threads()
+    1
+    >>> cqnn.set_threads(None)
+    """
     global limit
     limit = _from_environment() if count is None else integer("count", count)
 
 
 def get_threads() -> int:
-    """The threads that a large call will use: the limit, or the usable CPUs if they are fewer."""
+    """The threads that a large call will use: the limit, or the usable CPUs if they are fewer.
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> cqnn.get_threads() >= 1
+    True
+    """
     return min(limit or usable_cpus(), usable_cpus())

@@ -1,7 +1,7 @@
 """The `cqnn` command.
 
-Each subcommand is a module with a docstring, `add_arguments(parser)` and `run(args)`. It imports the rest of
-cqnn inside `run`, so that `cqnn --help` is quick.
+Each subcommand is a module with a docstring, `add_arguments(parser)` and `run(args)`. So that `cqnn --help`
+is quick, it uses public names as `cqnn.name`, which load on first use, and imports the rest inside `run`.
 """
 
 import argparse
@@ -15,16 +15,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 
-COMMANDS = [
-    "demo",
-    "fit",
-    "predict",
-    "count",
-    "spectrum",
-    "export",
-    "reproduce",
-    "info",
-]
+COMMANDS = ["demo", "fit", "predict", "count", "spectrum", "export", "reproduce", "info"]
 
 
 class _Parser(argparse.ArgumentParser):

@@ -5,9 +5,7 @@ from decimal import Decimal
 
 from . import network_options
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    network_options.add_arguments(parser)
+add_arguments = network_options.add_arguments
 
 
 def run(args: argparse.Namespace) -> None:
@@ -16,7 +14,7 @@ def run(args: argparse.Namespace) -> None:
     from ..fourier.limits import brief
     from ..model import as_network
 
-    net = as_network(network_options.source_from(args)[0])
+    net = as_network(network_options.source_from(args))
     n_harmonics, n_params = fourier.count(net), n_circuit_params(net.program)
     print(f"harmonics: {Decimal(n_harmonics)}")  # str(int) stops at 4,300 digits
     print(f"parameters: {n_params}")

@@ -5,7 +5,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from .outputs import check_output, check_plot, write_plot
+import cqnn
+
+from .outputs import check_output, check_plot, panels, write_output
 
 N_FOLDS = 5
 OPTIMIZERS = {"adam": "Adam, for the paper's gradient descent", "lm": "Levenberg–Marquardt"}
@@ -21,15 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from .. import __version__
-    from .._support import kernels, threads
+    from .._support import kernels
 
     out = Path(args.out)
     out.mkdir(parents=True, exist_ok=True)
     plot, circuit = out / "students.png", out / "student.qasm"
     check_plot("--out", str(plot))
     check_output("--out", str(circuit), "circuit in OpenQASM")
-    print(f"cqnn {__version__}, native engine, {kernels.chosen()} kernel, threads: {threads.get_threads()}\n")
+    print(
+        f"cqnn {cqnn.__version__}, native engine, {kernels.chosen()} kernel, threads: {cqnn.get_threads()}\n"
+    )
     _real_data()
     _entanglement(plot, circuit)
 
@@ -41,12 +44,10 @@ def _real_data() -> None:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    from ..regressor import QNNRegressor
-
     X, y = load_diabetes(return_X_y=True, scaled=False)
     folds = KFold(N_FOLDS, shuffle=True, random_state=0)
     models = {
-        "QNNRegressor": QNNRegressor(random_state=0),
+        "QNNRegressor": cqnn.QNNRegressor(random_state=0),
         "ridge regression": make_pipeline(StandardScaler(), RidgeCV()),
     }
     print(f"Diabetes ({len(X)} rows, {X.shape[1]} features): default settings, the same {N_FOLDS} folds")
@@ -57,43 +58,31 @@ def _real_data() -> None:
 
 
 def _entanglement(plot: Path, circuit: Path) -> None:
-    from .._support.files import write_atomically
-    from ..export import to_qasm
-    from ..network import QNN
-    from ..studies import Study, best_restarts
-
-    plain, entangled = QNN(8, 4, 2, entangle="none"), QNN(8, 4, 2, entangle="all")
+    plain, entangled = cqnn.QNN(8, 4, 2, entangle="none"), cqnn.QNN(8, 4, 2, entangle="all")
     print("\nOne A1(8,4) teacher, and students without (A0) and with (A1) entanglement", flush=True)
     students = {}
     for optimizer, title in OPTIMIZERS.items():
-        study = Study([plain, entangled], entangled, draws=1, optimizer=optimizer)
+        study = cqnn.studies.Study([plain, entangled], entangled, draws=1, optimizer=optimizer)
         fits = study.run(workers=1)
         print(f"  {title}: {len(fits)} fits in {fits.seconds.sum():.2f} s")
-        for row in best_restarts(fits).itertuples():
+        for row in cqnn.studies.best_restarts(fits).itertuples():
             sizes = f"{row.n_params} parameters {row.n_harmonics:>20,} harmonics"
-            print(
-                f"    {row.student}   {sizes}   loss {row.loss:.1e}   held out {row.test_loss:.1e}",
-                flush=True,
-            )
+            losses = f"loss {row.loss:.1e}   held out {row.test_loss:.1e}"
+            print(f"    {row.student}   {sizes}   {losses}", flush=True)
             students[optimizer, row.student] = study.model(row)
 
     by_adam = {name: students["adam", name] for name in study.students}
-    _draw(study.target(), by_adam, plot)
-    write_atomically(circuit, to_qasm(by_adam["A1(8,4)"], x=[0.5, 0.5]))
+    with panels(plot, 1, 1 + len(by_adam), (11 / 3, 3.2)) as axes:
+        _draw(study.target(), by_adam, axes)
+    write_output(circuit, [cqnn.to_qasm(by_adam["A1(8,4)"], x=[0.5, 0.5]).encode()])
     print(f"\nAdam's students are drawn in {plot}; its A1 at x = (0.5, 0.5) is {circuit}")
 
 
-def _draw(target: Any, students: dict[str, Any], path: Path) -> None:
+def _draw(target: Any, students: dict[str, Any], axes: Any) -> None:
     """The teacher, and each student's error on one colour scale."""
     from matplotlib.colors import CenteredNorm
-    from matplotlib.figure import Figure
 
-    from .. import plots
-
-    figure = Figure(figsize=(11, 3.2), layout="constrained")
-    first, *others = figure.subplots(1, 1 + len(students))
-    plots.prediction_map(target, ax=first).set_title("teacher")
+    cqnn.plots.prediction_map(target, ax=axes[0]).set_title("teacher")
     scale = CenteredNorm()
-    for ax, (name, student) in zip(others, students.items(), strict=True):
-        plots.residual_map(student, target, ax=ax, norm=scale).set_title(f"error of student {name}")
-    write_plot(figure, path)
+    for ax, (name, student) in zip(axes[1:], students.items(), strict=True):
+        cqnn.plots.residual_map(student, target, ax=ax, norm=scale).set_title(f"error of student {name}")

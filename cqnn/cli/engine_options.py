@@ -1,10 +1,9 @@
 """The options that choose an engine, for commands that predict."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from ..engines import EngineLike
+import cqnn
 
 _IBM_ONLY = ("backend", "mitigation", "copies", "budget", "record", "recorded", "timeout")
 _OPTIONS = {"native": (), "cuda": (), "qsim": ("shots", "seed"), "ibm": ("shots", "seed", *_IBM_ONLY)}
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=float, metavar="SECONDS", help="how long to wait for jobs (default: no limit)")
 
 
-def engine_from(args: argparse.Namespace) -> "EngineLike":
+def engine_from(args: argparse.Namespace) -> Any:
     """The engine that the options stand for. An option that it would ignore is refused."""
     name = args.engine or ("native" if args.backend is None else "ibm")
     given = {option: value for option in _OPTIONS["ibm"] if (value := getattr(args, option)) is not None}
@@ -38,12 +37,6 @@ def engine_from(args: argparse.Namespace) -> "EngineLike":
             raise ValueError(f"--{option} does not apply to the {name} engine; it goes with {needs}")
     if not _OPTIONS[name]:
         return name
-    if name == "qsim":
-        from ..engines.qsim.engine import QsimEngine
-
-        return QsimEngine(**given)
-    if "backend" not in given:
+    if name == "ibm" and "backend" not in given:
         raise ValueError("--engine ibm needs --backend, such as ibm_fez or fake_belem")
-    from ..engines.ibm import IBMEngine
-
-    return IBMEngine(**given)
+    return cqnn.QsimEngine(**given) if name == "qsim" else cqnn.IBMEngine(**given)

@@ -2,7 +2,9 @@
 
 import argparse
 
-from .outputs import check_output
+import cqnn
+
+from .outputs import check_output, write_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,20 +21,11 @@ def row(text: str) -> list[float]:
 
 
 def run(args: argparse.Namespace) -> None:
-    from .._support.files import write_atomically
-    from ..export import to_measured_qasm, to_qasm
-    from ..storage import load
-
-    if args.out is not None:
-        check_output(
-            "--out", args.out, "measured export" if args.measured else "circuit in OpenQASM", args.model
-        )
-    model, version = load(args.model), args.version or (3 if args.x is None else 2)
+    kind = "measured export" if args.measured else "circuit in OpenQASM"
+    check_output("--out", args.out, kind, args.model)
+    model, version = cqnn.load(args.model), args.version or (3 if args.x is None else 2)
     if args.measured:
-        text = to_measured_qasm(model, x=args.x, version=version).to_json()
+        text = cqnn.to_measured_qasm(model, x=args.x, version=version).to_json()
     else:
-        text = to_qasm(model, x=args.x, version=version)
-    if args.out is None:
-        print(text, end="")
-    else:
-        write_atomically(args.out, text)
+        text = cqnn.to_qasm(model, x=args.x, version=version)
+    write_output(args.out, [text.encode()])

@@ -1,12 +1,16 @@
 """Fit a regressor to a table, report its held-out error and save it."""
 
+from __future__ import annotations
+
 import argparse
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import cqnn
+
 from . import table_options
-from .outputs import PLOT_FORMATS, check_output, check_plot, write_plot
+from .outputs import PLOT_FORMATS, check_output, check_plot, panels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,39 +23,37 @@ SHOWN_OUTLIERS = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     table_options.add_arguments(parser)
     names: dict[str, Any] = {"metavar": "COLUMN", "action": "append"}
-    parser.add_argument("--target", required=True, help="the column to predict; repeat for several", **names)
-    parser.add_argument("--out", required=True, metavar="MODEL", help="the model file to write")
+    add("--target", required=True, help="the column to predict; repeat for several", **names)
+    add("--out", required=True, metavar="MODEL", help="the model file to write")
     chosen = parser.add_mutually_exclusive_group()
     chosen.add_argument("--input", help="use only this input; repeat for several (default: all)", **names)
     chosen.add_argument("--ignore", help="leave this column out; repeat for several", **names)
-    parser.add_argument(
-        "--seed", type=int, default=0, metavar="N", help="for the split and the fit (default: 0)"
-    )
-    parser.add_argument("--layers", type=int, metavar="L", help="default: chosen from the data")
-    parser.add_argument("--qubits", type=int, metavar="Q", help="default: chosen from the data")
-    parser.add_argument(
+    add("--seed", type=int, default=0, metavar="N", help="for the split and the fit (default: 0)")
+    add("--layers", type=int, metavar="L", help="default: chosen from the data")
+    add("--qubits", type=int, metavar="Q", help="default: chosen from the data")
+    add(
         "--holdout", type=float, default=0.2, metavar="SHARE", help="rows held out; 0 for none (default: 0.2)"
     )
-    parser.add_argument(
+    add(
         "--forecast", action="store_true", help="hold out the latest dates, or the last rows, not random ones"
     )
-    parser.add_argument("--keep-outliers", action="store_true", help="train on gross outliers too")
-    parser.add_argument("--engine", choices=("native", "cuda"), default="native", help="default: native")
-    parser.add_argument("--plot", metavar="FILE", help=f"draw the fit ({', '.join(PLOT_FORMATS)})")
+    add("--keep-outliers", action="store_true", help="train on gross outliers too")
+    add("--engine", choices=("native", "cuda"), default="native", help="default: native")
+    add("--plot", metavar="FILE", help=f"draw the fit ({', '.join(PLOT_FORMATS)})")
 
 
 def run(args: argparse.Namespace) -> None:
     _check(args)
     X, y, columns = _dataset(table_options.table_from(args, args.target + (args.input or [])), args)
 
-    from ..regressor import QNNRegressor
     from ..storage import save_with_columns
 
     shown = [name + " (date)" * (name in columns.dates) for name in columns.inputs]
     print(f"{len(X):,} rows. Target: {', '.join(columns.targets)}. Inputs: {', '.join(shown)}.", flush=True)
-    regressor = QNNRegressor(
+    regressor = cqnn.QNNRegressor(
         args.layers, args.qubits, robust=not args.keep_outliers, random_state=args.seed, engine=args.engine
     )
     if args.holdout:
@@ -81,11 +83,10 @@ def _check(args: argparse.Namespace) -> None:
     check_output("--out", args.out, "cqnn model", args.data)
     if Path(args.out).suffix.lower() in (".csv", ".tsv", *BINARY_FORMATS):
         raise ValueError(f"--out is a model, not a table, so it should end in .json; got {args.out}")
-    if args.plot:
-        check_plot("--plot", args.plot, args.data, args.out)
+    check_plot("--plot", args.plot, args.data, args.out)
 
 
-def _dataset(table: "Table", args: argparse.Namespace) -> "tuple[pd.DataFrame, pd.DataFrame, Columns]":
+def _dataset(table: Table, args: argparse.Namespace) -> tuple[pd.DataFrame, pd.DataFrame, Columns]:
     import pandas as pd
 
     named = table.positions(args.target + (args.input or args.ignore or []))
@@ -111,15 +112,12 @@ def _dataset(table: "Table", args: argparse.Namespace) -> "tuple[pd.DataFrame, p
 
     from ..storage import Columns
 
-    return (
-        pd.DataFrame(X, table.cells.index),
-        pd.DataFrame(y, table.cells.index),
-        Columns(names, dates, list(y)),
-    )
+    rows = table.cells.index
+    return pd.DataFrame(X, rows), pd.DataFrame(y, rows), Columns(names, dates, list(y))
 
 
 def _held_out_report(
-    regressor: Any, X: "pd.DataFrame", y: "pd.DataFrame", columns: "Columns", args: argparse.Namespace
+    regressor: Any, X: pd.DataFrame, y: pd.DataFrame, columns: Columns, args: argparse.Namespace
 ) -> str:
     import numpy as np
     from sklearn.base import clone
@@ -149,16 +147,11 @@ def _held_out_report(
     return "\n".join(lines)
 
 
-def _plot(regressor: Any, X: "pd.DataFrame", y: "pd.DataFrame", columns: "Columns", path: str) -> None:
-    from matplotlib.figure import Figure
-
-    from .. import plots
-
-    figure = Figure((6.4, 4 * y.shape[1]), layout="constrained")
-    for output, ax in enumerate(figure.subplots(y.shape[1], squeeze=False).flat):
-        input_name, target_name = columns.inputs[0], columns.targets[output]
-        plots.fit(regressor, X, y, output=output, input_name=input_name, target_name=target_name, ax=ax)
-        if columns.dates == [input_name] == columns.inputs:
-            ax.xaxis_date()  # Matplotlib counts days from 1970 too
-            figure.autofmt_xdate()
-    write_plot(figure, path)
+def _plot(regressor: Any, X: pd.DataFrame, y: pd.DataFrame, columns: Columns, path: str) -> None:
+    input_name = columns.inputs[0]
+    with panels(path, len(columns.targets)) as axes:
+        for output, (name, ax) in enumerate(zip(columns.targets, axes, strict=True)):
+            cqnn.plots.fit(regressor, X, y, output=output, input_name=input_name, target_name=name, ax=ax)
+            if columns.dates == [input_name] == columns.inputs:
+                ax.xaxis_date()  # Matplotlib counts days from 1970 too
+                ax.figure.autofmt_xdate()

@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+import cqnn
+
 _SHAPE = {
     "n_layers": "--layers",
     "n_qubits": "--qubits",
@@ -24,21 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--frequencies", help="trainable (the default), unit or ternary")
 
 
-def source_from(args: argparse.Namespace) -> tuple[Any, list[str]]:
-    """A regressor, a `Model` or a `QNN`, and the names of its inputs."""
-    from ..model import as_model
-    from ..network import QNN
-    from ..storage import load
-
+def source_from(args: argparse.Namespace) -> Any:
+    """A regressor, a `Model` or a `QNN`."""
     shape = {name: value for name in _SHAPE if (value := getattr(args, name)) is not None}
-    if args.model is None:
-        if not {"n_layers", "n_qubits"} <= shape.keys():
-            raise ValueError("give a MODEL file, or both --layers and --qubits")
-        net = QNN(**shape)
-        return net, net.input_names
-    if shape:
+    if args.model is None and not {"n_layers", "n_qubits"} <= shape.keys():
+        raise ValueError("give a MODEL file, or both --layers and --qubits")
+    if args.model is not None and shape:
         raise ValueError(
             f"{_SHAPE[next(iter(shape))]} must be left out with a MODEL, which has its own network"
         )
-    source = load(args.model)
-    return source, list(as_model(source).inputs.names)
+    return cqnn.QNN(**shape) if args.model is None else cqnn.load(args.model)

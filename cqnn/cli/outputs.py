@@ -2,11 +2,11 @@
 
 import io
 import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from typing import Any
 
 PLOT_FORMATS = (".png", ".pdf", ".svg")
 
@@ -23,11 +23,13 @@ _SIGNATURES = {
 }
 
 
-def check_output(option: str, path: str, kind: str, *others: str | None) -> None:
+def check_output(option: str, path: str | None, kind: str, *others: str | None) -> None:
     """Refuse, before any work is done, a path that cannot be written, or whose file would be a loss.
 
     `others` are the command's other files, with "-" for standard input.
     """
+    if path is None:
+        return
     target = Path(path)
     if target.is_dir() or not target.resolve().parent.is_dir():
         raise ValueError(f"{option} must name a file in a folder that exists; got {path}")
@@ -46,15 +48,31 @@ def check_output(option: str, path: str, kind: str, *others: str | None) -> None
             )
 
 
-def check_plot(option: str, path: str, *others: str | None) -> None:
+def check_plot(option: str, path: str | None, *others: str | None) -> None:
     """`check_output` for a figure."""
-    if Path(path).suffix.lower() not in PLOT_FORMATS:
+    if path is not None and Path(path).suffix.lower() not in PLOT_FORMATS:
         raise ValueError(f"{option} must end in one of {', '.join(PLOT_FORMATS)}; got {path}")
     check_output(option, path, "plot", *others)
 
 
-def write_plot(figure: "Figure", path: str | Path) -> None:
+def write_output(path: str | Path | None, blocks: Iterable[bytes]) -> None:
+    """Write a file in one step, or standard output if there is no `path`."""
     from .._support.files import write_atomically
 
+    if path is None:
+        sys.stdout.buffer.writelines(blocks)
+    else:
+        write_atomically(path, b"".join(blocks))
+
+
+@contextmanager
+def panels(
+    path: str | Path, rows: int, columns: int = 1, size: tuple[float, float] = (6.4, 4)
+) -> Iterator[Any]:
+    """The axes of a figure, each of this size in inches. It is written to `path` once they are drawn."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
+    yield figure.subplots(rows, columns, squeeze=False).ravel()
     figure.savefig(image := io.BytesIO(), format=Path(path).suffix[1:].lower(), dpi=150)
-    write_atomically(path, image.getvalue())
+    write_output(path, [image.getvalue()])

@@ -1,11 +1,10 @@
 """Add a saved model's predictions to a table, and write it as CSV."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from . import engine_options, table_options
-from .outputs import check_output
+from .outputs import check_output, write_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,16 +25,14 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
     import pandas as pd
 
-    from .._support.files import write_atomically
     from ..model import as_model
     from ..storage import load_with_columns
     from ..storage.models import columns_of
     from .tables import BINARY_FORMATS, csv_blocks
 
-    if args.out:
-        check_output("--out", args.out, "table of predictions", args.data, args.model)
-        if Path(args.out).suffix.lower() in BINARY_FORMATS:
-            raise ValueError(f"--out is written as CSV, so it should end in .csv; got {args.out}")
+    check_output("--out", args.out, "table of predictions", args.data, args.model)
+    if args.out and Path(args.out).suffix.lower() in BINARY_FORMATS:
+        raise ValueError(f"--out is written as CSV, so it should end in .csv; got {args.out}")
     source, stored = load_with_columns(args.model)
     model = as_model(source)
     columns = stored or columns_of(model)
@@ -48,9 +45,8 @@ def run(args: argparse.Namespace) -> None:
     table = table_options.table_from(args, wanted)
     X = np.empty((len(table.cells), len(wanted)))
     for index, position in enumerate(table.positions(wanted)):
-        X[:, index] = (
-            table.days(position) if columns.inputs[index] in columns.dates else table.numbers(position)
-        )
+        read = table.days if columns.inputs[index] in columns.dates else table.numbers
+        X[:, index] = read(position)
 
     estimate = model.estimate(X, engine_options.engine_from(args))
     results = {"prediction": estimate.values}
@@ -65,7 +61,4 @@ def run(args: argparse.Namespace) -> None:
         for name, values in results.items()
         for suffix, column in zip(suffixes, values.reshape(len(X), -1).T, strict=True)
     }
-    if args.out:
-        write_atomically(args.out, b"".join(csv_blocks(table, added)))
-    else:
-        sys.stdout.buffer.writelines(csv_blocks(table, added))
+    write_output(args.out, csv_blocks(table, added))

@@ -4,15 +4,12 @@ import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "names", nargs="*", metavar="NAME", help="table1, table2, fig1 to fig7, or readouts (default: all)"
-    )
-    parser.add_argument("--out", required=True, metavar="DIR", help="where to write; a rerun resumes there")
-    parser.add_argument("--quick", action="store_true", help="a smoke run, with far fewer and shorter fits")
-    parser.add_argument(
-        "--seed", type=int, default=0, metavar="N", help="for teachers and starts (default: 0)"
-    )
-    parser.add_argument("--engine", choices=("native", "cuda"), default="native", help="default: native")
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="table1, table2, fig1 to fig7, or readouts (default: all)")
+    add("--out", required=True, metavar="DIR", help="where to write; a rerun resumes there")
+    add("--quick", action="store_true", help="a smoke run, with far fewer and shorter fits")
+    add("--seed", type=int, default=0, metavar="N", help="for teachers and starts (default: 0)")
+    add("--engine", choices=("native", "cuda"), default="native", help="default: native")
     place = parser.add_mutually_exclusive_group()
     place.add_argument("--workers", type=int, metavar="N", help="local processes (default: one per core)")
     place.add_argument("--scheduler", metavar="ADDRESS", help="train on the Dask cluster with this scheduler")

@@ -4,13 +4,12 @@ import argparse
 import io
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import cqnn
 
 from . import network_options
-from .outputs import check_output, check_plot, write_plot
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .outputs import check_output, check_plot, panels, write_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,18 +37,16 @@ def run(args: argparse.Namespace) -> None:
 
     from .. import fourier
     from .._support import validation as check
-    from .._support.files import write_atomically
-    from ..model import Model
+    from ..model import as_model
 
-    if args.out:
-        check_output("--out", args.out, "table of Fourier terms", args.model)
-    if args.plot:
-        check_plot("--plot", args.plot, args.model, args.out)
+    check_output("--out", args.out, "table of Fourier terms", args.model)
+    check_plot("--plot", args.plot, args.model, args.out)
     top = None if args.top is None else check.integer("--top", args.top)
-    source, names = network_options.source_from(args)
-    model = (
-        source if args.model else Model(source, source.random_params(check.integer("--seed", args.seed, 0)))
+    source = network_options.source_from(args)
+    model = as_model(
+        source, None if args.model else source.random_params(check.integer("--seed", args.seed, 0))
     )
+    names = list(model.inputs.names)
 
     results: list[Any]
     if args.range:
@@ -63,21 +60,20 @@ def run(args: argparse.Namespace) -> None:
         except fourier.TooLargeError as error:
             raise ValueError(f"{error}, which is --range LOW HIGH here") from None
         results = [whole.largest(top or len(whole))]
-    frames = [_real_columns(result.to_frame()) for result in results]
+    frames = [pd.DataFrame(_real_columns(result.to_frame())) for result in results]
     if len(frames) > 1:
         frames = [frame.assign(readout=index) for index, frame in enumerate(frames)]
     table, sink = pyarrow.Table.from_pandas(pd.concat(frames), preserve_index=False), io.BytesIO()
     pyarrow.csv.write_csv(table, sink)
-    if args.out:
-        write_atomically(args.out, sink.getvalue())
-    else:
-        sys.stdout.buffer.write(sink.getbuffer())
+    write_output(args.out, [sink.getvalue()])
     if args.plot:
-        _draw(results, args.plot)
+        with panels(args.plot, len(results)) as axes:
+            for result, ax in zip(results, axes, strict=True):
+                cqnn.plots.spectrum(result, inputs=range(len(names))[:2], ax=ax)
     print(*(result.summary for result in results), sep="\n", file=sys.stderr)
 
 
-def _real_columns(frame: "pd.DataFrame") -> "pd.DataFrame":
+def _real_columns(frame: Any) -> dict[str, Any]:
     columns = {}
     for name, column in frame.items():
         if (values := column.to_numpy()).dtype == complex:
@@ -85,15 +81,4 @@ def _real_columns(frame: "pd.DataFrame") -> "pd.DataFrame":
             columns[name.replace("coefficient", "imaginary")] = values.imag
         else:
             columns[name] = values
-    return type(frame)(columns)
-
-
-def _draw(results: list[Any], path: str) -> None:
-    from matplotlib.figure import Figure
-
-    from .. import plots
-
-    figure = Figure(figsize=(6.4, 4 * len(results)), layout="constrained")
-    for result, (ax,) in zip(results, figure.subplots(len(results), squeeze=False), strict=True):
-        plots.spectrum(result, inputs=range(len(result.input_names))[:2], ax=ax)
-    write_plot(figure, path)
+    return columns

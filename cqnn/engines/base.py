@@ -1,5 +1,7 @@
 """The contract that every engine keeps."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
@@ -10,7 +12,17 @@ from ..program import Program
 
 
 class Estimate(NamedTuple):
-    """Outputs and their standard errors, of one shape."""
+    """Outputs and their standard errors, of one shape.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> values, stderr = net.estimate(params, [[0.1], [0.2]])
+    >>> stderr  # the native engine is exact
+    array([0., 0.])
+    """
 
     values: Array
     stderr: Array

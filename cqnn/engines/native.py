@@ -24,6 +24,14 @@ class NativeEngine(KernelEngine):
         "avx512", "avx2" or "portable". The default is CQNN_KERNEL, or else the fastest that can run.
     threads
         The most threads that a call may use. The default is the limit from `cqnn.set_threads`.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> net.predict(params, [[0.1], [0.2]], cqnn.NativeEngine("portable", threads=1)).shape
+    (2,)
     """
 
     def __init__(self, kernel: str | None = None, threads: int | None = None) -> None:

@@ -7,7 +7,7 @@ import sympy
 from scipy.sparse import csr_array
 
 from .._support.validation import Array, finite_array
-from ..program import Program
+from ..model import Model
 from ..program.features import input_symbol
 from ..program.slots import ONE, SlotTable
 from ..qasm.gates import Instruction
@@ -21,14 +21,15 @@ _LONGEST_SUM = 100  # Qiskit's importer recurses for each term, and brackets mak
 
 
 class Template:
-    """A program with its parameters filled in, over inputs that it sees as (x − offset) / scale.
+    """A model's program with its parameters filled in, over inputs in the model's units.
 
     The variables are the inputs, then each non-linear expression of them, since Qiskit takes no functions.
     """
 
-    def __init__(self, program: Program, params: Array, offset: Array, scale: Array) -> None:
-        self.program, self.offset, self.scale = program, offset, scale
-        self.intercepts, self.slopes = sparse_affine(program.slots, params)
+    def __init__(self, model: Model) -> None:
+        program, scale = model.net.program, model.input_scale
+        self.model, self.program = model, program
+        self.intercepts, self.slopes = sparse_affine(program.slots, model.params)
         finite_array("the angles from params", np.concatenate([self.intercepts, self.slopes.data]))
         steepest = np.zeros(program.slots.n_features)
         np.maximum.at(steepest, self.slopes.indices, np.abs(self.slopes.data))
@@ -50,15 +51,15 @@ class Template:
 
     def values(self, X: Array) -> dict[str, Array]:
         """Each variable's column of values for rows X (K, n)."""
-        features = self.program.slots.features((X - self.offset) / self.scale) * self.gains
+        features = self.program.slots.features(self.model.scaled_inputs(X)) * self.gains
         features[:, : X.shape[1]] = np.where(self.prescaled, features[:, : X.shape[1]], X)
         return dict(zip(self.names, features.T, strict=True))
 
     def text(self) -> str:
         """The OpenQASM 3 file."""
         extra = len(self.program.slots.nonlinear)
-        offset = np.pad(np.where(self.prescaled, 0, self.offset), (0, extra))
-        scale = np.pad(np.where(self.prescaled, 1, self.scale), (0, extra), constant_values=1)
+        offset = np.pad(np.where(self.prescaled, 0, self.model.input_offset), (0, extra))
+        scale = np.pad(np.where(self.prescaled, 1, self.model.input_scale), (0, extra), constant_values=1)
         features = self.slopes.indices
         slopes = self.slopes.data / scale[features]
         # With a slope of ±1, Qiskit would add the offset to the intercept first and lose its digits.
@@ -81,9 +82,10 @@ class Template:
 
     def _remarks(self) -> dict[str, str]:
         """How the host computes each variable that is not an input as it stands."""
+        units = zip(self.raw_names, self.model.input_offset, self.model.input_scale, strict=True)
         scaled = [
             name if (offset, scale) == (0, 1) else f"({_shifted(name, offset)}/{literal(scale)})"
-            for name, offset, scale in zip(self.raw_names, self.offset, self.scale, strict=True)
+            for name, offset, scale in units
         ]
         renaming = {input_symbol(index): sympy.Symbol(text) for index, text in enumerate(scaled)}
         formulas = [text * bool(on) for text, on in zip(scaled, self.prescaled, strict=True)]
@@ -120,8 +122,5 @@ def _angle(intercept: float, terms: list[str]) -> float | list[str]:
 
 def _in_parts(instruction: Instruction) -> list[Instruction]:
     """A rotation for each part of an angle."""
-    return (
-        [instruction._replace(angle=part) for part in instruction.angle]
-        if isinstance(instruction.angle, list)
-        else [instruction]
-    )
+    parts = instruction.angle
+    return [instruction._replace(angle=part) for part in parts] if isinstance(parts, list) else [instruction]

@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 
 from .._support import validation as check
 from .._support.validation import Array
-from ..model import Model, as_model
+from ..model import Model, ModelLike, as_model
 from ..network import QNN
 from ..transfer.matrices import Complex
 
 
-def last_argument(name: str, source: Any, params: Any, value: Any) -> tuple[Any, Any]:
+def last_argument(name: str, source: ModelLike, params: Any, value: Any) -> tuple[Any, Any]:
     """`params` and the argument after it, from f(net, params, value) or f(model, value)."""
     if value is None and not isinstance(source, QNN):
         params, value = None, params
@@ -21,7 +21,7 @@ def last_argument(name: str, source: Any, params: Any, value: Any) -> tuple[Any,
     return params, value
 
 
-def model_and_sets(source: Any, params: ArrayLike | None) -> tuple[Model, Array]:
+def model_and_sets(source: ModelLike, params: ArrayLike | None) -> tuple[Model, Array]:
     """A model for the network and the units, and parameters (P,) or (R, P)."""
     if isinstance(source, QNN) and params is not None:
         return Model(source, np.zeros(source.n_params)), check.parameter_sets(params, source.n_params)
@@ -31,7 +31,7 @@ def model_and_sets(source: Any, params: ArrayLike | None) -> tuple[Model, Array]
 
 def in_user_units(model: Model, frequencies: Array, coefficients: Complex) -> tuple[Array, Complex]:
     """Terms (..., n) and (..., m) of the network's series as terms of the model's, without its offset."""
-    frequencies = frequencies / model.input_scale
+    frequencies = model.unscaled_slopes(frequencies)
     if model.input_offset.any():
         coefficients = coefficients * np.exp(-1j * (frequencies @ model.input_offset))[..., None]
     return frequencies, coefficients * model.output_scale

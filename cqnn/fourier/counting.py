@@ -4,12 +4,11 @@ import math
 from decimal import Context, Decimal
 from fractions import Fraction
 from functools import cache
-from typing import Any
 
 from .. import _fourier
 from .._support import threads
 from .._support.memory import TooLargeError
-from ..model import as_network
+from ..model import ModelLike, as_network
 from ..program import Program
 from . import symmetry
 from .frequencies import Frequencies
@@ -21,11 +20,21 @@ BUDGET = Budget(n_bytes=2.5e9, n_products=3e10)
 _QUICK_BUDGET = Budget(n_bytes=3e8, n_products=1e9)
 
 
-def count(net: Any) -> int:
+def count(net: ModelLike) -> int:
     """N_h: the distinct frequencies whose coefficient is not zero for generic parameters.
 
     +Ω and −Ω are two, and the constant term is one. With a list of readouts, a frequency counts if any of
     them has it. `net` is a `QNN`, a `Model` or a fitted regressor, whose parameter values play no part.
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> fourier.count(QNN(n_layers=2, n_qubits=2))
+    45
     """
     sweep = sweep_of(as_network(net).program)
     frequencies = sweep.generic_frequencies
@@ -67,9 +76,8 @@ def _unproven_stages(sweep: BranchingSweep, frequencies: Frequencies) -> tuple[l
     ) -> tuple[symmetry.Group, bool]:
         return symmetry.after(group, sweep.operations[operation].effect, free=free, splits=splits, own=own)
 
-    free = [slot is not None and bool(sweep.program.slots.is_free[slot]) for _, slot in sweep.angles] + [
-        False
-    ]
+    is_free = sweep.program.slots.is_free
+    free = [slot is not None and bool(is_free[slot]) for _, slot in sweep.angles] + [False]
     group: symmetry.Group = ()
     ends, unproven = [], 0
     for operation, _, rotation, encoding, _ in sweep.steps:
@@ -88,17 +96,75 @@ def n_encodings(program: Program) -> int:
     return int(program.slots.has_inputs.sum())
 
 
-def bound(net: Any) -> int:
-    """3^(LQ), the most harmonics that any readout could have (Eq. 31), for L·Q encoding gates."""
+def bound(net: ModelLike) -> int:
+    """3^(LQ), the most harmonics that any readout could have (Eq. 31), for L·Q encoding gates.
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> fourier.bound(QNN(n_layers=2, n_qubits=2))
+    81
+    """
     program = as_network(net).program
     check_series(program)
     return int(3 ** n_encodings(program))
 
 
+def closed_form(net: ModelLike) -> int | None:
+    """The paper's upper bound on N_h (Tables 1 and 2, Eqs. 17 and 18, Fig. 2), or None if it gives none.
+
+    `count` can be smaller: for encoding="y", for qubits that share a constant term, and for two qubits
+    entangled in more than two layers.
+
+    Returns
+    -------
+    int or None
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> fourier.closed_form(QNN(n_layers=2, n_qubits=2))
+    45
+    """
+    network = as_network(net)
+    check_series(network.program)
+    shape = network.architecture
+    if shape is None or shape.readout == "custom" or shape.frequencies != "trainable":
+        return None
+    chi = int(3**shape.n_layers)
+    axis, reach = shape.readout.split("_")
+    if shape.entangle == "none" or (shape.n_qubits == 1 and shape.entangler != "custom"):
+        thirds = {"x": 1, "y": 2, "z": 2, "general": 3}[axis]
+        one_qubit = thirds * chi // 3 if shape.encoding == "x" else 2 * chi // 3 + 1
+        return shape.n_qubits * one_qubit if reach == "sum" else int(one_qubit**shape.n_qubits)
+    ninths = {"z_sum": 5, "z_product": 4, "general_product": 9}.get(shape.readout)
+    if ninths is None or (shape.n_qubits, shape.encoding, shape.entangler) != (2, "x", "e2"):
+        return None
+    return ninths * chi**2 // 9
+
+
 class Ratio(Fraction):
-    """An exact fraction that prints, and has a logarithm, however large it is."""
+    """An exact fraction that prints, and has a logarithm, however large it is.
+
+    Examples
+    --------
+    >>> from cqnn.fourier import Ratio
+    >>> Ratio(10**400, 3)
+    3.33333e+399
+    """
 
     def log10(self) -> float:
+        """The logarithm to base 10, even past the range of a float.
+
+        Returns
+        -------
+        float
+            −inf for 0.
+        """
         return math.log10(self.numerator) - math.log10(self.denominator) if self else -math.inf
 
     def __format__(self, spec: str, /) -> str:
@@ -116,8 +182,19 @@ def n_circuit_params(program: Program) -> int:
     return int((~program.groups["readout"]).sum())
 
 
-def gamma(net: Any) -> Ratio:
-    """Γ = N_h / N_p, the harmonics per parameter of the gates (Fig. 2)."""
+def gamma(net: ModelLike) -> Ratio:
+    """Γ = N_h / N_p, the harmonics per parameter of the gates (Fig. 2).
+
+    Returns
+    -------
+    Ratio
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> fourier.gamma(QNN(n_layers=2, n_qubits=2))  # 45 / 12
+    3.75
+    """
     n_params = n_circuit_params(as_network(net).program)
     if not n_params:
         raise ValueError("net must have a trainable gate for Γ = N_h / N_p; got none")

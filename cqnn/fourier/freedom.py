@@ -1,10 +1,11 @@
 """Tunability (Section 3.3): in how many independent directions the parameters can move the coefficients."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from .._fourier import PRIME, OverBudget
 from .._support import threads
 from .._support.memory import TooLargeError
 from .._support.validation import Array
-from ..model import as_model, as_network
+from ..model import ModelLike, as_model, as_network
 from ..network import QNN
 from ..program.slots import ONE, SlotTable
 from .counting import BUDGET, count, n_circuit_params
@@ -31,7 +32,15 @@ _Uses = Mapping[int, list[tuple[int, float]]]
 
 @dataclass(frozen=True, repr=False)
 class Tunability:
-    """`directions` counts real dimensions, as N_h does: a conjugate pair of coefficients is two numbers."""
+    """`directions` counts real dimensions, as N_h does: a conjugate pair of coefficients is two numbers.
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> result = fourier.tunability(QNN(n_layers=1, n_qubits=1))
+    >>> result.directions == result.n_harmonics  # every coefficient moves freely
+    True
+    """
 
     directions: int
     n_harmonics: int
@@ -44,11 +53,22 @@ class Tunability:
         )
 
 
-def tunability(source: Any, params: ArrayLike | None = None) -> Tunability:
+def tunability(source: ModelLike, params: ArrayLike | None = None) -> Tunability:
     """The rank of the coefficients' Jacobian in the parameters, beside N_h and N_p.
 
     It is taken at `params` or a model's own, or else at generic ones. ω moves frequencies, not coefficients,
     so it adds nothing. A readout's weights do add directions, though N_p leaves them out.
+
+    Returns
+    -------
+    Tunability
+        The integers `directions`, `n_harmonics` and `n_params`.
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> fourier.tunability(QNN(n_layers=1, n_qubits=1))
+    Tunability(directions=2, n_harmonics=2, n_params=3)
     """
     net = as_network(source)
     sweep = sweep_of(net.program)
@@ -57,13 +77,12 @@ def tunability(source: Any, params: ArrayLike | None = None) -> Tunability:
         raise TooLargeError(f"tunability takes {MAX_PARAMS:,} parameters besides ω; got {len(uses):,}")
     n_harmonics = count(net)
     # A series is zero only if its coefficients are, so the output on the torus has their Jacobian's rank.
-    frequencies = Frequencies.generic(net.program.slots, sweep.encodings)
-    if params is not None or not isinstance(source, QNN):
-        rank = _numerical_rank(sweep, frequencies, uses, as_model(source, params).params)
-    elif (exact := _exact_rank(sweep, frequencies, uses)) is None:
-        rank = _numerical_rank(sweep, frequencies, uses, generic_params(net.program))
-    else:
-        rank = exact
+    frequencies = sweep.generic_frequencies
+    given = None if params is None and isinstance(source, QNN) else as_model(source, params).params
+    rank = _exact_rank(sweep, frequencies, uses) if given is None else None
+    if rank is None:
+        point = generic_params(net.program) if given is None else given
+        rank = _numerical_rank(sweep, frequencies, uses, point)
     return Tunability(rank, n_harmonics, n_circuit_params(net.program))
 
 

@@ -1,7 +1,9 @@
 """What can be had from a spectrum that is too large to list: any one term, and the power of them all."""
 
+from __future__ import annotations
+
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +11,7 @@ from numpy.typing import ArrayLike
 from .._fourier import PRIME, OverBudget
 from .._support.memory import TooLargeError
 from .._support.validation import Array
-from ..model import as_model
+from ..model import ModelLike, as_model
 from ..transfer.matrices import Complex
 from .arguments import in_user_units, last_argument, model_and_sets, pattern_signs, shaped
 from .counting import BUDGET, quick_count
@@ -24,18 +26,46 @@ _LISTED_FOR_POWER = 200_000
 
 
 class Harmonic(NamedTuple):
-    """The term coefficient · exp(i · frequency · x)."""
+    """The term coefficient · exp(i · frequency · x).
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net, params = QNN(1, 1), [1.5, 0.0, 0.0]  # F(x) = cos(3x)
+    >>> frequency, coefficient = fourier.harmonic(net, params, [-2])
+    >>> print(frequency, abs(coefficient))
+    [-3.] 0.5
+    """
 
     frequency: Array
     coefficient: Any
 
 
-def harmonic(source: Any, params: ArrayLike | None = None, pattern: ArrayLike | None = None) -> Harmonic:
+@overload
+def harmonic(model: ModelLike, pattern: ArrayLike, /) -> Harmonic: ...
+@overload
+def harmonic(source: ModelLike, params: ArrayLike | None = ..., pattern: ArrayLike = ...) -> Harmonic: ...
+def harmonic(
+    source: ModelLike, params: ArrayLike | None = None, pattern: ArrayLike | None = None
+) -> Harmonic:
     """The term with Ω = Σ pattern[g] · ω_g (Eq. 35), for a network of any depth.
 
-    `pattern` has −2, 0 or 2 for each encoding gate in time order, flat or as (L, Q). Where fixed or shared
-    frequencies make other patterns give the same Ω, their terms are added. `params` (R, n_params) adds a
-    first axis to both results, and a list of readouts adds a last axis to the coefficient.
+    Call it as `harmonic(net, params, pattern)`, or as `harmonic(model, pattern)` for a `Model` or a fitted
+    regressor. `pattern` has −2, 0 or 2 for each encoding gate in time order, flat or as (L, Q). Where fixed
+    or shared frequencies make other patterns give the same Ω, their terms are added.
+
+    Returns
+    -------
+    Harmonic
+        `frequency` ([R,] n_inputs) and a complex `coefficient` ([R][, m]). R is for `params` (R,
+        n_params), and m for a list of readouts.
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net, params = QNN(1, 1), [1.5, 0.0, 0.0]  # F(x) = cos(3x)
+    >>> print(fourier.harmonic(net, params, [2]).frequency)
+    [3.]
     """
     params, pattern = last_argument("pattern", source, params, pattern)
     model, given = model_and_sets(source, params)
@@ -80,8 +110,22 @@ def _coefficients(
     return values.conj() if mirrored else values
 
 
-def power(source: Any, params: ArrayLike | None = None) -> Any:
-    """Σ |c|² over the whole spectrum, which is the output's mean square over all inputs, for each readout."""
+def power(source: ModelLike, params: ArrayLike | None = None) -> Any:
+    """Σ |c|² over the whole spectrum, which is the output's mean square over all inputs.
+
+    `source` is a `QNN` with its `params`, or a `Model` or fitted regressor alone.
+
+    Returns
+    -------
+    float, or ndarray (m,) for a list of m readouts
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net, params = QNN(1, 1), [1.5, 0.0, 0.0]  # F(x) = cos(3x)
+    >>> print(round(fourier.power(net, params), 6))
+    0.5
+    """
     model = as_model(source, params)
     sweep = sweep_of(model.net.program)
     sets, frequencies = model.params[None], _frequencies_for_power(sweep, model.params)

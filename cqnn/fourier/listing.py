@@ -1,7 +1,9 @@
 """Every coefficient, or those at chosen frequencies, from the superoperator recursion."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple, overload
 
 import numpy as np
 import scipy.spatial
@@ -12,7 +14,7 @@ from .._support import threads
 from .._support.inputs import Inputs
 from .._support.memory import TooLargeError
 from .._support.validation import Array
-from ..model import Model, as_model
+from ..model import Model, ModelLike, as_model
 from ..transfer.matrices import Complex, Indices
 from .arguments import in_user_units, last_argument, model_and_sets, shaped
 from .counting import quick_count
@@ -39,10 +41,23 @@ class Listing(NamedTuple):
     coefficients: Complex
 
 
-def spectrum(source: Any, params: ArrayLike | None = None) -> Spectrum:
+def spectrum(source: ModelLike, params: ArrayLike | None = None) -> Spectrum:
     """Every non-zero term of the output's Fourier series, with equal frequencies merged, in ascending order.
 
     `source` is a `QNN` with its `params`, or a `Model` or fitted regressor, whose units the result is in.
+
+    Returns
+    -------
+    Spectrum
+        `frequencies` (N, n_inputs), and `coefficients` (N,) or (N, m) for a list of m readouts.
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net, params = QNN(1, 1), [1.5, 0.0, 0.0]  # F(x) = cos(3x)
+    >>> terms = fourier.spectrum(net, params)
+    >>> print(terms.frequencies[:, 0], terms.amplitudes)
+    [-3.  3.] [0.5 0.5]
     """
     model = as_model(source, params)
     sweep = sweep_of(model.net.program)
@@ -50,12 +65,12 @@ def spectrum(source: Any, params: ArrayLike | None = None) -> Spectrum:
     # Searching the frequencies for relations takes longer than a short listing, and seldom finds any.
     if 3 ** len(sweep.encodings) * max(operation.size for operation in sweep.operations) <= _SHORT_LISTING:
         slopes = sweep.slopes_at(model.params)
-        result = _whole(source, model, list_terms(sweep, weights, sweep.generic_frequencies, slopes))
-        reach = np.abs(slopes / model.input_scale).sum(axis=0)
+        result = _whole(model, list_terms(sweep, weights, sweep.generic_frequencies, slopes))
+        reach = np.abs(model.unscaled_slopes(slopes)).sum(axis=0)
         if (np.diff(result.frequencies[:, :1], axis=0) > _APART * reach[:1]).all():
             return result
     frequencies, slopes = _listable(sweep, model.params)
-    result = _whole(source, model, list_terms(sweep, weights, frequencies, slopes))
+    result = _whole(model, list_terms(sweep, weights, frequencies, slopes))
     rounding, blurred = _rounding(slopes)
     if blurred.any() and not np.diff(result.frequencies, axis=0).any(axis=1).all():
         raise _blurred(rounding[blurred])
@@ -76,7 +91,7 @@ def _blurred(rounding: Array) -> ValueError:
     )
 
 
-def _whole(source: Any, model: Model, terms: Listing) -> Spectrum:
+def _whole(model: Model, terms: Listing) -> Spectrum:
     """The terms in the model's units, with its offset and their conjugates."""
     frequencies, values = in_user_units(model, terms.frequencies, terms.coefficients)
     constant = values[np.flatnonzero(terms.keys == 0)].real.sum(axis=0, keepdims=True) + model.output_offset
@@ -103,17 +118,36 @@ def _ascending(frequencies: Array, values: Complex) -> tuple[Array, Complex]:
     return frequencies.take(order, axis=0), values.take(order, axis=0)
 
 
+@overload
+def coefficients(model: ModelLike, frequencies: ArrayLike, /) -> Complex: ...
+@overload
 def coefficients(
-    source: Any, params: ArrayLike | None = None, frequencies: ArrayLike | None = None
+    source: ModelLike, params: ArrayLike | None = ..., frequencies: ArrayLike = ...
+) -> Complex: ...
+def coefficients(
+    source: ModelLike, params: ArrayLike | None = None, frequencies: ArrayLike | None = None
 ) -> Complex:
-    """The coefficients at `frequencies` (F, n), which are 0 where the spectrum has no such term.
+    """The coefficients at `frequencies` (F, n_inputs), which are 0 where the spectrum has no such term.
 
-    The result is (F,), or (R, F) for `params` (R, n_params). A list of readouts adds a last axis.
+    Call it as `coefficients(net, params, frequencies)`, or as `coefficients(model, frequencies)` for a
+    `Model` or a fitted regressor.
+
+    Returns
+    -------
+    complex ndarray ([R,] F[, m])
+        R is for `params` (R, n_params), and m for a list of readouts.
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net, params = QNN(1, 1), [1.5, 0.0, 0.0]  # F(x) = cos(3x)
+    >>> abs(fourier.coefficients(net, params, [0, 1, 3]))
+    array([0. , 0. , 0.5])
     """
-    params, frequencies = last_argument("frequencies", source, params, frequencies)
+    params, wanted = last_argument("frequencies", source, params, frequencies)
     model, given = model_and_sets(source, params)
     sweep, sets = sweep_of(model.net.program), np.atleast_2d(given)
-    wanted = Inputs.of_numbers(model.inputs.names).rows(frequencies, "frequencies") * model.input_scale
+    wanted = Inputs.of_numbers(model.inputs.names).rows(wanted, "frequencies") * model.input_scale
     result = np.zeros((len(sets), len(wanted), len(sweep.program.readouts)), complex)
     _, group_of = np.unique(sets[:, sweep.program.groups["omega"]], axis=0, return_inverse=True)
     for members in np.split(np.argsort(group_of), np.cumsum(np.bincount(group_of)))[:-1]:

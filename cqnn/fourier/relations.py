@@ -41,12 +41,8 @@ def simple_fraction(value: float) -> Fraction | None:
     """The integer, fraction with a small denominator or decimal of up to 9 digits that `value` stands for."""
     if value.is_integer():
         return Fraction(int(value))
-    rest, denominator, before = value, 1, 0
-    while denominator <= 10_000:  # the convergents of its continued fraction
-        if math.isclose(round(value * denominator) / denominator, value, rel_tol=ROUNDING):
-            return Fraction(round(value * denominator), denominator)
-        rest = 1 / max(rest % 1, 1e-5)
-        denominator, before = int(rest) * denominator + before, denominator
+    if math.isclose(fraction := Fraction(value).limit_denominator(10_000), value, rel_tol=ROUNDING):
+        return fraction
     return Fraction(f"{value:.9g}") if _is_decimal(value) else None
 
 

@@ -1,5 +1,7 @@
 """The paper's numerical method (Fig. 1): sample the output on a line, transform it, and count the peaks."""
 
+from __future__ import annotations
+
 import math
 import warnings
 from dataclasses import dataclass
@@ -13,7 +15,7 @@ from .._support import validation as check
 from .._support.memory import TooLargeError
 from .._support.validation import Array
 from ..engines import EngineLike
-from ..model import Model, as_model
+from ..model import Model, ModelLike, as_model
 from .limits import brief, check_series
 from .listing import spectrum
 
@@ -38,6 +40,14 @@ class SampledSpectrum:
         The height below which a peak cannot be told from leakage or noise.
     resolution
         The least distance at which a weak peak shows beside a strong one.
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net, params = QNN(1, 1), [1.5, 0.0, 0.0]  # F(x) = cos(3x)
+    >>> sampled = fourier.sample_spectrum(net, params)
+    >>> print(sampled.n_peaks, sampled.amplitudes.round(3))
+    2 [0.5 0.5]
     """
 
     frequencies: Array
@@ -60,13 +70,25 @@ class SampledSpectrum:
         )
 
 
-def count_peaks(source: Any, params: ArrayLike | None = None, **options: Any) -> int:
-    """The number of peaks in `sample_spectrum`, which takes the same options."""
+def count_peaks(source: ModelLike, params: ArrayLike | None = None, **options: Any) -> int:
+    """The number of peaks in `sample_spectrum`, which takes the same options.
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net, params = QNN(1, 1), [1.5, 0.0, 0.0]  # F(x) = cos(3x)
+    >>> fourier.count_peaks(net, params)
+    2
+    """
     return sample_spectrum(source, params, **options).n_peaks
 
 
 def sample_spectrum(
-    source: Any,
+    source: ModelLike,
     params: ArrayLike | None = None,
     *,
     engine: EngineLike = "native",
@@ -77,6 +99,18 @@ def sample_spectrum(
 
     `floor` is the weakest peak wanted, relative to the strongest: a higher one needs fewer samples. An
     engine's noise raises it. Raises `TooLargeError` if more than `max_samples` are needed.
+
+    Returns
+    -------
+    SampledSpectrum
+        The peaks' `frequencies` and `amplitudes`, each (n_peaks,), with the whole transform.
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net, params = QNN(1, 1), [1.5, 0.0, 0.0]  # F(x) = cos(3x)
+    >>> fourier.sample_spectrum(net, params).frequencies.round(3)
+    array([-3.,  3.])
     """
     model = as_model(source, params)
     program = model.net.program
@@ -84,10 +118,7 @@ def sample_spectrum(
     check.integer("max_samples", max_samples, _MIN_SAMPLES)
     if not 1e-11 <= check.number("floor", floor) < 1:
         raise ValueError(f"floor must be at least 1e-11 and below 1; got {floor}")
-    slopes = (
-        program.slots.affine(model.params)[1][program.slots.has_inputs, : program.n_inputs]
-        / model.input_scale
-    )
+    slopes = model.angles()[1][program.slots.has_inputs]
     lines, strengths = _lines(model, slopes, max_samples)
     direction, gap, band = _best_direction(lines, slopes, model.input_scale)
 

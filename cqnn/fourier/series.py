@@ -1,5 +1,7 @@
 """A finite Fourier series, as users get it."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -61,6 +63,17 @@ class Spectrum(Tabular):
         (N,), or (N, m) for a list of m readouts.
     error_bound
         The most that the terms left out by `largest` add to an output, at any input.
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net = QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> series = fourier.spectrum(net, params)
+    >>> len(series), len(series.largest(4))
+    (45, 4)
+    >>> print(abs(series([0.3]) - net.predict(params, [0.3])) < 1e-12)
+    [ True]
     """
 
     frequencies: Array
@@ -76,7 +89,12 @@ class Spectrum(Tabular):
         return len(self.frequencies)
 
     def __call__(self, X: ArrayLike) -> Array:
-        """The series at X (K, n), as (K,) or (K, m)."""
+        """The series at X (K, n_inputs).
+
+        Returns
+        -------
+        ndarray (K,), or (K, m) for a list of m readouts
+        """
         rows = self.inputs.rows(X)
         values = _fourier.evaluate(*self._one_sided, rows, threads.limit)
         return values.reshape(len(rows), *self.coefficients.shape[1:])
@@ -93,7 +111,13 @@ class Spectrum(Tabular):
         return (np.abs(self.coefficients) ** 2).sum(axis=0)
 
     def largest(self, n_terms: int) -> Self:
-        """The largest terms, in descending order. There is one fewer where `n_terms` would split a pair."""
+        """The largest terms, in descending order. There is one fewer where `n_terms` would split a pair.
+
+        Returns
+        -------
+        Spectrum
+            Its `error_bound` covers the terms left out.
+        """
         n_terms = check.integer("n_terms", n_terms, minimum=0)
         candidates = np.arange(len(self))
         if n_terms < len(self):
@@ -111,7 +135,12 @@ class Spectrum(Tabular):
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each term: its frequency along each input, then its coefficient, amplitude and phase."""
+        """A row for each term: its frequency along each input, then its coefficient, amplitude and phase.
+
+        Returns
+        -------
+        pandas.DataFrame (N, n_inputs + 3·m)
+        """
         columns: dict[str, Any] = frequency_columns(self.frequencies, self.input_names)
         for readout, values in enumerate(self._columns.T):
             suffix = f"_{readout}" if self.coefficients.ndim > 1 else ""

@@ -39,11 +39,8 @@ def after(group: Group, effect: Effect, *, free: bool, splits: bool, own: bool) 
             letters_there = (encode(letter, [position]) for position in positions for letter in "XZ")
             return _span(reduce(_commuting, letters_there, group)), False
         case Enter(position, letters):
-            new = [
-                s
-                for s in (1, 2, 3)
-                if len({commute(string_at(s), string_at(letter)) for letter in letters}) <= 1
-            ]
+            present = [*map(string_at, letters)]
+            new = [s for s in (1, 2, 3) if len({commute(string_at(s), other) for other in present}) <= 1]
             return _span([*group, *(letter << 2 * position for letter in new)]), False
         case Leave(position):
             kept = _commuting(group, encode("Z", [position]))

@@ -1,10 +1,11 @@
 """The unitary's own Fourier series (Eqs. 10–12), and the superoperators made from it (Eqs. 33, 42–45)."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, product
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from .._support import validation as check
 from .._support.inputs import Inputs
 from .._support.memory import TooLargeError
 from .._support.validation import Array
-from ..model import Model, as_model
+from ..model import Model, ModelLike, as_model
 from ..program import Fixed, Gate, Program, Rotation
 from ..program.pauli import pauli_matrix
 from ..transfer.matrices import Complex, Indices
@@ -29,6 +30,15 @@ class UnitaryExpansion:
 
     Term j has the frequency Σ_g signs[j, g] · ω_g, over the encoding gates in time order. Terms are in the
     order of Eq. 23, and equal frequencies are not merged. The first qubit is the most significant bit.
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net = QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> unitary = fourier.unitary_expansion(net, params)
+    >>> unitary([0.3]).shape
+    (4, 4)
     """
 
     frequencies: Array
@@ -40,6 +50,12 @@ class UnitaryExpansion:
         return len(self.matrices)
 
     def __call__(self, x: ArrayLike) -> Complex:
+        """The unitary at one input row.
+
+        Returns
+        -------
+        complex ndarray (2^Q, 2^Q)
+        """
         row = self.inputs.row(x)
         return np.tensordot(np.exp(1j * (self.frequencies @ row)), self.matrices, 1)
 
@@ -49,12 +65,28 @@ class UnitaryExpansion:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Superoperator:
-    """O → Σ_k left[k]† · O · right[k]. Call it on a matrix."""
+    """O → Σ_k left[k]† · O · right[k]. Call it on a matrix.
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net = QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> part = fourier.superoperator(net, params, layer=1, pattern=[2, -2])
+    >>> part(net.observable().matrix()).shape, part.matrix.shape
+    ((4, 4), (16, 16))
+    """
 
     left: Complex
     right: Complex
 
     def __call__(self, operator: ArrayLike) -> Complex:
+        """The image of an operator of the same shape.
+
+        Returns
+        -------
+        complex ndarray (2^Q, 2^Q)
+        """
         matrix = np.asarray(operator)
         for part in (matrix.real, matrix.imag):
             check.shaped_array("operator", part, self.left.shape[1:])
@@ -80,9 +112,24 @@ class Superoperator:
 
 
 def unitary_expansion(
-    source: Any, params: ArrayLike | None = None, *, layer: int | None = None
+    source: ModelLike, params: ArrayLike | None = None, *, layer: int | None = None
 ) -> UnitaryExpansion:
-    """The 2^(LQ) terms of the circuit's unitary, or those of one layer, counted from 0 (Eqs. 12 and 24)."""
+    """The 2^(LQ) terms of the circuit's unitary, or those of one layer, counted from 0 (Eqs. 12 and 24).
+
+    Returns
+    -------
+    UnitaryExpansion
+        `frequencies` (N, n_inputs) and `matrices` (N, 2^Q, 2^Q), where N is 2 to the number of encoding
+        gates.
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net = QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> fourier.unitary_expansion(net, params)
+    <UnitaryExpansion: 16 matrices of 4 × 4>
+    """
     model = as_model(source, params)
     program = model.net.program
     check_series(replace(program, absolute=False))
@@ -95,11 +142,24 @@ def unitary_expansion(
 
 
 def superoperator(
-    source: Any, params: ArrayLike | None = None, *, layer: int, pattern: ArrayLike
+    source: ModelLike, params: ArrayLike | None = None, *, layer: int, pattern: ArrayLike
 ) -> Superoperator:
     """H_l^a: the part of O → u†Ou, for one layer u, that gains the frequency Σ pattern[q] · ω_q.
 
     `pattern` has −2, 0 or 2 for each of the layer's encoding gates.
+
+    Returns
+    -------
+    Superoperator
+        It acts on matrices (2^Q, 2^Q).
+
+    Examples
+    --------
+    >>> from cqnn import QNN, fourier
+    >>> net = QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> fourier.superoperator(net, params, layer=0, pattern=[0, 2])
+    <Superoperator on 4 × 4 matrices>
     """
     terms = unitary_expansion(source, params, layer=check.integer("layer", layer, minimum=0))
     signs = pattern_signs(pattern, terms.signs.shape[1])
@@ -126,9 +186,7 @@ def _expansion(model: Model, gates: Sequence[Gate]) -> UnitaryExpansion:
     slots = [gate.slot for gate in gates if isinstance(gate, Rotation) and _encodes(program, gate)]
     n_qubits, n_terms = program.n_qubits, 2 ** len(slots)
     _check_entries(f"an expansion in {brief(n_terms)} matrices on {n_qubits} qubits", n_terms * 4**n_qubits)
-    offsets, slopes = program.slots.affine(model.params)
-    slopes = slopes[:, : program.n_inputs] / model.input_scale
-    offsets = offsets - slopes @ model.input_offset
+    offsets, slopes = model.angles()
 
     terms = np.eye(2**n_qubits, dtype=complex).reshape(1, *[2] * n_qubits, -1)
     for gate in gates:

@@ -22,6 +22,7 @@ from .sweep import ROTATION_WEIGHTS, BranchingSweep
 
 _GENERATOR = 17  # of the field's multiplicative group
 _HALF_TURN = 2**11 * 3**3 * 5**3 * 7 * 11 * 13  # the angles π·k/_HALF_TURN have exact exponentials
+_SMALLEST_TURN = pow(_GENERATOR, (PRIME - 1) // (2 * _HALF_TURN), PRIME)  # exp(iπ/_HALF_TURN)
 _I = pow(_GENERATOR, (PRIME - 1) // 4, PRIME)
 
 
@@ -119,11 +120,7 @@ def _exponentials(angles: Mapping[int, Mapping[int, float]], draw: random.Random
         exponents = _turns(coefficients) if param == ONE else proportions(coefficients)
         if exponents is None:
             return None
-        base = (
-            pow(_GENERATOR, (PRIME - 1) // (2 * _HALF_TURN), PRIME)
-            if param == ONE
-            else draw.randrange(2, PRIME)
-        )
+        base = _SMALLEST_TURN if param == ONE else draw.randrange(2, PRIME)
         for (index, _), exponent in zip(entries, exponents, strict=True):
             exponentials[index] = exponentials[index] * pow(base, exponent, PRIME) % PRIME
     return exponentials

@@ -41,6 +41,17 @@ def loss_against_depth(
         the lowest loss to the highest.
     held_out
         Whether to add the loss on fresh points, as dotted lines.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> students = [cqnn.QNN(1, 1), cqnn.QNN(2, 1)]
+    >>> table = cqnn.studies.Study(students, cqnn.QNN(1, 1), draws=2).run(workers=1)
+    >>> ax = cqnn.plots.loss_against_depth(table)
     """
     check.option("statistic", statistic, ("mean", "median"))
     if not isinstance(results, pd.DataFrame):
@@ -63,7 +74,17 @@ def loss_against_depth(
 
 
 def gamma(networks: Iterable[QNN] | pd.DataFrame, *, x: str | None = None, ax: Axes | None = None) -> Axes:
-    """Harmonics per parameter on a log scale, for some networks or for a table from `cqnn.studies`."""
+    """Harmonics per parameter on a log scale, for some networks or for a table from `cqnn.studies`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> ax = cqnn.plots.gamma([cqnn.QNN(n_layers, 2) for n_layers in (1, 2, 3)])
+    """
     table = networks if isinstance(networks, pd.DataFrame) else describe(networks)
     finite = table[np.isfinite(table.gamma.astype(float))].drop_duplicates("student")
     if finite.empty:

@@ -1,8 +1,6 @@
-"""What a model predicts, beside what it should have.
+"""What a model predicts, beside what it should have."""
 
-`model` is a `Model`, a fitted regressor, a `QNN` with `params`, or a function from rows (K, n) to outputs.
-`output` picks one of several outputs.
-"""
+from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
@@ -15,16 +13,19 @@ from numpy.typing import ArrayLike
 from .._support import validation as check
 from .._support.inputs import read
 from .._support.validation import Array
-from ..model import Model, as_model
+from ..model import Model, ModelLike, as_model
 from ..studies.teachers import input_ranges
 from .canvas import BLUE, GREY, axes, plain
+
+Predictor = ModelLike | Callable[[Array], ArrayLike]
+_Outputs = Callable[[Array], Array]
 
 CURVE_POINTS = 2000
 MAP_POINTS = 160
 
 
 def fit(
-    model: Any,
+    model: Predictor,
     X: ArrayLike,
     y: ArrayLike,
     *,
@@ -34,7 +35,22 @@ def fit(
     target_name: str = "y",
     ax: Axes | None = None,
 ) -> Axes:
-    """With one input, the data and the model's curve. With more, predictions against targets."""
+    """With one input, the data and the model's curve. With more, predictions against targets.
+
+    `model` is a `Model`, a fitted regressor, a `QNN` with `params`, or a function from rows (K, n_inputs) to
+    outputs. `output` picks one of several outputs.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> ax = cqnn.plots.fit(net, [0.0, 0.5, 1.0], [1.0, 0.2, -0.4], params=params)
+    """
     data = read("X", X)
     values = data.values if callable(model) else as_model(model, params).inputs.checked(data)
     rows = check.finite_array("X", values)
@@ -63,7 +79,7 @@ def fit(
 
 
 def prediction_map(
-    model: Any,
+    model: Predictor,
     params: ArrayLike | None = None,
     *,
     bounds: ArrayLike | None = None,
@@ -75,15 +91,27 @@ def prediction_map(
     """A model of two inputs as an image. `style` goes to `imshow`.
 
     `bounds` is (low, high), or one such pair for each input. The default is the network's unit square in the
-    model's units, or for a regressor two standard deviations either side of its data's centre.
+    model's units, or for a regressor two standard deviations either side of its data's centre. `model` and
+    `output` are as for `fit`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=1, n_qubits=1, n_inputs=2)
+    >>> model = cqnn.Model(net, net.random_params(seed=0))
+    >>> ax = cqnn.plots.prediction_map(model, bounds=(-1, 1))
     """
     predict, style = _predictor(model, params, output), {"cmap": "viridis", **style}
     return _image(predict, _window(model, bounds), "$F$" if colorbar else None, ax, style)
 
 
 def residual_map(
-    model: Any,
-    target: Any,
+    model: Predictor,
+    target: Predictor,
     *,
     params: ArrayLike | None = None,
     bounds: ArrayLike | None = None,
@@ -92,7 +120,21 @@ def residual_map(
     ax: Axes | None = None,
     **style: Any,
 ) -> Axes:
-    """target − model over two inputs, white where they agree. `target` is another model or a function."""
+    """target − model over two inputs, white where they agree. `target` is another model or a function.
+
+    The other arguments are as for `prediction_map`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=1, n_qubits=1, n_inputs=2)
+    >>> model = cqnn.Model(net, net.random_params(seed=0))
+    >>> ax = cqnn.plots.residual_map(model, lambda X: X[:, 0] * X[:, 1])
+    """
     wanted, got = _predictor(target, None, output), _predictor(model, params, output)
     centred = {} if style.keys() & {"vmin", "vmax"} else {"norm": CenteredNorm()}
     style = {"cmap": "RdBu_r", **centred, **style}
@@ -110,17 +152,13 @@ def grid(bounds: ArrayLike = (0, 1), size: int = MAP_POINTS) -> Array:
 def _window(source: Any, bounds: ArrayLike | None) -> Array:
     model = getattr(source, "model_", source)
     if bounds is None and isinstance(model, Model) and model.net.n_inputs == 2:
-        reach = (0, 1) if model is source else (-2, 2)
-        return np.sort(model.input_offset[:, None] + np.outer(model.input_scale, reach))
+        corners = np.array([[0.0], [1.0]] if model is source else [[-2.0], [2.0]])
+        return np.sort(model.unscaled_inputs(corners).T)
     return input_ranges((0, 1) if bounds is None else bounds, 2)
 
 
 def _image(
-    function: Callable[[Array], Array],
-    bounds: Array,
-    label: str | None,
-    ax: Axes | None,
-    style: dict[str, Any],
+    function: _Outputs, bounds: Array, label: str | None, ax: Axes | None, style: dict[str, Any]
 ) -> Axes:
     values = function(grid(bounds)).reshape(MAP_POINTS, MAP_POINTS)
     ax = axes(ax)
@@ -132,7 +170,7 @@ def _image(
     return ax
 
 
-def _predictor(model: Any, params: ArrayLike | None, output: int) -> Callable[[Array], Array]:
+def _predictor(model: Predictor, params: ArrayLike | None, output: int) -> _Outputs:
     source = model if callable(model) else as_model(model, params)
 
     def predict(rows: Array) -> Array:

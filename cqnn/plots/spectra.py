@@ -34,6 +34,17 @@ def spectrum(
         Only this many of the largest are drawn.
     log
         Whether amplitudes go on a logarithmic scale.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> ax = cqnn.plots.spectrum(cqnn.fourier.spectrum(net, params), log=True)
     """
     if not isinstance(terms, Spectrum | SampledSpectrum | Peaks):
         raise TypeError(

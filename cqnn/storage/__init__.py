@@ -1,5 +1,7 @@
 """Saving and loading models as versioned JSON. Loading runs no code from the file."""
 
+from __future__ import annotations
+
 import json
 import os
 from typing import Any
@@ -9,19 +11,40 @@ from numpy.typing import ArrayLike
 
 from .._support.files import PathLike
 from .._support.validation import require
-from ..model import as_model, as_network
+from ..model import ModelLike, as_model, as_network
 from ..program import Program
 from . import envelope, models, programs, regressors, schema
 from .schema import Columns as Columns
 
 
-def save(source: Any, path: PathLike, params: ArrayLike | None = None) -> None:
-    """Write a fitted regressor, a `Model`, or a network with its `params`. `path` changes in one step."""
+def save(source: ModelLike, path: PathLike, params: ArrayLike | None = None) -> None:
+    """Write a fitted regressor, a `Model`, or a network with its `params`. `path` changes in one step.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+    >>> cqnn.save(net, "model.json", net.random_params(seed=0))
+    """
     save_with_columns(source, path, params, None)
 
 
 def load(path: PathLike) -> Any:
-    """The regressor or `Model` that `save` wrote. Its predictions are the same, bit for bit."""
+    """The regressor or `Model` that `save` wrote. Its predictions are the same, bit for bit.
+
+    Returns
+    -------
+    QNNRegressor or Model
+        A regressor if one was saved.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+    >>> cqnn.save(net, "model.json", net.random_params(seed=0))
+    >>> cqnn.load("model.json")
+    <Model of QNN(n_layers=2, n_qubits=2, n_inputs=1)>
+    """
     return load_with_columns(path)[0]
 
 
@@ -46,14 +69,14 @@ def load_with_columns(path: PathLike) -> tuple[Any, Columns | None]:
         raise ValueError(f"cannot load {name}: {error}") from None
 
 
-def network_data(source: Any) -> dict[str, Any]:
+def network_data(source: ModelLike | Program) -> dict[str, Any]:
     """The plain-JSON form of a network or a `Program`: all that decides its outputs."""
     program = source if isinstance(source, Program) else as_network(source).program
     data: dict[str, Any] = json.loads(msgspec.json.encode(programs.to_record(program)))
     return data
 
 
-def fingerprint(source: Any) -> str:
+def fingerprint(source: ModelLike | Program) -> str:
     """A hash of `network_data`, the same in every process and after saving and loading."""
     return envelope.digest(network_data(source))
 

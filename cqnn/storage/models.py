@@ -11,25 +11,13 @@ from . import programs, schema
 
 
 def to_record(model: Model) -> schema.Model:
-    return schema.Model(
-        network=network_to_record(model.net),
-        params=model.params.tolist(),
-        input_offset=model.input_offset.tolist(),
-        input_scale=model.input_scale.tolist(),
-        output_offset=model.output_offset.tolist(),
-        output_scale=model.output_scale.tolist(),
-    )
+    units = {name: values.tolist() for name, values in model.units.items()}
+    return schema.Model(network=network_to_record(model.net), params=model.params.tolist(), **units)
 
 
 def from_record(record: schema.Model) -> Model:
-    return Model(
-        network_from_record(record.network),
-        record.params,
-        input_offset=record.input_offset,
-        input_scale=record.input_scale,
-        output_offset=record.output_offset,
-        output_scale=record.output_scale,
-    )
+    fields = asdict(record)
+    return Model(network_from_record(fields.pop("network")), **fields)
 
 
 def columns_of(model: Model) -> schema.Columns:

@@ -33,10 +33,9 @@ def read_table(path: str, wanted: Collection[str], options: ReadOptions | None =
     """Read the table that has the `wanted` columns. The path "-" is standard input."""
     with sys.stdin.buffer if path == "-" else open(path, "rb") as stream:
         content = read_limited(stream, MAX_FILE_BYTES, "a table's file")
+    reader = BINARY_FORMATS.get(Path(path).suffix.lower(), _delimited)
     try:
-        return BINARY_FORMATS.get(Path(path).suffix.lower(), _delimited)(
-            content, wanted, options or ReadOptions()
-        )
+        return reader(content, wanted, options or ReadOptions())
     except (ValueError, OSError, KeyError, pyarrow.ArrowException, CalamineError) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
 

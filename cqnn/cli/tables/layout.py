@@ -51,7 +51,6 @@ def pick_layout(readings: Mapping[str, Rows], wanted: Collection[str]) -> Layout
     places = [(reading, row) for reading, rows in readings.items() for row in range(min(len(rows), 100))]
     reading, header = max(places, key=merit)
     texts = [[cell for cell in row if isinstance(cell, str)] for row in readings[reading][header + 1 :]]
-    marks = (
-        ",." if reading == ";" and len(readings[reading][header]) > 1 else ".,"
-    )  # a tie goes to the usual one
+    semicolons = reading == ";" and len(readings[reading][header]) > 1
+    marks = ",." if semicolons else ".,"  # a tie goes to the usual one
     return Layout(reading, header, max(marks, key=lambda mark: numbers(texts, mark)))

@@ -30,6 +30,14 @@ class CudaEngine(KernelEngine):
     """The native engine's arithmetic in float64 on an NVIDIA GPU, which is CuPy's current device.
 
     Results are CuPy arrays if `params` or `X` is one, and NumPy arrays if not. They repeat from run to run.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> net.predict(params, [[0.1], [0.2]], cqnn.CudaEngine()).shape
+    (2,)
     """
 
     on_device = True

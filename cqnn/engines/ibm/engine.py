@@ -81,6 +81,17 @@ class IBMEngine(ForwardEngine):
         values, or "remeasure" and keep both. By default a device stops and a simulation reuses.
     timeout
         The seconds that a call waits for a device. Its jobs carry on, and a rerun collects them.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> engine = cqnn.IBMEngine("fake_belem", shots=100, seed=0)
+    >>> engine.plan(net.predict, params, [[0.1]]).jobs
+    1
+    >>> net.predict(params, [[0.1]], engine).shape
+    (1,)
     """
 
     def __init__(
@@ -124,6 +135,11 @@ class IBMEngine(ForwardEngine):
 
         For example `plan(net.predict, params, X)`, `plan(net.loss_and_grad, params, X, y)` or
         `plan(regressor.predict, X)`. For a whole fit, it is the plan of the first evaluation.
+
+        Returns
+        -------
+        JobPlan
+            The numbers of `jobs`, `executions` and `copies`, and the estimated `qpu_seconds`.
         """
         if not callable(method):
             raise TypeError(f"method must be one that takes engine=, such as net.predict; got {method!r}")
@@ -133,13 +149,17 @@ class IBMEngine(ForwardEngine):
             program, rows = request.args
         else:
             return JobPlan()
-        if not _needs_measuring(program):
-            return JobPlan()
         key = self._key(program, rows) if self.record and self.record.exists() else None
-        return JobPlan.of(self._prepared(program, rows, key).new_jobs)
+        return JobPlan.of(self._prepared(program, rows, key).new_jobs if program.factors else [])
 
     def settings(self) -> dict[str, Any]:
-        """All that decides this engine's results. A device goes by its name, and a simulation by content."""
+        """All that decides this engine's results. A device goes by its name, and a simulation by content.
+
+        Returns
+        -------
+        dict
+            Plain values by name.
+        """
         options = {"shots": self.shots, "mitigation": self.mitigation, "copies": self.copies}
         if self.is_real:
             return options | {"device": self.backend.name}
@@ -148,7 +168,12 @@ class IBMEngine(ForwardEngine):
 
     @contextmanager
     def task(self, number: int) -> Iterator[None]:
-        """Calls within have records and simulated shots of their own, whatever other tasks came before."""
+        """Calls within have records and simulated shots of their own, whatever other tasks came before.
+
+        Returns
+        -------
+        context manager
+        """
         outer = self._task, self._history
         self._task, self._history = (number,), self._history if self.is_real else History()
         try:
@@ -162,7 +187,7 @@ class IBMEngine(ForwardEngine):
     def measure(self, program: Program, rows: SlotRows) -> Estimate:
         """All rows as one call, so that the budget is checked before any of them is paid for."""
         moments = np.zeros((len(rows), 2, len(program.readouts)))
-        if _needs_measuring(program):
+        if program.factors:
             key = self._key(program, rows)
             if self.record:
                 self._history.begin(key)
@@ -216,12 +241,9 @@ class IBMEngine(ForwardEngine):
         """The call's latest record, or a new one if that is finished and is to be measured again."""
         name = key if self.is_real else fingerprint([key, self.settings()])
         latest, further = takes(folder, f"{name}-{self._history.repeats(key)}")
-        again = self._choice(key, latest) == "remeasure"
-        return (
-            further
-            if again and Record.read(latest, self.backend.name, shape).is_finished(shape[0])
-            else latest
-        )
+        if self._choice(key, latest) != "remeasure":
+            return latest
+        return further if Record.read(latest, self.backend.name, shape).is_finished(shape[0]) else latest
 
     def _choice(self, key: str, path: Path) -> str:
         """What to do if this record is finished."""
@@ -319,10 +341,6 @@ class _Rehearsal(ForwardEngine):
 
     def measure(self, program: Program, rows: SlotRows) -> Estimate:
         raise _Request(program, rows)
-
-
-def _needs_measuring(program: Program) -> bool:
-    return bool(program.factors)
 
 
 def _check_fit(shots: Shots, transpiled: Transpiled, entry: Entry) -> None:

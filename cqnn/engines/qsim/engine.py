@@ -36,6 +36,15 @@ class QsimEngine(ForwardEngine):
         with shots, to the measurement too.
     trajectories
         How many noisy runs are averaged for each circuit. Shots are shared out among them.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> values, stderr = net.estimate(params, [[0.1]], cqnn.QsimEngine(shots=10_000, seed=0))
+    >>> print(0 < stderr[0] < 0.03)
+    True
     """
 
     def __init__(

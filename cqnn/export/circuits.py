@@ -1,0 +1,85 @@
+"""A model's circuit, without measurements, for one input row or with its inputs left open."""
+
+from __future__ import annotations
+
+from numpy.typing import ArrayLike
+
+from .._support import validation as check
+from .._support.validation import Array
+from ..model import Model, ModelLike, as_model
+from ..qasm.writer import program_instructions, wires, write
+from .template import Template, sparse_affine
+
+
+def to_qasm(
+    source: ModelLike, params: ArrayLike | None = None, x: ArrayLike | None = None, version: int = 2
+) -> str:
+    """The circuit, without measurements, as OpenQASM 2 or 3. LineQubit(i) is q[i].
+
+    Parameters
+    ----------
+    source, params
+        A `QNN` with its parameters, or a `Model` or fitted regressor alone.
+    x
+        One input row, in the user's own units. None, with version 3, leaves the inputs open as
+        `input float[64]` variables, whose values `qasm_inputs` gives.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> cqnn.to_qasm(net, params, x=[0.5]).splitlines()[0]
+    'OPENQASM 2.0;'
+    """
+    model = as_model(source, params)
+    program = model.net.program
+    if checked_version(version) == 3 and x is None:
+        return Template(model).text()
+    return write(version, wires(program), program_instructions(program, slots_at(model, x).tolist()))
+
+
+def qasm_inputs(
+    source: ModelLike, params: ArrayLike | None = None, X: ArrayLike | None = None
+) -> dict[str, Array]:
+    """The values of each variable of `to_qasm`'s template, by name, for the rows of X (K, n_inputs).
+
+    `source` is a `QNN` with its `params`, or a `Model` or fitted regressor alone.
+
+    Returns
+    -------
+    dict of str to ndarray (K,)
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+    >>> params = net.random_params(seed=0)
+    >>> cqnn.qasm_inputs(net, params, X=[[0.1], [0.2]])
+    {'x0': array([0.1, 0.2])}
+    """
+    model = as_model(source, params)
+    return Template(model).values(model.inputs.rows(X))
+
+
+def checked_version(version: int) -> int:
+    if version not in (2, 3):
+        raise ValueError(f"version must be 2 or 3; got {version!r}")
+    return int(version)
+
+
+def slots_at(model: Model, x: ArrayLike | None) -> Array:
+    if x is None and model.net.n_inputs:
+        raise ValueError(
+            "x must be an input row, since only the bare OpenQASM 3 circuit (version=3) can leave the inputs "
+            "open; got None"
+        )
+    row = model.inputs.row(() if x is None else x)
+    table = model.net.program.slots
+    intercepts, slopes = sparse_affine(table, model.params)
+    slots = slopes @ table.features(model.scaled_inputs(row[None]))[0] + intercepts
+    return check.finite_array("the angles from params and x", slots)
