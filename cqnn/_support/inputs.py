@@ -101,8 +101,7 @@ class Inputs:
 
     @classmethod
     def of_numbers(cls, names: tuple[str, ...]) -> Self:
-        kinds: tuple[Kind, ...] = ("number",)
-        return cls(names, kinds * len(names))
+        return cls(names, tuple("number" for _ in names))
 
     def fitted_to(self, data: Data) -> "Inputs":
         """These inputs, with the training data's names and kinds."""

@@ -11,7 +11,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from .. import __version__
 
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
             args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `cqnn predict ... | head`
@@ -65,10 +65,6 @@ def _described(error: Exception) -> str:
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
         return str(error)
     return f"{type(error).__name__}: {error}"
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    _report("warning", str(message))
 
 
 def _report(kind: str, message: str) -> None:

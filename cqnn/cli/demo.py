@@ -3,7 +3,6 @@
 import argparse
 import time
 from pathlib import Path
-from typing import Any
 
 import cqnn
 
@@ -14,12 +13,8 @@ OPTIMIZERS = {"adam": "Adam, for the paper's gradient descent", "lm": "Levenberg
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out",
-        default="cqnn-demo",
-        metavar="DIR",
-        help="for the plot and the circuit (default: %(default)s)",
-    )
+    add = parser.add_argument
+    add("--out", default="cqnn-demo", metavar="DIR", help="for the plot and circuit (default: %(default)s)")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -30,9 +25,8 @@ def run(args: argparse.Namespace) -> None:
     plot, circuit = out / "students.png", out / "student.qasm"
     check_plot("--out", str(plot))
     check_output("--out", str(circuit), "circuit in OpenQASM")
-    print(
-        f"cqnn {cqnn.__version__}, native engine, {kernels.chosen()} kernel, threads: {cqnn.get_threads()}\n"
-    )
+    engine = f"native engine, {kernels.chosen()} kernel, threads: {cqnn.get_threads()}"
+    print(f"cqnn {cqnn.__version__}, {engine}\n")
     _real_data()
     _entanglement(plot, circuit)
 
@@ -58,6 +52,8 @@ def _real_data() -> None:
 
 
 def _entanglement(plot: Path, circuit: Path) -> None:
+    from matplotlib.colors import CenteredNorm
+
     plain, entangled = cqnn.QNN(8, 4, 2, entangle="none"), cqnn.QNN(8, 4, 2, entangle="all")
     print("\nOne A1(8,4) teacher, and students without (A0) and with (A1) entanglement", flush=True)
     students = {}
@@ -72,17 +68,10 @@ def _entanglement(plot: Path, circuit: Path) -> None:
             students[optimizer, row.student] = study.model(row)
 
     by_adam = {name: students["adam", name] for name in study.students}
-    with panels(plot, 1, 1 + len(by_adam), (11 / 3, 3.2)) as axes:
-        _draw(study.target(), by_adam, axes)
+    with panels(plot, 1, 1 + len(by_adam), (11 / 3, 3.2)) as (first, *others):
+        cqnn.plots.prediction_map(target := study.target(), ax=first).set_title("teacher")
+        scale = CenteredNorm()  # one for all the students
+        for ax, (name, student) in zip(others, by_adam.items(), strict=True):
+            cqnn.plots.residual_map(student, target, ax=ax, norm=scale).set_title(f"error of student {name}")
     write_output(circuit, [cqnn.to_qasm(by_adam["A1(8,4)"], x=[0.5, 0.5]).encode()])
     print(f"\nAdam's students are drawn in {plot}; its A1 at x = (0.5, 0.5) is {circuit}")
-
-
-def _draw(target: Any, students: dict[str, Any], axes: Any) -> None:
-    """The teacher, and each student's error on one colour scale."""
-    from matplotlib.colors import CenteredNorm
-
-    cqnn.plots.prediction_map(target, ax=axes[0]).set_title("teacher")
-    scale = CenteredNorm()
-    for ax, (name, student) in zip(axes[1:], students.items(), strict=True):
-        cqnn.plots.residual_map(student, target, ax=ax, norm=scale).set_title(f"error of student {name}")

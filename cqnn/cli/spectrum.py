@@ -43,9 +43,8 @@ def run(args: argparse.Namespace) -> None:
     check_plot("--plot", args.plot, args.model, args.out)
     top = None if args.top is None else check.integer("--top", args.top)
     source = network_options.source_from(args)
-    model = as_model(
-        source, None if args.model else source.random_params(check.integer("--seed", args.seed, 0))
-    )
+    params = None if args.model else source.random_params(check.integer("--seed", args.seed, 0))
+    model = as_model(source, params)
     names = list(model.inputs.names)
 
     results: list[Any]

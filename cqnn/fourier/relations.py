@@ -37,6 +37,7 @@ _MOST_SUMS = 2**20  # in one search among all the numbers
 _NEAR_MISS = 30  # times the rounding
 
 
+@lru_cache(maxsize=1024)  # layers repeat their constants
 def simple_fraction(value: float) -> Fraction | None:
     """The integer, fraction with a small denominator or decimal of up to 9 digits that `value` stands for."""
     if value.is_integer():
