@@ -10,11 +10,13 @@ adds the strings P and GP is safe if some symmetry anticommutes with G.
 """
 
 from collections.abc import Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 
 from ..program.pauli import Span, commute
 from ..transfer.effects import Effect, Enter, Leave, Mix, Permute, Turn
 from ..transfer.matrices import encode, string_at
+
+_string_at = lru_cache(maxsize=4096)(string_at)  # every layer meets the same few strings
 
 Group = tuple[int, ...]
 """Generators in reduced echelon form, so that equal groups are equal tuples."""
@@ -39,8 +41,8 @@ def after(group: Group, effect: Effect, *, free: bool, splits: bool, own: bool) 
             letters_there = (encode(letter, [position]) for position in positions for letter in "XZ")
             return _span(reduce(_commuting, letters_there, group)), False
         case Enter(position, letters):
-            present = [*map(string_at, letters)]
-            new = [s for s in (1, 2, 3) if len({commute(string_at(s), other) for other in present}) <= 1]
+            present = [*map(_string_at, letters)]
+            new = [s for s in (1, 2, 3) if len({commute(_string_at(s), other) for other in present}) <= 1]
             return _span([*group, *(letter << 2 * position for letter in new)]), False
         case Leave(position):
             kept = _commuting(group, encode("Z", [position]))
@@ -50,7 +52,7 @@ def after(group: Group, effect: Effect, *, free: bool, splits: bool, own: bool) 
 
 def _commuting(group: Group, string: int) -> Group:
     """Generators for the part of the group that commutes with a string."""
-    odd = [other for other in group if not commute(string_at(other), string_at(string))]
+    odd = [other for other in group if not commute(_string_at(other), _string_at(string))]
     return (*(other for other in group if other not in odd), *(other ^ odd[0] for other in odd[1:]))
 
 
