@@ -1,7 +1,7 @@
 """The `cqnn` command.
 
-Each subcommand is a module with a docstring, `add_arguments(parser)` and `run(args)`. It imports the rest of
-cqnn inside `run`, so that `cqnn --help` is quick.
+Each subcommand is a module with a docstring, `add_arguments(parser)` and `run(args)`. So that `cqnn --help`
+is quick, it uses public names as `cqnn.name`, which load on first use, and imports the rest inside `run`.
 """
 
 import argparse
@@ -11,20 +11,11 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from .. import __version__
 
-COMMANDS = [
-    "demo",
-    "fit",
-    "predict",
-    "count",
-    "spectrum",
-    "export",
-    "reproduce",
-    "info",
-]
+COMMANDS = ["demo", "fit", "predict", "count", "spectrum", "export", "reproduce", "info"]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -40,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
             args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `cqnn predict ... | head`
@@ -74,10 +65,6 @@ def _described(error: Exception) -> str:
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
         return str(error)
     return f"{type(error).__name__}: {error}"
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    _report("warning", str(message))
 
 
 def _report(kind: str, message: str) -> None:

@@ -221,7 +221,7 @@ def deep_blocks():
     ],
 )
 def test_the_choice_of_method(net, method):
-    assert cqnn.NativeEngine().cost(net().program).method == method
+    assert net().cost().method == method
 
 
 def test_threads_do_not_change_a_bit():
