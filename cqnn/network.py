@@ -18,7 +18,7 @@ from .compiler import Symbols, compile_circuit
 from .compiler.noise import noise_model, with_noise
 from .compiler.readouts import Observables
 from .engines import Engine, EngineLike, Estimate, resolve
-from .engines.native import Cost, NativeEngine
+from .engines.native import Cost, cost_of
 from .program import Program
 
 _named_program = lru_cache(maxsize=32)(layered_program)
@@ -268,7 +268,7 @@ class QNN:
         Cost
             The `method`, the estimated `cycles` for each row, and the `bytes` for each thread.
         """
-        return NativeEngine().cost(self.program)
+        return cost_of(self.program)
 
     def predict(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
         """The outputs F. `engine` is "native", "qsim", "cuda" or an engine object.

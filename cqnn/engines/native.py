@@ -64,20 +64,23 @@ class NativeEngine(KernelEngine):
         self, kind: JobKind, program: Program, params: Array, X: Array, given: Array | None = None
     ) -> tuple[Array, ...]:
         features = program.slots.features(X)
-        return self._planned(program)[0].run(kind, params, features, given, self.threads or threads.limit)
-
-    def cost(self, program: Program) -> Cost:
-        return self._planned(program)[1]
-
-    def _planned(self, program: Program) -> tuple[_native.Simulator, Cost]:
-        try:
-            return _plans[self.kernel][program]
-        except KeyError:
-            target = Target(_native.kernels()[self.kernel], MAX_NARROW_BITS, METHODS)
-            method, plan, cycles = choose(program, target)
-            simulator = _native.Simulator(self.kernel, plan, require_memory)
-            planned = simulator, Cost(method, round(cycles), int(simulator.gradient_bytes()))
-            return _plans.setdefault(self.kernel, WeakKeyDictionary()).setdefault(program, planned)
+        return _planned(self.kernel, program)[0].run(
+            kind, params, features, given, self.threads or threads.limit
+        )
 
     def __repr__(self) -> str:
         return f"NativeEngine(kernel={self.kernel!r}, threads={self.threads})"
+
+
+def cost_of(program: Program) -> Cost:
+    return _planned(kernels.chosen(), program)[1]
+
+
+def _planned(kernel: str, program: Program) -> tuple[_native.Simulator, Cost]:
+    try:
+        return _plans[kernel][program]
+    except KeyError:
+        method, plan, cycles = choose(program, Target(_native.kernels()[kernel], MAX_NARROW_BITS, METHODS))
+        simulator = _native.Simulator(kernel, plan, require_memory)
+        planned = simulator, Cost(method, round(cycles), int(simulator.gradient_bytes()))
+        return _plans.setdefault(kernel, WeakKeyDictionary()).setdefault(program, planned)

@@ -36,7 +36,9 @@ def count(net: ModelLike) -> int:
     >>> fourier.count(QNN(n_layers=2, n_qubits=2))
     45
     """
-    sweep = sweep_of(as_network(net).program)
+    program = as_network(net).program
+    program.require_noiseless("an exact count of harmonics")
+    sweep = sweep_of(program)
     frequencies = sweep.generic_frequencies
     try:
         return count_within(sweep, frequencies, BUDGET)

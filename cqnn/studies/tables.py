@@ -30,7 +30,7 @@ _GROUP = ["teacher", "student", "optimizer"]
 
 def _count_if_quick(net: QNN) -> int | None:
     sweep = sweep_of(net.program)
-    return quick_count(sweep, sweep.generic_frequencies)
+    return None if net.program.is_noisy else quick_count(sweep, sweep.generic_frequencies)
 
 
 def facts(net: QNN, counter: Callable[[QNN], int | None] = _count_if_quick) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from ..._support.memory import TooLargeError, gibibytes
 from ..._support.validation import Array, extra_module, is_cupy, on_host
 from ...program import Program
 from ..kernel import JobKind, KernelEngine
-from ..plan import make_plan
+from ..plan import Plan, make_plan
 from .launch import Card, Launch
 from .source import OPTIONS, TARGET, kernel_source
 
@@ -112,11 +112,7 @@ class CudaEngine(KernelEngine):
     def _kernel(self, program: Program, kind: JobKind) -> _Kernel:
         device, kernels = self._cupy.cuda.Device(), self._kernels.setdefault(program, {})
         if (kind, device.id) not in kernels:
-            plan = make_plan(program, TARGET)
-            if plan.wide:
-                size = gibibytes(8 << max(register.bits for register in plan.registers))
-                limit = gibibytes(8 << TARGET.max_narrow_bits)
-                raise TooLargeError(f"engine='cuda' takes a state of at most {limit}; got one of {size}")
+            plan = _plan(program)
             card = Card(*map(device.attributes.get, ("MaxSharedMemoryPerBlockOptin", "MultiProcessorCount")))
             launch = Launch.of(plan, kind != JobKind.PREDICT, card)
             function = self._cupy.RawKernel(
@@ -138,6 +134,18 @@ class CudaEngine(KernelEngine):
 
     def __repr__(self) -> str:
         return "CudaEngine()"
+
+
+def _plan(program: Program) -> Plan:
+    program.require_noiseless("engine='cuda'")
+    limit = f"engine='cuda' takes a state of at most {gibibytes(8 << TARGET.max_narrow_bits)}"
+    try:
+        plan = make_plan(program, TARGET)
+    except TooLargeError as error:
+        raise TooLargeError(f"{limit}, and {error}; engine='native' has other ways") from None
+    if plan.wide:
+        raise TooLargeError(f"{limit}; got one of {gibibytes(8 << max(r.bits for r in plan.registers))}")
+    return plan
 
 
 def _features(program: Program, X: Array) -> Array:
