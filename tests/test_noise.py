@@ -145,7 +145,9 @@ class Random(cirq.NoiseModel):
 
 class Threshold(cirq.NoiseModel):
     def noisy_operation(self, op):
-        large = isinstance(op.gate, cirq.CZPowGate) and abs(op.gate.exponent) > 3
+        large = (
+            isinstance(op.gate, cirq.CZPowGate) and bool(op.gate.exponent > 0.41) and op.gate.exponent < 0.42
+        )
         return [op, cirq.bit_flip(0.1)(A)] if large else op
 
 
@@ -259,3 +261,19 @@ def test_equal_channels_share_their_operators():
 def test_what_needs_a_unitary_refuses_noise(call):
     with pytest.raises(ValueError, match="needs a network without noise"):
         call(small(cirq.reset(A)).network())
+
+
+def test_the_regressor_fits_a_noisy_network_and_keeps_its_circuit(tmp_path):
+    net, X = (
+        small(cirq.CZ(A, B) ** 0.5).network().with_noise(cirq.depolarize(0.05)),
+        np.linspace(-1, 1, 40)[:, None],
+    )
+    y = np.column_stack([np.sin(1.5 * X[:, 0]), np.sin(0.7 * X[:, 0])])
+    regressor = cqnn.QNNRegressor(network=net, random_state=0).fit(X, y)
+    assert regressor.score(X, y) > 0.99
+    cqnn.save(regressor, tmp_path / "model.json")
+    loaded = cqnn.load(tmp_path / "model.json")
+    assert loaded.predict(X).tobytes() == regressor.predict(X).tobytes()
+    assert loaded.network.circuit() == net.circuit()
+    assert loaded.model_.net.circuit() == regressor.model_.net.circuit()
+    assert cirq.CZ(*cirq.LineQubit.range(2, 4)) ** 0.5 in loaded.model_.net.circuit().all_operations()

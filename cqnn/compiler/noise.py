@@ -39,19 +39,31 @@ def noise_model(noise: Any) -> cirq.NoiseModel:
 def with_noise(program: Program, model: cirq.NoiseModel) -> Program:
     """The program of its source circuit under a noise model."""
     circuit = program.source_circuit()
-    if type(model) in _BLIND_TO_ANGLES or not cirq.is_parameterized(circuit):
+    if _is_blind_to_angles(model) or not cirq.is_parameterized(circuit):
         return recompiled(program, circuit.with_noise(model))
-    for place in (_on_numbers, _on_symbols):
-        if (noisy := _checked(place, circuit, model)) is not None:
-            return recompiled(program, noisy)
-    raise AngleDependentNoise(
-        f"noise must not depend on the angle of a gate with symbols, nor change from call to call, but "
-        f"{type(model).__name__} does. It may add rotations whose angles are linear in the gate's"
-    )
+    try:
+        noisy = _checked(cirq.Circuit.with_noise, circuit, model)
+        noisy = _checked(_on_numbers, circuit, model) if noisy is None else noisy
+    except Exception:  # a model that reads an angle may object to a symbol in any way
+        _on_numbers(circuit, model)  # unless it objects to the circuit itself
+        noisy = None
+    if noisy is None:
+        raise AngleDependentNoise(
+            f"noise must not depend on the angle of a gate with symbols, nor change from call to call, but "
+            f"{type(model).__name__} does. It may add rotations whose angles are linear in the gate's"
+        )
+    return recompiled(program, noisy)
+
+
+def _is_blind_to_angles(model: cirq.NoiseModel) -> bool:
+    """Cirq's own models need no checks, unless they are keyed on one gate instead of a class."""
+    if type(model) is cirq.devices.InsertionNoiseModel:
+        return all(isinstance(key.gate_type, type) for key in model.ops_added)
+    return type(model) in _BLIND_TO_ANGLES or type(model).__module__.startswith("cirq.contrib.noise_models")
 
 
 def _on_numbers(circuit: cirq.Circuit, model: cirq.NoiseModel) -> cirq.Circuit:
-    """The noise at some angles, around the gates with their symbols. The model may ask for their matrices."""
+    """The noise at some angles, around the gates with their symbols, for a model that passes over symbols."""
     _, numeric = next(_samples(circuit, [(0.1, 0.9)]))
     pairs = zip(numeric.all_operations(), circuit.all_operations(), strict=True)
     originals = {id(number.untagged): own.untagged for number, own in pairs if number is not own}
@@ -61,14 +73,6 @@ def _on_numbers(circuit: cirq.Circuit, model: cirq.NoiseModel) -> cirq.Circuit:
         return operation if own is None else own.with_tags(*operation.tags)
 
     return _mapped(numeric.with_noise(model), original)
-
-
-def _on_symbols(circuit: cirq.Circuit, model: cirq.NoiseModel) -> cirq.Circuit:
-    """For a model that computes with the angles, such as an over-rotation."""
-    try:
-        return circuit.with_noise(model)
-    except Exception:  # it ran on numbers, and may object to symbols in any way
-        return circuit
 
 
 def _checked(place: _Placement, circuit: cirq.Circuit, model: cirq.NoiseModel) -> cirq.Circuit | None:
@@ -83,6 +87,7 @@ def _checked(place: _Placement, circuit: cirq.Circuit, model: cirq.NoiseModel) -
 
 
 def _with_free_exponents(circuit: cirq.Circuit) -> cirq.Circuit:
+    """The moments that have symbols, with a new symbol for each power's whole exponent."""
     names = (f"exponent {index}" for index in count())
 
     def freed(operation: cirq.Operation) -> cirq.Operation:
@@ -91,7 +96,7 @@ def _with_free_exponents(circuit: cirq.Circuit) -> cirq.Circuit:
             return operation
         return gate._with_exponent(sympy.Symbol(next(names))).on(*operation.qubits).with_tags(*operation.tags)
 
-    return _mapped(circuit, freed)
+    return _mapped(cirq.Circuit(filter(cirq.is_parameterized, circuit), tags=circuit.tags), freed)
 
 
 def _mapped(circuit: cirq.Circuit, change: Callable[[cirq.Operation], cirq.Operation]) -> cirq.Circuit:
@@ -119,16 +124,18 @@ def _at(operation: cirq.Operation, values: _Values) -> cirq.Operation:
 
 def _agree(placed: cirq.Circuit, values: _Values, expected: cirq.Circuit) -> bool:
     ours, theirs = [*placed.all_operations()], [*expected.all_operations()]
-    if len(ours) != len(theirs):
+    if [op.qubits for op in ours] != [op.qubits for op in theirs]:
         return False
-    verdicts: dict[tuple[int, int], bool] = {}  # most models use a few gates many times
-    for own, other in zip(ours, theirs, strict=True):
-        key = id(own.gate or own), id(other.gate or other)
-        if key not in verdicts:
-            verdicts[key] = _same(_at(own, values).untagged, other.untagged)
-        if own.qubits != other.qubits or not verdicts[key]:
-            return False
-    return True
+    # Most models put one gate on many qubits, which is then compared once.
+    pairs = {
+        (_identity(own), _identity(other)): (own, other) for own, other in zip(ours, theirs, strict=True)
+    }
+    return all(_same(_at(own, values).untagged, other.untagged) for own, other in pairs.values())
+
+
+def _identity(operation: cirq.Operation) -> int:
+    inner = operation.untagged
+    return id(inner.gate if type(inner) is cirq.GateOperation else inner)
 
 
 def _same(left: cirq.Operation, right: cirq.Operation) -> bool:

@@ -9,6 +9,7 @@ import sympy
 
 import cqnn
 from cqnn.compiler.readouts import NAMES
+from tests.noise_cases import MODELS, Angled, density_outputs, written
 from tests.oracles import paper_output, random_case
 
 qsimcirq = pytest.importorskip("qsimcirq")
@@ -108,6 +109,44 @@ def test_noise_matches_a_density_matrix_within_the_standard_errors(noise, shots)
     assert np.abs(z.mean(axis=0)).max() < 0.7
     assert 0.7 < z.std() < 1.35
     assert np.abs(expected - net.predict(params, X)[0]).max() > 2 * stderr.mean() / np.sqrt(30)
+
+
+@pytest.mark.parametrize("name", ["depolarize", "keyed on CZPowGate", "over-rotation", "thermal"])
+def test_noise_goes_on_the_users_circuit_from_the_engine_or_the_network(name):
+    case, noise, params, X = written(), MODELS[name], [0.9, -1.1], [[0.2], [1.0]]
+    net, expected = case.network(), density_outputs(case, params, X, noise)
+    values, stderr = net.estimate(params, X, cqnn.QsimEngine(seed=0, noise=noise, trajectories=4000))
+    assert (np.abs(values - expected) < 4 * stderr + 1e-4).all()
+    assert (np.abs(net.predict(params, X) - expected) > 5 * stderr).any()
+    again = net.with_noise(noise).predict(params, X, cqnn.QsimEngine(seed=0, trajectories=4000))
+    np.testing.assert_allclose(again, values, atol=1e-6)
+
+
+def test_derivatives_follow_the_rotations_that_noise_adds():
+    net, noise, params, X = written().network(), MODELS["over-rotation"], [0.9, -1.1], [[0.2]]
+    engine = cqnn.QsimEngine(noise=noise, trajectories=2)
+    for method in ("jacobian", "input_gradient"):
+        expected = getattr(net.with_noise(noise), method)(params, X)
+        np.testing.assert_allclose(getattr(net, method)(params, X, engine), expected, atol=1e-4)
+
+
+def test_noise_that_depends_on_angles_has_outputs_but_no_derivatives():
+    case, params, X = written(), [0.9, -1.1], [[0.2], [1.0]]
+    engine = cqnn.QsimEngine(seed=0, noise=Angled(), trajectories=4000)
+    values, stderr = case.network().estimate(params, X, engine)
+    assert (np.abs(values - density_outputs(case, params, X, Angled())) < 4 * stderr).all()
+    with pytest.raises(ValueError, match="must not depend on the angle"):
+        case.network().jacobian(params, X, engine)
+
+
+@pytest.mark.parametrize("shots", [None, 4000])
+def test_resets_and_measurements_in_the_circuit(shots):
+    circuit = cirq.Circuit(
+        cirq.ry(1.0)(A), cirq.CX(A, B), cirq.reset(A), cirq.H(B), cirq.measure(B), cirq.ry(0.5)(B)
+    )
+    net = cqnn.QNN.from_cirq(circuit + cirq.CX(B, A), ["z_sum", "x_product"])
+    values, stderr = net.estimate([], np.empty((1, 0)), cqnn.QsimEngine(shots, seed=0))
+    assert (np.abs(values - net.predict([], np.empty((1, 0)))) < 4 * stderr).all()
 
 
 def cat(n_qubits, readout):

@@ -5,6 +5,7 @@ from pathlib import Path
 import cirq
 import numpy as np
 import pytest
+import sympy
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
@@ -135,6 +136,35 @@ def test_a_stored_folder_with_cirqs_own_noise_resumes(tmp_path, name):
     finished = small_study(**settings, engine=qsim(cirq.depolarize(0.1))).run(folder)
     assert (len(stored), len(finished)) == (1, 2)
     assert stored.seconds.isin(finished.seconds).all()
+
+
+def power(gate):
+    """`X**t` and `rx(πt)` compile alike."""
+    x, w = sympy.symbols("x w")
+    return cqnn.QNN.from_cirq(cirq.Circuit(gate(w * x)(cirq.q(0))), "z_sum", [x], [w])
+
+
+def test_a_noisy_engine_tells_apart_circuits_that_compile_alike(tmp_path):
+    nets = power(lambda t: cirq.X**t), power(lambda t: cirq.rx(sympy.pi * t))
+    settings = ONE_QUBIT | {"max_iter": 0}
+    for net in nets:
+        small_study(**settings | {"students": net}).run(tmp_path / "exact")
+    noisy = settings | {"engine": qsim(cirq.depolarize(0.1))}
+    first = small_study(**noisy | {"students": nets[0]}).run(tmp_path / "noisy")
+    again = small_study(**noisy | {"students": power(lambda t: cirq.X**t)}).run(tmp_path / "noisy")
+    assert first.seconds.equals(again.seconds)
+    with pytest.raises(ValueError, match="student circuit differs"):
+        small_study(**noisy | {"students": nets[1]}).run(tmp_path / "noisy")
+
+
+def test_noisy_networks_are_students_and_teachers(tmp_path):
+    def study(strength):
+        noisy = cqnn.QNN(1, 2).with_noise(cirq.amplitude_damp(strength))
+        return small_study(students=noisy, teachers=noisy, restarts=8, max_iter=100)
+
+    assert study(0.1).run(tmp_path).loss.min() < 1e-6
+    with pytest.raises(ValueError, match="student circuit differs"):
+        study(0.2).run(tmp_path)
 
 
 def test_a_folder_that_knows_a_simulation_only_by_name_is_not_resumed(tmp_path):
