@@ -228,7 +228,8 @@ class QNN:
         >>> net.with_noise(cirq.bit_flip(0.1)).predict([0, 0, 0], [0.0]).round(6)
         array([0.64])
         """
-        if isinstance(noise, str) or hasattr(noise, "target"):
+        is_backend = hasattr(noise, "target") and not isinstance(noise, cirq.NoiseModel | cirq.Gate)
+        if is_backend or isinstance(noise, str):
             from .engines.ibm.twin import twin  # Qiskit is optional, and slow to import
 
             return self.from_program(twin(self.program, noise))

@@ -55,10 +55,10 @@ class After(cirq.NoiseModel):
             return cirq.kraus(cirq.amplitude_damp(0.3))
 
     def __init__(self, chosen):
-        self.chosen = chosen
+        self.target = chosen  # a backend has an attribute of this name too
 
     def noisy_operation(self, op):
-        return [op, self.Leak()(op.qubits[0])] if self.chosen(op) else op
+        return [op, self.Leak()(op.qubits[0])] if self.target(op) else op
 
 
 class OverRotation(cirq.NoiseModel):

@@ -28,8 +28,8 @@ _NAMES = """
 _CLASSES: dict[str, Any] = {name: getattr(cirq, name) for name in _NAMES.split()}
 _CLASSES |= {name: type(getattr(cirq, name)) for name in "XYZ"}
 _NAME_OF = {kind: name for name, kind in _CLASSES.items()}
-_TEXT_FIELDS = ("key", "name", "path")  # elsewhere, Cirq takes text for a symbol
-_COUNT_FIELDS = {"n_qubits": MAX_CHANNEL_QUBITS, "num_qubits": MAX_QUBITS, "num_copies": MAX_QUBITS}
+_TEXT_FIELDS = ("key", "name", "path", "error_probabilities")  # elsewhere, Cirq takes text for a symbol
+_COUNT_FIELDS = {"n_qubits": MAX_CHANNEL_QUBITS} | dict.fromkeys(["n", "num_qubits", "num_copies"], MAX_QUBITS)
 _TAGS = (bool, int, float, str, cirq.VirtualTag, cirq.RoutingSwapTag)
 _MAX_DEPTH = 32
 
@@ -119,7 +119,7 @@ def _value(record: Any, symbols: Sequence[sympy.Symbol], depth: int, text: bool)
             return record
         case str() if text:
             return record
-        case ["dict", dict(entries)]:
+        case ["dict", dict(entries)] if text:
             return {key: _value(part, symbols, depth - 1, text=False) for key, part in entries.items()}
         case ["expression", tree]:
             return expressions.with_symbols(tree, symbols)

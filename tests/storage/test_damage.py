@@ -15,6 +15,7 @@ from cqnn.storage import envelope, expressions, fingerprint
 
 FIXTURES = Path(__file__).parents[1] / "data" / "models" / "format-1"
 TEXTS = {name: (FIXTURES / f"{name}.json").read_bytes() for name in ("circuit", "regressor")}
+TEXTS["noisy"] = (FIXTURES.with_name("format-2") / "noisy.json").read_bytes()
 PROGRAM = ("content", "model", "network", "program")
 DELETE = object()
 
@@ -124,6 +125,9 @@ def test_every_digit_is_guarded(load):
         (edited("circuit", (*PROGRAM, "moments", 0, 0), ["rotation", [0], "X", 2**30]), "exactly once"),
         (edited("circuit", (*PROGRAM, "unitaries", 0, "real", 0), 0.25), "must be unitary"),
         (edited("circuit", (*PROGRAM, "unitaries", 0, "arguments", 0), 1e308), ""),
+        (edited("noisy", (*PROGRAM, "channels", 0, "real", 0), 0.25), "must preserve the trace"),
+        (edited("noisy", (*PROGRAM, "channels"), []), "one of those listed"),
+        (edited("noisy", (*PROGRAM[:-1], "circuit", "moments", 0), DELETE), "the program's moments"),
         (edited("regressor", ("content", "regressor", "settings", "__class__"), 1), "no setting"),
         (edited("regressor", ("content", "regressor", "prior_std"), []), "prior_std must have shape"),
     ],
