@@ -100,7 +100,8 @@ class QNN:
         """Wrap your own circuit. `inputs` and `params` list its symbols, in the order that arrays use.
 
         Each angle must be a sum of terms constant × [a parameter] × [an expression of the inputs alone].
-        `observable` is anything that `readout=` takes.
+        `observable` is anything that `readout=` takes. The circuit may have channels, resets and measurements
+        that nothing reads. Final measurements are dropped.
 
         Returns
         -------
@@ -236,7 +237,7 @@ class QNN:
         return self.from_program(with_noise(self.program, noise_model(noise)))
 
     def circuit(self, params: ArrayLike | None = None, x: ArrayLike | None = None) -> cirq.Circuit:
-        """The Cirq circuit, with symbols for whichever of `params` and the input row `x` is left out.
+        """The circuit as it was written, with symbols for whichever of `params` and the row `x` is left out.
 
         Returns
         -------

@@ -29,7 +29,9 @@ _CLASSES: dict[str, Any] = {name: getattr(cirq, name) for name in _NAMES.split()
 _CLASSES |= {name: type(getattr(cirq, name)) for name in "XYZ"}
 _NAME_OF = {kind: name for name, kind in _CLASSES.items()}
 _TEXT_FIELDS = ("key", "name", "path", "error_probabilities")  # elsewhere, Cirq takes text for a symbol
-_COUNT_FIELDS = {"n_qubits": MAX_CHANNEL_QUBITS} | dict.fromkeys(["n", "num_qubits", "num_copies"], MAX_QUBITS)
+_COUNT_FIELDS = {"n_qubits": MAX_CHANNEL_QUBITS} | dict.fromkeys(
+    ["n", "num_qubits", "num_copies"], MAX_QUBITS
+)
 _TAGS = (bool, int, float, str, cirq.VirtualTag, cirq.RoutingSwapTag)
 _MAX_DEPTH = 32
 

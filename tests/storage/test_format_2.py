@@ -19,7 +19,9 @@ EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
 def test_models_and_their_circuits_give_what_cirq_gave(name):
     model, expected = cqnn.load(FIXTURES / f"{name}.json"), EXPECTED[name]
     for net in (model.net, model.net.with_noise(None)):
-        np.testing.assert_allclose(net.predict(model.params, expected["X"]), expected["predictions"], atol=1e-12)
+        np.testing.assert_allclose(
+            net.predict(model.params, expected["X"]), expected["predictions"], atol=1e-12
+        )
 
 
 def test_the_users_own_circuit():
