@@ -277,3 +277,8 @@ def test_the_regressor_fits_a_noisy_network_and_keeps_its_circuit(tmp_path):
     assert loaded.network.circuit() == net.circuit()
     assert loaded.model_.net.circuit() == regressor.model_.net.circuit()
     assert cirq.CZ(*cirq.LineQubit.range(2, 4)) ** 0.5 in loaded.model_.net.circuit().all_operations()
+
+
+def test_a_global_phase_resolves_to_a_complex_number():
+    [*_, phase] = small(cirq.global_phase_operation((-1) ** a)).network().circuit([0.5, 0], [0])[0]
+    assert phase.gate.coefficient == pytest.approx(1j)

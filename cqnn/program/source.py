@@ -39,4 +39,4 @@ class _ByName(cirq.ParamResolver):
         if not result.is_number:
             return result
         number = complex(result)  # a global phase's coefficient is not real
-        return number if number.imag and value.has(sympy.I) else float(result)
+        return number if number.imag else number.real
