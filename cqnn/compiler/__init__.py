@@ -111,7 +111,7 @@ def recompiled(program: Program, circuit: cirq.AbstractCircuit) -> Program:
         readouts=tuple(
             tuple(Term(c, tuple(map(moved, fs))) for c, fs in terms) for terms in program.readouts
         ),
-        slots=SlotTable.from_terms(slots, program.n_inputs, lowering.reader.nonlinear),
+        slots=SlotTable.from_terms(slots, program.n_inputs, lowering.reader.nonlinear, program.slots.lengths),
         source=Source(circuit.freeze()),
     )
 

@@ -13,6 +13,7 @@ from .plan import Target, choose
 
 MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 4 MiB
 METHODS = ("state", "sweep", "cones")
+_IN_PARAMS = {JobKind.LOSS: 1, JobKind.JACOBIAN: 1, JobKind.VJP: 0}  # which array has those derivatives
 
 
 class Cost(NamedTuple):
@@ -63,9 +64,14 @@ class NativeEngine(KernelEngine):
     def run(
         self, kind: JobKind, program: Program, params: Array, X: Array, given: Array | None = None
     ) -> tuple[Array, ...]:
-        features = program.slots.features(X)
-        return _planned(self.kernel, program)[0].run(
-            kind, params, features, given, self.threads or threads.limit
+        table, simulator = program.slots, _planned(self.kernel, program)[0]
+        factors = table.with_lengths(params) if table.lengths else params
+        results = simulator.run(kind, factors, table.features(X), given, self.threads or threads.limit)
+        if not table.lengths:
+            return results
+        return tuple(
+            table.param_derivatives(params, array) if index == _IN_PARAMS.get(kind) else array
+            for index, array in enumerate(results)
         )
 
     def __repr__(self) -> str:

@@ -101,9 +101,11 @@ class ForwardEngine(Engine):
         if program.absolute:
             d_slots *= np.sign(values)[..., None]
             values = np.abs(values)
-        terms = SlotTerms.of(table.terms, program.n_params, table.n_features)
-        d_params, d_features = _native.chain_rule(terms, params, table.features(X), d_slots)
-        return values, d_params, table.input_derivatives(X, d_features)
+        terms = SlotTerms.of(table.terms, program.n_params + len(table.lengths), table.n_features)
+        d_factors, d_features = _native.chain_rule(
+            terms, table.with_lengths(params), table.features(X), d_slots
+        )
+        return values, table.param_derivatives(params, d_factors), table.input_derivatives(X, d_features)
 
     def _run(self, program: Program, params: Array, X: Array, moving: ArrayLike = ()) -> Estimate:
         """Expectations (R, K, shifts, m), in the order of `SlotRows`."""

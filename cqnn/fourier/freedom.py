@@ -92,7 +92,7 @@ def _uses(sweep: BranchingSweep) -> _Uses:
     uses = defaultdict(list)
     for place, weight in zip(places, sweep.angles + sweep.constants, strict=True):
         for param, coefficient in sweep.terms(weight).items():
-            if param != ONE:
+            if param > ONE:
                 uses[param].append((place, coefficient))
     return uses
 
@@ -108,7 +108,7 @@ def _exact_rank(sweep: BranchingSweep, frequencies: Frequencies, uses: _Uses) ->
         dependences += [
             (column, place, factor % PRIME) for place, factor in zip(places, factors, strict=True)
         ]
-    if weights is None:
+    if weights is None or sweep.program.slots.lengths:
         return None
     multiples, n_axes = frequencies.torus()
     points = np.random.default_rng(0).integers(1, PRIME, (n_axes, len(uses)), np.uint64)
@@ -130,7 +130,8 @@ def _numerical_rank(sweep: BranchingSweep, frequencies: Frequencies, uses: _Uses
     for slot, multiple in zip(sweep.encodings, multiples, strict=True):
         slots[slot] |= {(ONE, axis): float(times) for axis, times in multiple.items()}
     names = tuple(f"phase{axis}" for axis in range(n_axes))
-    program = replace(sweep.program, slots=SlotTable.from_terms(slots, n_axes), input_names=names)
+    table = SlotTable.from_terms(slots, n_axes, lengths=sweep.program.slots.lengths)
+    program = replace(sweep.program, slots=table, input_names=names)
     points = np.random.default_rng(0).uniform(-np.pi, np.pi, (2 * len(uses) + 32, n_axes))
     jacobian = QNN.from_program(program).jacobian(params, points)[..., list(uses)]
     sizes = np.linalg.svd(jacobian.reshape(len(points) * len(program.readouts), len(uses)), compute_uv=False)

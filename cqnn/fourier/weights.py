@@ -71,9 +71,12 @@ def _cos_sin(sweep: BranchingSweep, offsets: Array) -> list[Array]:
 def generic_params(program: Program) -> Array:
     """Parameters that have no relations, and that turn their gates by angles of order 1."""
     table = program.slots
-    reach = np.zeros(program.n_params + 1)
+    reach = np.zeros(program.n_params + len(table.lengths) + 1)
     np.maximum.at(reach, table.param, np.abs(table.coefficient) * (table.feature == ONE))
-    return np.random.default_rng(0).uniform(-np.pi, np.pi, program.n_params) / np.where(reach, reach, 1)[:ONE]
+    return (
+        np.random.default_rng(0).uniform(-np.pi, np.pi, program.n_params)
+        / np.where(reach, reach, 1)[: program.n_params]
+    )
 
 
 def exact_weights(

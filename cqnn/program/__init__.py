@@ -76,6 +76,8 @@ class Program:
         require(table.n_inputs == self.n_inputs, "the slot table must have the listed inputs")
         table.check(self.n_params)
         require(not table.has_inputs[weights].any(), "a readout's weights must not depend on the inputs")
+        if table.lengths:
+            require(np.isin(table.slot[table.param < ONE], weights).all(), "an angle must not have a length")
 
     @property
     def n_qubits(self) -> int:
@@ -101,7 +103,7 @@ class Program:
 
     @cached_property
     def is_noisy(self) -> bool:
-        return any(isinstance(gate, Channel) for gate in self.gates)
+        return bool(self.slots.lengths) or any(isinstance(gate, Channel) for gate in self.gates)
 
     @cached_property
     def is_as_written(self) -> bool:

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from math import hypot
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from .._support.validation import Array, require
+from .._support.validation import Array, is_ascending, require
 from .features import evaluator, input_symbol, inputs_of
 
 ONE = -1
@@ -19,12 +20,25 @@ Terms = Mapping[tuple[int, int], float]
 """One slot's value, as {(parameter, feature): coefficient}."""
 
 
+class Length(NamedTuple):
+    """√(rest² + Σ parameter²). A device's reading along a trainable axis u has a term in |u|."""
+
+    params: tuple[int, ...]
+    rest: float
+
+
+def length_index(number: int) -> int:
+    """What stands for a table's length in place of a parameter. The indices count down from `ONE`."""
+    return ONE - 1 - number
+
+
 @dataclass(frozen=True, eq=False)
 class SlotTable:
     """Each slot is a rotation's angle or a readout's weight: a sum of coefficient × parameter × feature.
 
     The four arrays hold one entry per term, sorted by slot. Terms are distinct and non-zero. The features
-    are the inputs themselves, then the `nonlinear` expressions of them.
+    are the inputs themselves, then the `nonlinear` expressions of them. In a readout's weight, one of the
+    `lengths` may take a parameter's place.
     """
 
     n_slots: int
@@ -34,6 +48,7 @@ class SlotTable:
     feature: NDArray[np.int32]
     coefficient: Array
     nonlinear: tuple[sympy.Expr, ...] = ()
+    lengths: tuple[Length, ...] = ()
 
     def check(self, n_params: int) -> None:
         columns = self.slot, self.param, self.feature
@@ -41,18 +56,29 @@ class SlotTable:
             {*map(len, columns)} == {len(self.coefficient)}, "the slot table's columns must be equally long"
         )
         listed = (self.slot < self.n_slots) & (self.param < n_params) & (self.feature < self.n_features)
+        listed &= self.param > length_index(len(self.lengths))
         require(listed.all(), "the slot table must use listed slots, parameters and features")
+        for params, _ in self.lengths:
+            require(is_ascending([ONE, *params, n_params]), "a length must have listed parameters, in order")
         rises = np.sign(np.diff(np.array(columns, np.int64)))
         require(([4, 2, 1] @ rises > 0).all(), "the slot table's terms must be distinct and in order")
         require(self.coefficient.all(), "the slot table's coefficients must not be zero")
 
     @classmethod
-    def from_terms(cls, slots: Sequence[Terms], n_inputs: int, nonlinear: Iterable[sympy.Expr] = ()) -> Self:
+    def from_terms(
+        cls,
+        slots: Sequence[Terms],
+        n_inputs: int,
+        nonlinear: Iterable[sympy.Expr] = (),
+        lengths: Iterable[Length] = (),
+    ) -> Self:
         """Build the table from each slot's terms."""
         rows = [(s, *key, c) for s, terms in enumerate(slots) for key, c in sorted(terms.items()) if c]
         columns = np.array(rows, dtype=float).reshape(-1, 4).T
         slot, param, feature = np.ascontiguousarray(columns[:3], dtype=np.int32)
-        return cls(len(slots), n_inputs, slot, param, feature, columns[3].copy(), tuple(nonlinear))
+        return cls(
+            len(slots), n_inputs, slot, param, feature, columns[3].copy(), tuple(nonlinear), tuple(lengths)
+        )
 
     @cached_property
     def terms(self) -> tuple[Terms, ...]:
@@ -80,16 +106,40 @@ class SlotTable:
     @cached_property
     def is_free(self) -> NDArray[np.bool_]:
         """Whether each slot has a parameter that appears nowhere else, and so can take any value."""
-        private = (np.bincount(self.param + 1)[self.param + 1] == 1) & (self.param != ONE)
+        shifted = np.maximum(self.param, ONE) + 1
+        private = (np.bincount(shifted)[shifted] == 1) & (self.param > ONE)
         return np.bincount(self.slot[private & (self.feature == ONE)], minlength=self.n_slots) > 0
 
     def affine(self, params: Array) -> tuple[Array, Array]:
         """For params (..., P), the slots' offsets (..., S) and slopes (..., S, n_features)."""
-        padded = np.concatenate([params, np.ones((*params.shape[:-1], 1))], axis=-1)
+        padded = np.concatenate([self.with_lengths(params), np.ones((*params.shape[:-1], 1))], axis=-1)
         table = np.zeros((*params.shape[:-1], self.n_slots, self.n_features + 1))
         places: Any = (..., self.slot, self.feature)
         np.add.at(table, places, padded[..., self.param] * self.coefficient)
         return table[..., ONE], table[..., :ONE]
+
+    def with_lengths(self, params: Array) -> Array:
+        """For params (..., P), those and then the lengths, last first, as their indices expect."""
+        if not self.lengths:
+            return params
+        columns = [np.hypot.reduce(params[..., own], axis=-1, initial=rest) for own, rest in self.lengths]
+        return np.concatenate([params, np.stack(columns[::-1], axis=-1)], axis=-1)
+
+    def param_derivatives(self, params: Array, d_factors: Array) -> Array:
+        """Chain derivatives (R, ..., P + L) in `with_lengths(params)` to the parameters (R, ..., P).
+
+        Where a length is zero it has no slope, and counts as flat.
+        """
+        if not self.lengths:
+            return d_factors
+        factors = np.expand_dims(self.with_lengths(params), tuple(range(1, d_factors.ndim - 1)))
+        d_params = d_factors[..., : params.shape[-1]].copy()
+        for column, (own, _) in enumerate(self.lengths, 1):
+            length = factors[..., -column, None]
+            d_params[..., own] += (
+                d_factors[..., -column, None] * factors[..., own] / np.where(length, length, 1)
+            )
+        return d_params
 
     def values(self, params: Array, X: Array) -> Array:
         """For params (..., P) and X (K, n), every slot's value (..., K, S)."""
@@ -101,7 +151,8 @@ class SlotTable:
         """Every slot in terms of these parameters and inputs, each a symbol or a number."""
         renaming = {input_symbol(i): sympy.sympify(x, strict=True) for i, x in enumerate(inputs)}
         features = [*inputs, *(e.xreplace(renaming) for e in self.nonlinear), 1]
-        factors = [*params, 1]
+        lengths = [sympy.sqrt(rest**2 + sum(params[p] ** 2 for p in own)) for own, rest in self.lengths]
+        factors = [*params, *lengths[::-1], 1]
         return [
             sympy.Add(*(sympy.Mul(_tidy(c), factors[p], features[f]) for (p, f), c in terms.items()))
             for terms in self.terms
@@ -109,14 +160,20 @@ class SlotTable:
 
     def bind(self, mask: NDArray[np.bool_], values: Array) -> Self:
         """Fix the masked parameters at `values` (one each) and renumber the others."""
-        index = [*np.where(mask, ONE, np.cumsum(~mask) - 1).tolist(), ONE]
-        factor = np.ones(len(mask) + 1)
-        factor[:ONE][mask] = values
+        index = [*np.where(mask, ONE, np.cumsum(~mask) - 1).tolist(), *range(ONE - len(self.lengths), 0)]
+        factor = np.ones(len(index))
+        factor[: len(mask)][mask] = values
+        lengths = [
+            Length(
+                tuple(index[p] for p in own if not mask[p]), hypot(rest, *(factor[p] for p in own if mask[p]))
+            )
+            for own, rest in self.lengths
+        ]
         slots: list[dict[tuple[int, int], float]] = [{} for _ in self.terms]
         for merged, terms in zip(slots, self.terms, strict=True):
             for (p, f), c in terms.items():
                 merged[index[p], f] = merged.get((index[p], f), 0.0) + c * factor[p]
-        return self.from_terms(slots, self.n_inputs, self.nonlinear)
+        return self.from_terms(slots, self.n_inputs, self.nonlinear, lengths)
 
     def features(self, X: Array) -> Array:
         """For X (K, n), the features (K, n_features)."""

@@ -8,7 +8,7 @@ import cirq
 import sympy
 
 from . import Channel, Direction, Fixed, Gate, Pauli, Program, Readout, Rotation, Term
-from .slots import ONE, SlotTable, Terms
+from .slots import ONE, Length, SlotTable, Terms
 from .source import Source, resolved
 
 
@@ -18,14 +18,16 @@ def side_by_side(programs: Sequence[Program]) -> Program:
     readouts: list[Readout] = []
     slots: list[Terms] = []
     names: list[str] = []
+    lengths: list[Length] = []
     n_qubits = 0
     for index, program in enumerate(programs):
         tracks.append([[_gate(gate, n_qubits, len(slots)) for gate in moment] for moment in program.moments])
         readouts += [_readout(readout, n_qubits, len(slots)) for readout in program.readouts]
         slots += [
-            {(ONE if p == ONE else p + len(names), f): c for (p, f), c in terms.items()}
+            {(_param(p, len(names), len(lengths)), f): c for (p, f), c in terms.items()}
             for terms in program.slots.terms
         ]
+        lengths += [Length(tuple(p + len(names) for p in own), rest) for own, rest in program.slots.lengths]
         names += [f"y{index}_{name}" for name in program.param_names]
         n_qubits += program.n_qubits
     first = programs[0]
@@ -36,7 +38,7 @@ def side_by_side(programs: Sequence[Program]) -> Program:
             tuple(g for part in parts for g in part) for parts in zip_longest(*tracks, fillvalue=())
         ),
         readouts=tuple(readouts),
-        slots=SlotTable.from_terms(slots, first.n_inputs, first.slots.nonlinear),
+        slots=SlotTable.from_terms(slots, first.n_inputs, first.slots.nonlinear, lengths),
         param_names=tuple(names),
         readout_axis=True,
         source=_source(programs, names) if any(program.source for program in programs) else None,
@@ -52,6 +54,12 @@ def _source(programs: Sequence[Program], names: Sequence[str]) -> Source:
         for program in programs
     ]
     return Source(cirq.Circuit.zip(*circuits).freeze())
+
+
+def _param(index: int, first_param: int, first_length: int) -> int:
+    if index == ONE:
+        return ONE
+    return index + first_param if index > ONE else index - first_length
 
 
 def _gate(gate: Gate, first_qubit: int, first_slot: int) -> Gate:

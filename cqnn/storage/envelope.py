@@ -34,7 +34,11 @@ def write(path: PathLike, content: schema.Content) -> None:
 
 def _oldest_version(content: schema.Content) -> int:
     networks = [content.model.network, content.regressor and content.regressor.network]
-    grown = any(network.circuit or network.program.channels for network in networks if network)
+    grown = any(
+        network.circuit or network.program.channels or network.program.slots.lengths
+        for network in networks
+        if network
+    )
     return 2 if grown or (content.columns and content.columns.durations) else 1
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from .._support.validation import is_ascending, require
 from ..program import Channel, Direction, Fixed, Gate, Pauli, Program, Rotation, Term
 from ..program.pauli import Matrix
-from ..program.slots import SlotTable
+from ..program.slots import Length, SlotTable
 from . import expressions, schema, unitaries
 
 
@@ -51,6 +51,7 @@ def to_record(program: Program) -> schema.Program:
             feature=table.feature.tolist(),
             coefficient=table.coefficient.tolist(),
             nonlinear=[expressions.to_tree(feature) for feature in table.nonlinear],
+            lengths=[(params, rest) for params, rest in table.lengths],
         ),
         absolute=program.absolute,
         readout_axis=program.readout_axis,
@@ -117,12 +118,13 @@ def from_record(record: schema.Program) -> Program:
     table, n_inputs = record.slots, len(record.input_names)
     slot, param, feature = (np.array(column, np.int32) for column in (table.slot, table.param, table.feature))
     nonlinear = tuple(expressions.from_tree(tree, n_inputs) for tree in table.nonlinear)
+    lengths = tuple(Length(*length) for length in table.lengths)
     return Program(
         qubits=tuple(map(_qubit, record.qubits)),
         moments=moments,
         readouts=readouts,
         slots=SlotTable(
-            n_slots, n_inputs, slot, param, feature, np.array(table.coefficient, float), nonlinear
+            n_slots, n_inputs, slot, param, feature, np.array(table.coefficient, float), nonlinear, lengths
         ),
         param_names=record.param_names,
         input_names=record.input_names,

@@ -53,12 +53,14 @@ class Term(Record, array_like=True):
     factors: list[tuple[Index, Literal["X", "Y", "Z"] | Index]]
 
 
-class Slots(Record):
+class Slots(Record, omit_defaults=True):
     slot: list[Index]
-    param: list[IndexOrOne]
+    param: list[Annotated[int, Meta(gt=-(2**31), lt=2**31)]]
     feature: list[IndexOrOne]
     coefficient: list[float]
     nonlinear: list[Any]
+    lengths: list[tuple[tuple[Index, ...], Annotated[float, Meta(ge=0)]]] = []
+    """Since format 2."""
 
 
 class Program(Record, omit_defaults=True):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
+from math import hypot
 from typing import Any
 
 import cirq
@@ -13,7 +14,7 @@ from qiskit.quantum_info import SuperOp
 from ..._support.validation import Array
 from ...measurement import Setting
 from ...program import Direction, Pauli, Program, Readout, Rotation, Term
-from ...program.slots import ONE, SlotTable, Terms
+from ...program.slots import ONE, Length, SlotTable, Terms, length_index
 from . import backends
 from .circuits import Transpiled
 from .noise import ROUNDING, DeviceNoise, Fuser
@@ -61,6 +62,7 @@ class _Builder:
         self.index_of = [*map(self.qubits.index, names)]
         self.variables = dict(zip(transpiled.names, plain.slots.terms, strict=False))
         self.slots: list[Terms] = []
+        self.lengths: list[Length] = []
         self.gates = Fuser()
 
     def _wire_names(self) -> list[cirq.Qid]:
@@ -79,13 +81,13 @@ class _Builder:
                 qubits = tuple(self.index_of[wire] for wire in wires)
                 self._add_gate(item.operation, qubits)
                 self.gates.apply(qubits, self.noise.error(item.name, tuple(self.places[w] for w in wires)))
-        weights = {factor: self._weights(factor) for factor in set(plain.factors)}
+        weights = {factor: self._weights(factor) for factor in dict.fromkeys(plain.factors)}
         readouts = tuple(self._readout(readout, weights) for readout in plain.readouts)
         return Program(
             qubits=self.qubits,
             moments=self.gates.moments(),
             readouts=readouts,
-            slots=SlotTable.from_terms(self.slots, plain.n_inputs, plain.slots.nonlinear),
+            slots=SlotTable.from_terms(self.slots, plain.n_inputs, plain.slots.nonlinear, self.lengths),
             param_names=plain.param_names,
             input_names=plain.input_names,
             absolute=plain.absolute,
@@ -138,23 +140,33 @@ class _Builder:
             fixed = np.array([terms.get((ONE, ONE), 0.0) for terms in axis])
             axis, shares = [_CONSTANT], np.linalg.norm(fixed) * self._reading(factor.qubit, fixed)[:, None]
         else:
-            shares = self._linear_reading(factor.qubit)
+            shares = self._affine_reading(factor.qubit)
+            axis.append(self._length(axis) if shares[:, -1].any() else {})
         return [
             _combination([own, *row], [middle, *axis]) for own, row in zip([1, 0, 0, 0], shares, strict=True)
         ]
 
-    def _linear_reading(self, qubit: int) -> Array:
-        """The matrix (4, 3) that takes any axis to its reading."""
-        matrix = np.column_stack([self._reading(qubit, axis) for axis in np.eye(3)])
-        bias = np.abs([self._reading(qubit, axis) - matrix @ axis for axis in _PROBES]).max()
-        if bias > 100 * ROUNDING:
+    def _length(self, axis: list[Terms]) -> Terms:
+        """|u|, as a slot's terms."""
+        trained = [terms for terms in axis if terms.keys() - _CONSTANT.keys()]
+        if not all([round(c, 12) for c in terms.values()] == [1] for terms in trained):
+            raise ValueError("a device's twin needs a network without noise; got one whose readout has some")
+        params = sorted(param for terms in axis for param, _ in terms if param != ONE)
+        self.lengths.append(Length(tuple(params), hypot(*(terms.get((ONE, ONE), 0) for terms in axis))))
+        return {(length_index(len(self.lengths) - 1), ONE): 1.0}
+
+    def _affine_reading(self, qubit: int) -> Array:
+        """The matrix (4, 4) that takes any unit axis, with a 1 after it, to its reading."""
+        probes = np.column_stack([_PROBES, np.ones(len(_PROBES))])
+        readings = np.array([self._reading(qubit, axis) for axis in _PROBES])
+        matrix = np.linalg.lstsq(probes, readings)[0]
+        if np.abs(probes @ matrix - readings).max() > 100 * ROUNDING:
             raise ValueError(
-                f"a device's twin cannot train a general readout's axis u on {self.plain.qubits[qubit]}: "
-                "relaxation or uneven readout errors there add a term in |u|, which is not linear in the "
-                "parameters. Fix the readout first, with net.bind(net.groups['readout'], params), or use one "
-                "of Pauli terms such as 'z_sum'"
+                f"a device's twin cannot train a general readout's axis on {self.plain.qubits[qubit]}, where "
+                "the one-qubit errors bend it, as relaxation and depolarizing do not. Fix the readout first, "
+                "with net.bind(net.groups['readout'], params), or use one of Pauli terms such as 'z_sum'"
             )
-        return matrix
+        return np.where(np.abs(matrix) > ROUNDING, matrix, 0).T
 
     def _reading(self, qubit: int, axis: Array) -> Array:
         turn = self.transpiled.turn
@@ -187,5 +199,5 @@ def _with_groups_of(plain: Program, noisy: Program) -> Program:
             qubits = tuple(noisy.qubits.index(plain.qubits[qubit]) for qubit in rotation.qubits[:2])
             phases.append((Rotation(qubits, "Z" * len(qubits), len(slots)),))
             slots.append(plain.slots.terms[rotation.slot])
-    table = SlotTable.from_terms(slots, plain.n_inputs, plain.slots.nonlinear)
+    table = SlotTable.from_terms(slots, plain.n_inputs, plain.slots.nonlinear, noisy.slots.lengths)
     return replace(noisy, moments=(*phases, *noisy.moments), slots=table)

@@ -60,6 +60,8 @@ def choose(program: Program, target: Target) -> Choice:
 
 def _by_states(program: Program, target: Target, cone_qubits: float | None, budget: float) -> Plan:
     """A Bloch vector for each lone qubit, and a state vector for each other cluster or each of its cones."""
+    if program.slots.lengths:
+        raise ValueError("a state vector cannot give the readout errors of a noisy network")
     split = Split(program)
     numbering = Numbering(weights=split.weights)
     lone = [_lone_qubit(cluster, numbering) for cluster in split.clusters if cluster.qubits.bit_count() == 1]
@@ -88,7 +90,9 @@ def _assembled(program: Program, numbering: Numbering, outputs: list[Value], n_l
     numbering.polynomials += outputs
     n_values = numbering.number()
     table = SlotTerms.of(
-        [value.terms for value in numbering.slots], program.n_params, program.slots.n_features
+        [value.terms for value in numbering.slots],
+        program.n_params + len(program.slots.lengths),
+        program.slots.n_features,
     )
     lengths = [len(operands) for value in numbering.polynomials for _, operands in value.products]
     scalar_cost = 100.0 + 20 * table.n_slots + 3 * len(table.terms) + 6 * sum(lengths)

@@ -27,7 +27,7 @@ Run = Annotated[tuple[int, int], "Run"]
 class SlotTerms(NamedTuple):
     """Each slot is a sum of terms (slot, parameter, feature, coefficient).
 
-    The index `n_params` or `n_features` stands for the factor 1.
+    The index `n_params` or `n_features` stands for the factor 1. A table's lengths count as parameters.
     """
 
     n_slots: int
@@ -49,7 +49,7 @@ class SlotTerms(NamedTuple):
         terms = [
             (
                 slot,
-                n_params if param == ONE else param,
+                param % (n_params + 1),
                 n_features if feature == ONE else feature,
                 coefficient,
             )

@@ -17,11 +17,13 @@ from qiskit_ibm_runtime import fake_provider
 import cqnn
 from benchmarks.hardware import exact_means, training_errors
 from cqnn.engines.ibm.twin import twin
-from tests.oracles import random_case
+from cqnn.program.transforms import side_by_side
+from tests.oracles import CirqEngine, random_case
 
 X = np.linspace(0.1, 1, 3)[:, None]
 A, B, C = cirq.LineQubit.range(3)
 MIXED = 0.3 + cirq.X(A) * cirq.Y(B) - 2 * cirq.Z(A) * cirq.Z(C) + 0.5 * cirq.Y(A) + cirq.X(C)
+GENERAL = cqnn.QNN(2, 2, 1, readout=["general_product", "general_sum", "z_sum"])
 FAKES = ["FakeBelemV2", "FakeSherbrooke", "FakeFez", "FakeFractionalBackend"]
 
 
@@ -52,10 +54,18 @@ def depolarizing():
     return AerSimulator(noise_model=model)
 
 
+def misreading(zero, one):
+    model = noise.NoiseModel(["rz", "sx", "cx"])
+    model.add_all_qubit_readout_error([[1 - zero, zero], [one, 1 - one]])
+    return AerSimulator(noise_model=model)
+
+
 @cache
 def device(name):
     builders = {
         "depolarizing": depolarizing,
+        "misreading": lambda: misreading(0.01, 0.2),
+        "even misreading": lambda: misreading(0.1, 0.1),
         "from_backend": lambda: AerSimulator.from_backend(device("FakeBelemV2")),
     }
     if name in FAKES:
@@ -136,16 +146,50 @@ def test_a_readout_that_needs_no_measuring_is_exact():
 
 @pytest.mark.parametrize("name", ["FakeBelemV2", "rz sx cx"])
 def test_a_general_readout_with_fixed_axes_is_exact(name):
-    net = cqnn.QNN(2, 2, 1, readout=["general_product", "general_sum", "z_sum"])
-    axes = np.array([name[:2] in ("ux", "uy", "uz") for name in net.param_names])
-    assert_exact(net.bind(axes, net.random_params(1)), device(name))
+    axes = np.array([name[:2] in ("ux", "uy", "uz") for name in GENERAL.param_names])
+    assert_exact(GENERAL.bind(axes, GENERAL.random_params(1)), device(name))
 
 
-def test_trainable_axes_are_exact_under_even_noise_and_refused_otherwise():
-    net = cqnn.QNN(2, 2, 1, readout=["general_product", "general_sum", "z_sum"])
-    assert_exact(net, device("depolarizing"))
+@pytest.mark.parametrize("name", [*FAKES, "depolarizing", "misreading"])
+def test_trainable_axes_are_exact(name):
+    assert_exact(GENERAL, device(name))
+
+
+def test_trainable_axes_are_refused_where_errors_bend_them():
     with pytest.raises(ValueError, match=r"cannot train a general readout's axis.*net\.bind"):
-        twin(net.program, device("FakeBelemV2"))
+        twin(GENERAL.program, device("rz sx cx"))
+
+
+@pytest.mark.parametrize("engine", ["native", CirqEngine()], ids=["adjoint", "shift"])
+def test_derivatives_in_trainable_axes_follow_the_device(engine):
+    noisy, sets = GENERAL.with_noise(device("misreading")), GENERAL.random_params(0, 2)
+    sets[1, -4:] = [0.3, 0, 0, 1]  # at a pole, the turn's own angles have no derivative
+    rng, step, y = np.random.default_rng(0), 1e-5, np.ones((3, 3))
+    direction = rng.normal(size=GENERAL.n_params)
+    below, here, above = (
+        np.array([exact_means(GENERAL, p + side * step * direction, X, device("misreading")) for p in sets])
+        for side in (-1, 0, 1)
+    )
+    slopes = (above - below) / (2 * step)
+    np.testing.assert_allclose(noisy.jacobian(sets, X, engine) @ direction, slopes, atol=1e-6)
+    gradient = noisy.loss_and_grad(sets, X, y, engine)[1]
+    np.testing.assert_allclose(gradient @ direction, np.mean(2 * (here - y) * slopes, (1, 2)), atol=1e-6)
+    np.testing.assert_allclose(
+        noisy.vjp(sets, X, here, engine)[0] @ direction, np.sum(here * slopes, (1, 2)), atol=1e-5
+    )
+
+
+def test_trainable_axes_may_be_bound_in_part_and_set_side_by_side(tmp_path):
+    backend, params = device("misreading"), GENERAL.random_params(0)
+    mask = np.array([name.startswith(("ux", "uy_0", "uz_0_0")) for name in GENERAL.param_names])
+    after, before = (
+        GENERAL.with_noise(backend).bind(mask, params),
+        GENERAL.bind(mask, params).with_noise(backend),
+    )
+    both = cqnn.QNN.from_program(side_by_side([after.program, before.program]))
+    cqnn.save(both, tmp_path / "twins.json", np.tile(params[~mask], 2))
+    expected = np.tile(exact_means(GENERAL, params, X, backend), 2)
+    np.testing.assert_allclose(cqnn.load(tmp_path / "twins.json").predict(X), expected, rtol=0, atol=1e-10)
 
 
 @pytest.mark.parametrize("name", [*FAKES[:3], "rz sx cx"])
@@ -187,6 +231,8 @@ def test_what_has_no_twin_is_refused():
     program = cqnn.QNN(1, 2).program
     with pytest.raises(ValueError, match="without noise"):
         twin(twin(program, "fake_belem"), "fake_belem")
+    with pytest.raises(ValueError, match="without noise"):
+        GENERAL.with_noise(device("even misreading")).with_noise("fake_belem")
     with pytest.raises(ValueError, match="at least the network's 6 qubits"):
         twin(cqnn.QNN(1, 6).program, "fake_belem")
     with pytest.raises(ValueError, match="must name a device"):
