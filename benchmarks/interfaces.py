@@ -51,7 +51,7 @@ def against_peak() -> Iterator[list[object]]:
         peak = max(
             float(subprocess.check_output([f"{folder}/peak", str(cqnn.get_threads())])) for _ in range(9)
         )
-    for name in ("paper", "mid", "large", "huge"):
+    for name in ("paper", "mid"):  # those that run on a state vector
         net, params, X, y = network(WORKLOADS[name])
         rate = (
             multiply_adds(net)
