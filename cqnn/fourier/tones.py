@@ -20,8 +20,12 @@ import scipy
 from numpy.typing import ArrayLike
 
 from .._support import validation as check
+from .._support.periodogram import periodogram
 from .._support.validation import Array
 from ..model import Model, as_model
+from ..training.cores import Cores
+from ..training.gauss_newton import Quadratic
+from ..training.levenberg import LevenbergMarquardt
 from ..transfer.matrices import Indices
 from .arguments import last_argument
 from .listing import spectrum
@@ -33,13 +37,14 @@ _FAINTEST = 0.001  # of the prediction's standard deviation
 _DETAILS = np.array([0.1, 0.05, 0.02])  # of the same
 _CLEAN, _EXACT = 1e-5, 1e-12  # of its variance
 _PRICE = 0.5  # each number in a fit must lower the logarithm of its error by this much
+_MAX_STEPS, _MAX_REJECTIONS, _LEAST_GAIN = 30, 3, 1e-3  # in refining; the gain is a share of the error
 _MAX_POWERS = 70
 _MAX_CELLS = 2**20
 _SEARCHED = 3  # dimensions in one periodogram
 _MAX_HINTS, _LISTED_ENCODINGS = 64, 12
 
 
-class _Form(NamedTuple):
+class _Limits(NamedTuple):
     """The trend's degree, and the room that tones need lest they cancel it or each other at any amplitude."""
 
     degree: int
@@ -48,8 +53,12 @@ class _Form(NamedTuple):
     closest: float = 1.5 * math.pi
 
 
-_FORMS = _Form(0, 1.0, math.pi), _Form(2, math.pi, math.pi), _Form(4, 2 * math.pi, 2 * math.pi)
-_CROWDED = _Form(0, 0.05, 0.05, 0.2)
+_LIMITS = (
+    _Limits(0, 1.0, math.pi),
+    _Limits(2, math.pi, math.pi),
+    _Limits(4, 2 * math.pi, 2 * math.pi),
+)
+_CROWDED = _Limits(0, 0.05, 0.05, 0.2)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,7 +144,7 @@ def peaks(
         phases = signs * np.angle(fit.phasors * np.exp(-1j * (frequencies @ centre)))
         order = np.argsort(-np.abs(fit.phasors))
         tones = (frequencies * signs[:, None] + 0.0)[order], np.abs(fit.phasors)[order], phases[order]
-        explained = 1 - fit.residual.var() / column.var() if len(order) or fit.form.degree else 0.0
+        explained = 1 - fit.residual.var() / column.var() if len(order) or fit.limits.degree else 0.0
         resolution = np.divide(2 * np.pi, span, out=np.full(len(span), np.inf), where=varied)
         powers = fit.powers @ np.eye(len(names), dtype=int)[varied]
         offset, *weights = (fit.trend / np.prod(span**powers, axis=1)).tolist()
@@ -164,16 +173,16 @@ def _powers(n_inputs: int, degree: int) -> Indices:
     return np.array([np.bincount(np.array(f, int), minlength=n_inputs) for f in factors])
 
 
-class _Fit:
+class _Decomposition:
     """The least-squares trend and amplitudes for given tones (k, n)."""
 
-    def __init__(self, points: Array, values: Array, form: _Form) -> None:
-        self.points, self.values, self.form = points, values, form
-        self.powers = _powers(points.shape[1], form.degree)
+    def __init__(self, points: Array, values: Array, limits: _Limits) -> None:
+        self.points, self.values, self.limits = points, values, limits
+        self.powers = _powers(points.shape[1], limits.degree)
         self.monomials = np.column_stack([np.prod(points[:, p > 0] ** p[p > 0], axis=1) for p in self.powers])
         self._tune(np.zeros((0, points.shape[1])))
 
-    def with_tones(self, tones: Array) -> "_Fit":
+    def with_tones(self, tones: Array) -> "_Decomposition":
         fit = copy(self)
         fit._tune(tones)
         return fit
@@ -181,7 +190,8 @@ class _Fit:
     def _tune(self, tones: Array) -> None:
         self.tones, self.waves = tones, np.exp(1j * (self.points @ tones.T))
         self.design = np.column_stack([self.waves.real, -self.waves.imag, self.monomials])
-        weights = _solve(self.design, self.values)
+        self.gram = self.design.T @ self.design
+        weights = _solve(self.gram, self.design.T @ self.values[:, None])[:, 0]
         real, imaginary, self.trend = np.split(weights, [len(tones), 2 * len(tones)])
         self.phasors = real + 1j * imaginary
         self.residual = self.values - self.design @ weights
@@ -199,15 +209,17 @@ class _Fit:
         details = _DETAILS * self.values.std()
         # A tone of about half a cycle or less is likely a trend in disguise.
         slow = np.linalg.norm(self.tones, axis=1) < 1.1 * math.pi
-        doubts = 2 * (slow & (np.abs(self.phasors) > details[0])).sum() + self.form.degree / 4
+        doubts = 2 * (slow & (np.abs(self.phasors) > details[0])).sum() + self.limits.degree / 4
         n_numbers = (sizes > details[:, None]).sum(axis=1) + doubts
         return float(np.mean(_PRICE * n_numbers + np.log(self.error / len(self.values) + details**2)))
 
     def is_clear(self, candidates: Array, others: Array, first: bool) -> Any:
         """Whether each candidate is far enough from zero, and from the other tones and their mirrors."""
         distances = np.linalg.norm(candidates[:, None] - np.concatenate([others, -others]), axis=-1)
-        fast = np.linalg.norm(candidates, axis=1) >= (self.form.slowest_first if first else self.form.slowest)
-        return fast & (distances >= self.form.closest).all(axis=1)
+        fast = np.linalg.norm(candidates, axis=1) >= (
+            self.limits.slowest_first if first else self.limits.slowest
+        )
+        return fast & (distances >= self.limits.closest).all(axis=1)
 
     @property
     def phase_slopes(self) -> Array:
@@ -223,44 +235,55 @@ class _Fit:
         slopes: Array = self.phase_slopes @ self.tones + trend
         return slopes
 
-    def refined(self) -> "_Fit":
-        """Gauss–Newton steps on the tones. One that would come too near another stays where it is."""
-        fit = self
-        for _ in range(30):
-            columns = (fit.phase_slopes[:, :, None] * fit.points[:, None, :]).reshape(
-                len(fit.points), fit.tones.size
-            )
-            step = _solve(np.column_stack([columns, fit.design]), fit.residual)[: fit.tones.size]
-            step = step.reshape(fit.tones.shape)
-            step /= np.maximum(1, np.linalg.norm(step, axis=1, keepdims=True))
-            for length in (1, 1 / 4, 1 / 16):
-                tones = fit.tones.copy()
-                for index, moved in enumerate(fit.tones + length * step):
-                    if fit.is_clear(moved[None], np.delete(tones, index, axis=0), first=index == 0)[0]:
-                        tones[index] = moved
-                if (trial := fit.with_tones(tones)).error < fit.error:
-                    break
-            if trial.error >= fit.error * (1 - 1e-3):
-                return min(fit, trial, key=lambda candidate: candidate.error)
-            fit = trial
-        return fit
+
+class _Refinement(LevenbergMarquardt):
+    """Moves the tones, with the trend and the amplitudes projected out. `fit` is the closest so far."""
+
+    def __init__(self, fit: _Decomposition, cores: Cores) -> None:
+        self.fit, self.cores = fit, cores
+        super().__init__(self, fit.tones.reshape(1, -1), damping=np.zeros(1), backoff=1.0)
+
+    def quadratic(self, params: Array) -> Quadratic:
+        tones = params.reshape(self.fit.tones.shape)
+        fit = self.fit if np.array_equal(tones, self.fit.tones) else self.fit.with_tones(tones)
+        self.fit = min(self.fit, fit, key=attrgetter("error"))
+        columns = (fit.phase_slopes[:, :, None] * fit.points[:, None, :]).reshape(-1, tones.size)
+        overlap = fit.design.T @ columns
+        gram = columns.T @ columns - overlap.T @ _solve(fit.gram, overlap)
+        return Quadratic(np.array([fit.error / 2]), -fit.residual[None] @ columns, gram[None])
+
+    def move(self, gradient: Array) -> Array:
+        """No tone moves by more than 1, and one that would come too near another moves less or stays."""
+        fit, tones = self.fit, self.fit.tones.copy()
+        for index, step in enumerate(super().move(gradient).reshape(tones.shape)):
+            moved = tones[index] + np.outer((1, 1 / 4, 1 / 16), step / max(1, math.hypot(*step)))
+            if (clear := fit.is_clear(moved, np.delete(tones, index, axis=0), first=index == 0)).any():
+                tones[index] = moved[clear.argmax()]
+        return (tones - fit.tones).reshape(1, -1)
+
+    def run(self) -> _Decomposition:
+        rejections = 0
+        for _ in range(_MAX_STEPS):
+            trial = self.attempt()
+            rejections = 0 if trial.gain[0] > 0 else rejections + 1
+            if 0 <= trial.gain[0] <= _LEAST_GAIN * trial.loss[0] or rejections == _MAX_REJECTIONS:
+                break
+        return self.fit
 
 
-def _solve(design: Array, values: Array) -> Array:
-    gram = design.T @ design
-    scale = np.sqrt(np.diag(gram)) + np.finfo(float).tiny ** 0.25
-    solution: Array = (
-        np.linalg.lstsq(gram / np.outer(scale, scale), design.T @ values / scale, rcond=1e-12)[0] / scale
-    )
+def _solve(gram: Array, right: Array) -> Array:
+    """The least-norm solution for the columns of `right`."""
+    scale = np.sqrt(np.diag(gram))[:, None] + np.finfo(float).tiny ** 0.25
+    solution: Array = np.linalg.lstsq(gram / (scale * scale.T), right / scale, rcond=1e-12)[0] / scale
     return solution
 
 
-def _simplest(points: Array, values: Array, slopes: Array, hints: Array, max_peaks: int) -> _Fit:
-    def extracted(form: _Form) -> _Fit:
-        return _extract(_Fit(points, values, form), slopes, hints, max_peaks)
+def _simplest(points: Array, values: Array, slopes: Array, hints: Array, max_peaks: int) -> _Decomposition:
+    def extracted(limits: _Limits) -> _Decomposition:
+        return _extract(_Decomposition(points, values, limits), slopes, hints, max_peaks)
 
     fits = []
-    for fit in map(extracted, _FORMS):
+    for fit in map(extracted, _LIMITS):
         if fit.is_exact:
             return fit
         fits.append(fit)
@@ -271,32 +294,33 @@ def _simplest(points: Array, values: Array, slopes: Array, hints: Array, max_pea
     # What a parabola misses of a trend such as exp(x) pulls at the tones. That shows in a clean prediction.
     quartic, clean = fits[-1], best.residual.var() < _CLEAN * values.var()
     if (
-        best.form.degree
+        best.limits.degree
         and clean
         and len(quartic.tones) == len(best.tones)
         and quartic.error < best.error / 10
     ):
         best = quartic
     # Beside a trend, a tone that is held at the slowest allowed is only more of the trend.
-    free = np.linalg.norm(best.tones, axis=1) > 1.02 * best.form.slowest
-    return best.with_tones(best.tones[free]) if best.form.degree else best
+    free = np.linalg.norm(best.tones, axis=1) > 1.02 * best.limits.slowest
+    return best.with_tones(best.tones[free]) if best.limits.degree else best
 
 
-def _extract(fit: _Fit, slopes: Array, hints: Array, max_peaks: int) -> _Fit:
+def _extract(fit: _Decomposition, slopes: Array, hints: Array, max_peaks: int) -> _Decomposition:
     while len(fit.tones) < max_peaks and not fit.is_exact:
         hinted = hints[fit.is_clear(hints, fit.tones, first=not len(fit.tones))]
         candidates = np.concatenate([hinted, *_candidates(fit, slopes - fit.slopes)])
         if not len(candidates):
             break
         best = candidates[np.abs(fit.residual @ np.exp(1j * (fit.points @ candidates.T))).argmax()]
-        trial = fit.with_tones(np.vstack([fit.tones, best])).refined()
+        with Cores() as cores:
+            trial = _Refinement(fit.with_tones(np.vstack([fit.tones, best])), cores).run()
         if abs(trial.phasors[-1]) < max(_WEAKEST * np.abs(trial.phasors).max(), _FAINTEST * fit.values.std()):
             break
         fit = trial
     return fit
 
 
-def _candidates(fit: _Fit, slopes: Array) -> Iterator[Array]:
+def _candidates(fit: _Decomposition, slopes: Array) -> Iterator[Array]:
     """The residual's periodogram peak along each axis, and among the directions in which it varies most."""
     n_samples, n_inputs = fit.points.shape
     moments = slopes.T @ slopes / fit.error  # the mean of ΩΩᵀ, weighted by power
@@ -314,12 +338,13 @@ def _candidates(fit: _Fit, slopes: Array) -> Iterator[Array]:
             )
         width = np.pi / (4 * np.minimum(typical, n_samples) + 8 * np.pi)
         along = fit.points @ basis
-        cells = np.rint((along - along.min(axis=0)) / width).astype(int)
-        shape = [scipy.fft.next_fast_len(int(2 * size + 2), real=True) for size in cells.max(axis=0)]
+        along -= along.min(axis=0)
+        shape = [
+            scipy.fft.next_fast_len(2 * round(size) + 2, real=True) for size in along.max(axis=0) / width
+        ]
         if math.prod(shape) > _MAX_CELLS:
             continue
-        binned = np.bincount(np.ravel_multi_index(cells.T, shape), fit.residual, math.prod(shape))
-        strength = np.abs(scipy.fft.rfftn(binned.reshape(shape)))
+        strength = periodogram(along, fit.residual, width, shape)
         strongest = np.argsort(-strength, axis=None)[:256]
         turns = np.column_stack(np.unravel_index(strongest, strength.shape)) / shape
         tones = 2 * np.pi * (turns - np.rint(turns)) / width @ basis.T

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -119,13 +119,3 @@ class Tally(NamedTuple):
         """Each product's mean over the shots, without its coefficient."""
         worths, shares = self.worths(levels), self.counts / self.counts.sum()
         return np.array([shares @ worths[list(product.bits)].prod(axis=0) for product in products])
-
-
-def generator(seed: Any) -> np.random.Generator:
-    """The source of an engine's simulated shots."""
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError) as error:
-        raise type(error)(
-            f"seed must be None, an integer of at least 0 or a Generator; got {seed!r}"
-        ) from None

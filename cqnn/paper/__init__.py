@@ -9,9 +9,9 @@ import matplotlib.style
 
 from .._support import validation as check
 from .._support.files import PathLike
+from .._support.progress import progress_bar
 from .._support.threads import get_threads
-from ..studies.folder import claim
-from ..studies.workers import progress_bar
+from ..studies.folder import tie_folder
 from . import approximation, counts, entanglement, maps, report
 from .lab import PAPER, QUICK, Lab
 from .section import Section
@@ -60,7 +60,7 @@ def reproduce(
     outputs = [report.REPORT, report.SECTIONS, "studies", "fig4_device.csv"]
     outputs += [f"{name}.{suffix}" for name in PARTS for suffix in ("csv", "png", "pdf")]
     settings = {"quick": bool(quick), "seed": seed, **asdict(sizes), "depths": list(sizes.depths)}
-    claim(folder / "reproduction.json", settings, outputs)
+    tie_folder(folder / "reproduction.json", settings, outputs)
 
     if workers is None and scheduler is None and engine == "native" and not quick:
         workers = get_threads()  # Each study may be short, but the workers serve them all.
@@ -71,7 +71,8 @@ def reproduce(
         engine,
         {"workers": workers, "scheduler": scheduler, "progress": progress},
     )
-    with matplotlib.style.context(["default", _STYLE]), progress_bar(len(chosen), 0, "part", progress) as bar:
+    bar = progress_bar(len(chosen), progress, unit="part")
+    with bar, matplotlib.style.context(["default", _STYLE]):
         for name in chosen:
             bar.set_description(name)
             report.write_section(folder, name, PARTS[name](lab))

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, va
 
 from .._support import validation as check
 from .._support.inputs import Inputs, read
+from .._support.seeds import generator
 from .._support.validation import Array, on_host
 from ..compiler.readouts import Observable
 from ..engines import Engine, EngineLike, Estimate, resolve
@@ -17,15 +18,14 @@ from ..engines.shift import ForwardEngine
 from ..model import Model
 from ..network import QNN
 from ..training.cores import Cores
-from ..training.fitting import generator
 from ..training.gauss_newton import spans
 from . import refits
 from .design import Design
+from .functions import Scaled
 from .posterior import model_variance
-from .samples import NO_ROW, Samples, Units
+from .samples import NO_ROW, Dataset, Units
 from .search import Search
-from .solution import Fit, Solution
-from .surfaces import Scaled
+from .solution import Regression, Solution
 
 
 class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -102,7 +102,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         """Fit X (K, n) to y (K,) or (K, m). A weight of 2 is the same as giving the row twice."""
         design = Design(**{field.name: getattr(self, field.name) for field in fields(Design)})
         resume = check.flag("warm_start", self.warm_start) and hasattr(self, "model_")
-        rng = generator("random_state", self.random_state)
+        rng = generator(self.random_state, "random_state", spawn=True)
         engine, X, y = _training_engine(self.engine), on_host(X), _unmasked("y", y)
         data = read("X", X)
         rows, targets = check_X_y(
@@ -113,7 +113,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         elif design.network is not None:
             design.network.inputs.check_labels(data)
         targets = check.finite_array("y", targets)
-        samples, labels = Samples.distinct(
+        samples, labels = Dataset.distinct(
             rows, targets.reshape(len(rows), -1), _weights(sample_weight, len(rows))
         )
         design.check_shapes(rows.shape[1], targets.shape[1:])
@@ -121,7 +121,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
             search = Search(design, rng, engine, cores, output_axis=targets.ndim == 2)
             if resume:
                 design.check_resumable(self.model_.net, rows.shape[1], targets.shape[1:])
-                last = Fit(self._solution(), Units(self.model_.input_offset, self.model_.input_scale))
+                last = Regression(self._solution(), Units(self.model_.input_offset, self.model_.input_scale))
                 solution, units = refits.warm(search, last, samples)
             else:
                 solution, units = refits.cold(search, samples)
@@ -142,11 +142,11 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         if not check.flag("return_std", return_std):
             return values
         solution, scaled = self._solution(), self.model_.scaled_inputs(rows)
-        surface, noise = Scaled(solution.net), solution.noise_std
+        function, noise = Scaled(solution.net), solution.noise_std
         std = np.empty((len(rows), len(noise)))
         with Cores():
             for part, _ in spans(*std.shape, len(solution.vector), Engine.batch_entries):
-                jacobian = surface.jacobian(solution.vector, scaled[part])[1] / noise[:, None]
+                jacobian = function.jacobian(solution.vector, scaled[part])[1] / noise[:, None]
                 std[part] = noise * np.sqrt(
                     1 + model_variance(jacobian, solution.prior_std, solution.explained)
                 )

@@ -1,9 +1,8 @@
 """Levenberg–Marquardt under a prior, which adapts to the data along with the noise after every step."""
 
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,12 +10,14 @@ from .._support.validation import Array
 from ..engines import Engine
 from ..training.batching import batches
 from ..training.cores import Cores
-from ..training.levenberg import adjusted_damping
+from ..training.gauss_newton import held_entries
+from ..training.levenberg import GaussianPrior, LevenbergMarquardt
+from ..training.optimizer import select_rows
+from .functions import RegressionFunction
 from .misfit import Misfit
-from .posterior import Tall, Wide
+from .posterior import determination, posterior_factor
 from .prior import Prior
-from .samples import Samples
-from .surfaces import Surface
+from .samples import Dataset
 
 CLEAN = 1e-8
 """The share of the targets' variance left unexplained, below which no larger network is tried."""
@@ -24,18 +25,15 @@ CLEAN = 1e-8
 LEAST_NOISE = 1e-20
 _SETTLING_STEPS = 2  # before the prior first adapts: at a start, nothing seems to matter
 _PATIENCE = 10  # steps without new evidence
+_LEAST_GAIN = 5e-5  # in log probability; a step that promises less is damped too much
 _ATTEMPTS = 12  # at one step, with ever more damping
-
-Result = TypeVar("Result")
-Steps = Generator[tuple[Callable[..., Sequence[Any]], Array], Any, Result]
-"""One start's training. It yields a method of `Misfit` and a vector, and is sent the answer."""
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A surface part of the way through training, on targets of variance 1."""
+    """A function part of the way through training, on targets of variance 1."""
 
-    surface: Surface
+    function: RegressionFunction
     vector: Array
     prior: Prior
     noise: float
@@ -43,7 +41,7 @@ class Candidate:
     damping: float = 0.0
     n_iter: int = 0
     evidence: float = -np.inf
-    """The log probability of the data under this surface and prior, up to a constant."""
+    """The log probability of the data under this function and prior, up to a constant."""
     determined: Array = field(default_factory=lambda: np.zeros(0))
     """How far the data fix each unknown, from 0 to 1."""
 
@@ -52,14 +50,19 @@ class Candidate:
 class Trainer:
     """Trains candidates on one set of samples, none of them for more than `max_iter` steps in all."""
 
-    samples: Samples
+    samples: Dataset
     engine: Engine
     cores: Cores
     max_iter: int
 
     @cached_property
-    def _misfit(self) -> Misfit:
-        return Misfit(self.samples, self.engine, self.cores)
+    def _resident(self) -> tuple[Array, Array, Array | None]:
+        samples, resident = self.samples, self.engine.resident
+        root_weight = resident(np.sqrt(samples.weight)[:, None]) if np.any(samples.weight != 1) else None
+        return resident(samples.X), resident(samples.y), root_weight
+
+    def _misfit(self, state: Candidate) -> Misfit:
+        return Misfit(state.function, self.engine, self.cores, *self._resident)
 
     def train(self, start: Candidate, until: int, tol: float = 0.1) -> Candidate:
         """The state with the most evidence up to step `until`, or until a step gains less than `tol`.
@@ -69,77 +72,61 @@ class Trainer:
         return self._together([start], until, tol)[0]
 
     def train_all(self, starts: Sequence[Candidate], until: int, tol: float = 0.1) -> list[Candidate]:
-        """The same for starts with one surface and size, which share their passes over the samples."""
-        size = self._misfit.batch_size(len(starts[0].vector))
+        """The same for starts with one function and size, which share their passes over the samples."""
+        budget = self.engine.batch_entries
+        size = max(1, budget // held_entries(len(starts[0].vector), self.samples.y.size, budget))
         return [best for batch in batches(starts, size) for best in self._together(batch, until, tol)]
 
     def explained(self, state: Candidate) -> Array:
         """The factor W of the state's posterior covariance."""
-        (local,) = self._misfit.linearised(state.surface, state.vector[None])
-        return local.explained(state.prior.variance / state.noise)
+        local = select_rows(self._misfit(state).quadratic(state.vector[None]), 0)
+        return posterior_factor(local, state.prior.variance / state.noise)
 
     def _together(self, starts: Sequence[Candidate], until: int, tol: float) -> list[Candidate]:
-        runs, results = [self._steps(start, until, tol) for start in starts], list(starts)
-        answers: dict[int, Any] = dict.fromkeys(range(len(runs)))
-        asked = {}
+        until, states, best = min(until, self.max_iter), list(starts), list(starts)
+        if not (active := [index for index, start in enumerate(starts) if start.n_iter < until]):
+            return best
+        vectors = np.array([starts[index].vector for index in active])
+        damping, attempts = np.array([starts[index].damping for index in active]), [0] * len(starts)
+        solver = LevenbergMarquardt(self._misfit(starts[0]), vectors, damping=damping, backoff=0.1)
         while True:
-            for index, answer in answers.items():
-                try:
-                    asked[index] = runs[index].send(answer)
-                except StopIteration as end:
-                    results[index] = end.value
-            if not asked:
-                return results
-            # Trial steps go first, so that all the starts come to need their next Jacobian at once.
-            trying = [index for index, (method, _) in asked.items() if method is Misfit.values]
-            served = trying or list(asked)
-            methods, vectors = zip(*map(asked.pop, served), strict=True)
-            replies = methods[0](self._misfit, starts[0].surface, np.array(vectors))
-            answers = dict(zip(served, replies, strict=True))
+            priors = [(states[i].prior.mean, states[i].noise / states[i].prior.variance) for i in active]
+            solver.prior, damping, going = GaussianPrior(*np.array(priors).swapaxes(0, 1)), solver.damping, []
+            trial = solver.attempt()
+            for row, index in enumerate(active):
+                last, attempts[index] = states[index], attempts[index] + 1
+                if not trial.expected[row] > _LEAST_GAIN * last.noise:
+                    solver.damping[row] = damping[row] / 10
+                elif not trial.gain[row] > 0 and attempts[index] < _ATTEMPTS:
+                    going.append(row)
+                    continue
+                state = states[index] = self._reweighed(last, solver, row)
+                if state.evidence > best[index].evidence or best[index].n_iter <= _SETTLING_STEPS:
+                    best[index] = state
+                change, attempts[index] = (
+                    max(abs(state.evidence - last.evidence), trial.gain[row] / last.noise),
+                    0,
+                )
+                settled = state.n_iter > _SETTLING_STEPS + 1 and change < tol
+                if not settled and state.n_iter < min(until, best[index].n_iter + _PATIENCE):
+                    going.append(row)
+            if not going:
+                return best
+            if len(going) < len(active):
+                active = [active[row] for row in going]
+                solver.keep(np.array(going))
 
-    def _steps(self, start: Candidate, until: int, tol: float) -> Steps[Candidate]:
-        state = best = start
-        local = None
-        while state.n_iter < min(until, self.max_iter, best.n_iter + _PATIENCE):
-            before = state.evidence
-            local = local or (yield Misfit.linearised, state.vector)
-            state, gain = yield from self._stepped(state, local)
-            if gain:
-                local = yield Misfit.linearised, state.vector
-            state = self._reweighed(state, local)
-            best = state if state.evidence > best.evidence or best.n_iter <= _SETTLING_STEPS else best
-            if state.n_iter > _SETTLING_STEPS + 1 and max(gain, abs(state.evidence - before)) < tol:
-                break
-        return best
-
-    def _stepped(self, state: Candidate, local: Tall | Wide) -> Steps[tuple[Candidate, float]]:
-        """One step downhill, with its gain in log probability, which is zero if there is no such step."""
-        stiffness, away = state.noise / state.prior.variance, state.vector - state.prior.mean
-        pull, damping = stiffness * away, state.damping
-        cost = local.misfit + pull @ away
-        for _ in range(_ATTEMPTS):
-            step = local.step(stiffness + damping, pull)
-            expected = step @ (damping * step - local.gradient - pull)
-            if not expected > 1e-4 * state.noise:
-                damping /= 10
-                break
-            misfit = yield Misfit.values, state.vector + step
-            gain = cost - misfit - stiffness @ (away + step) ** 2
-            damping = float(adjusted_damping(np.asarray(damping), gain, expected))
-            if gain > 0:
-                moved = replace(state, vector=state.vector + step, damping=damping, n_iter=state.n_iter + 1)
-                return moved, gain / (2 * state.noise)
-            damping = max(damping, float(expected / (step @ step)) / 10)  # enough to shorten the step at once
-        return replace(state, damping=damping, n_iter=state.n_iter + 1), 0.0
-
-    def _reweighed(self, state: Candidate, local: Tall | Wide) -> Candidate:
-        """Score the state, then update its noise and its prior."""
-        prior, noise, count = state.prior, state.noise, self.samples.count
-        determined, logdet = local.determined(prior.variance / noise)
-        adapted, plausibility = prior.adapted(state.vector, determined, count)
+    def _reweighed(self, last: Candidate, solver: LevenbergMarquardt, row: int) -> Candidate:
+        """The state after a step, in this row of the solver: scored, with its noise and its prior updated."""
+        prior, noise, count = last.prior, last.noise, self.samples.count
+        vector, local, n_iter = solver.params[row], select_rows(solver.model, row), last.n_iter + 1
+        determined, logdet = determination(local, prior.variance / noise)
+        adapted, plausibility = prior.adapted(vector, determined, count)
         # Scored at the best common scale of noise and prior, so that a lagging noise costs little.
-        cost = local.misfit + noise * np.sum((state.vector - prior.mean) ** 2 / prior.variance)
+        cost = 2 * local.loss + noise * np.sum((vector - prior.mean) ** 2 / prior.variance)
         evidence = plausibility - (count * np.log(max(cost / count, LEAST_NOISE)) + logdet) / 2
-        if state.n_iter > _SETTLING_STEPS:
-            prior, noise = adapted, max(local.misfit / max(count - determined.sum(), 0.5), LEAST_NOISE)
-        return replace(state, prior=prior, noise=noise, evidence=evidence, determined=determined)
+        if n_iter > _SETTLING_STEPS:
+            prior, noise = adapted, max(2 * local.loss / max(count - determined.sum(), 0.5), LEAST_NOISE)
+        return Candidate(
+            last.function, vector, prior, noise, solver.damping[row], n_iter, evidence, determined
+        )

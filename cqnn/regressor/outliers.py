@@ -5,15 +5,15 @@ from numpy.typing import NDArray
 
 from .._support.validation import Array
 from .evidence import Candidate
-from .samples import Samples, Units
+from .samples import Dataset, Units
 
 _SUSPECT, _GROSS = 5, 10  # in robust standard deviations of the errors
 _MOST_SHARE = 0.25
 
 
-def errors(candidate: Candidate, units: Units, samples: Samples) -> Array:
+def errors(candidate: Candidate, units: Units, samples: Dataset) -> Array:
     """The errors (K, m), in the units of samples.y."""
-    return units.offset + units.scale * candidate.surface.predict(candidate.vector, samples.X) - samples.y
+    return units.offset + units.scale * candidate.function.predict(candidate.vector, samples.X) - samples.y
 
 
 def trusted(errors: Array, y: Array) -> NDArray[np.bool_]:
@@ -29,12 +29,12 @@ def trusted(errors: Array, y: Array) -> NDArray[np.bool_]:
     return np.ones(len(y), bool)
 
 
-def removed(candidate: Candidate, units: Units, samples: Samples) -> Samples:
+def removed(candidate: Candidate, units: Units, samples: Dataset) -> Dataset:
     """The samples without those that are outliers to this candidate."""
     return samples.where(trusted(errors(candidate, units, samples), samples.y))
 
 
-def like_those_seen(candidate: Candidate, units: Units, samples: Samples, seen: Samples) -> Samples:
+def like_those_seen(candidate: Candidate, units: Units, samples: Dataset, seen: Dataset) -> Dataset:
     """The samples without those that this candidate misses far more widely than any that it has seen."""
     worst = np.abs(errors(candidate, units, seen)).max(axis=0)
     limit = _SUSPECT * np.maximum(worst, units.scale)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from .._support.periodogram import periodogram
 from .._support.validation import Array
 
 _PEAKS = 6
@@ -24,7 +25,7 @@ class _Peak(NamedTuple):
     frequency: Array
 
 
-class Periodogram:
+class FrequencyScan:
     """Scans each input up to its sampling limit, and the leading ones together on coarser grids."""
 
     def __init__(self, X: Array) -> None:
@@ -61,11 +62,8 @@ class Periodogram:
         padding = 4 if alone else 2  # frequencies to the width of a peak
         wanted = [fft.next_fast_len(int(4 * padding * cycles) + 1, True) for cycles in self.cycles[columns]]
         sizes, periods = np.minimum(wanted, self._most_bins(len(inputs))), padding * self.span[columns]
-        bins = np.rint(self.X[:, columns] * (sizes / periods)).astype(int)
         terms = values * _phasors(self.X @ base) if base.any() else values.astype(np.float32)
-        grid = np.zeros(sizes, terms.dtype)
-        np.add.at(grid.ravel(), np.ravel_multi_index(tuple(bins.T), sizes, mode="wrap"), terms)
-        height = np.abs(fft.fftn(grid) if base.any() else fft.rfftn(grid))
+        height = periodogram(self.X[:, columns], terms, periods / sizes, sizes)
         axes = [fft.fftfreq(size, padding / size) for size in sizes]  # in cycles over the span
         for axis, limit in enumerate(self.cycles[columns]):
             height.swapaxes(0, axis)[np.abs(axes[axis][: height.shape[axis]]) > limit] = 0

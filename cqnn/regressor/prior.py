@@ -43,11 +43,11 @@ class Prior:
             energy, known = np.bincount(group, squares[unknowns]), np.bincount(group, determined[unknowns])
             precision = np.empty(len(known))
             precision[group] = 1 / self.variance[unknowns]
-            firmness = 1 + self.samples_per_group * len(known) / n_samples
+            degrees_of_freedom = 1 + self.samples_per_group * len(known) / n_samples
             typical = len(known) / precision.sum()
-            plausibility += firmness / 2 * np.log(typical * precision).sum()
+            plausibility += degrees_of_freedom / 2 * np.log(typical * precision).sum()
             # The family's scale moves first, by the rule for one shared variance, and its groups follow.
             typical *= min(max(energy @ precision / (known.sum() + 1e-12), 0.25), 4)
-            variance = (energy + firmness * typical) / (known + firmness)
+            variance = (energy + degrees_of_freedom * typical) / (known + degrees_of_freedom)
             updated[unknowns] = variance.clip(_LEAST_VARIANCE, ceiling)[group]
         return replace(self, variance=updated), plausibility

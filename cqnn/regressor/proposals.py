@@ -1,11 +1,12 @@
 """Guesses at the next wave, and a cheap estimate of what each would explain."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from .._support.validation import Array
 from .evidence import Candidate
-from .posterior import cholesky, solve
-from .samples import Samples
+from .posterior import cholesky
+from .samples import Dataset
 
 _GUESSES, _CURVED_GUESSES = 24, 4
 
@@ -26,7 +27,7 @@ def slow_frequencies(X: Array, residuals: Array, spread: Array, rng: np.random.G
 
 
 def most_promising(
-    omega: Array, last: Candidate, jacobian: Array, residuals: Array, samples: Samples
+    omega: Array, last: Candidate, jacobian: Array, residuals: Array, samples: Dataset
 ) -> Array:
     """The wave (ω, uy, uz) that would explain most while `last`, with Jacobian (K, D), adjusts to it."""
     root = np.sqrt(samples.weight)
@@ -37,7 +38,7 @@ def most_promising(
     if jacobian.shape[1] <= len(root):
         old = jacobian * root[:, None]
         overlap = columns.reshape(-1, len(root)) @ old
-        taken = solve(cholesky(old.T @ old, last.noise / last.prior.variance), overlap.T).T
+        taken = lapack.dpotrs(cholesky(old.T @ old, last.noise / last.prior.variance), overlap.T, True)[0].T
         novel = alone - overlap.reshape(len(omega), 2, -1) @ taken.reshape(len(omega), 2, -1).mT
     best = np.argmax(match.mT @ np.linalg.solve(novel, match))
     return np.append(omega[best], np.linalg.solve(alone[best], match[best]))

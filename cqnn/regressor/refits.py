@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from .._support.validation import Array
-from .samples import Samples, Units, astray
+from .samples import Dataset, Units, far_rows
 from .search import Search
-from .solution import Fit
+from .solution import Regression
 
 _GROUP_ROWS, _GROUP_SHARE = 5, 0.01  # far rows that are too many to pass for slips of the pen
 _MISSED = 2.0  # times the noise
@@ -15,7 +15,7 @@ _HARMLESS, _DECISIVE = 1.1, 1.5  # ratios of two fits' errors
 _NEGLIGIBLE = 1e-3  # an error, as a share of the targets' spread
 
 
-def cold(search: Search, samples: Samples) -> Fit:
+def cold(search: Search, samples: Dataset) -> Regression:
     """A new fit. Far rows stay out, unless they are a group that can be fitted at no cost to the rest."""
     near, far = _split(search, samples)
     fit = search.solve(near)
@@ -27,10 +27,10 @@ def cold(search: Search, samples: Samples) -> Fit:
     return whole if helps and not _beats(fit, whole, samples, _HARMLESS) else fit
 
 
-def warm(search: Search, last: Fit, samples: Samples) -> Fit:
+def warm(search: Search, last: Regression, samples: Dataset) -> Regression:
     """The last fit carried on, unless it cannot follow these samples and a new one does far better."""
     near, _ = _split(search, samples)
-    fit = Fit(search.resume(last.solution, replace(near, X=last.inputs.of(near.X))), last.inputs)
+    fit = Regression(search.resume(last.solution, replace(near, X=last.inputs.of(near.X))), last.inputs)
     left_out = len(fit.solution.rows) < len(samples.X)
     noisier = np.any(fit.solution.noise_std > _MISSED * last.solution.noise_std)
     unrelated = np.any(last.error(near) > _spread(near))
@@ -40,19 +40,19 @@ def warm(search: Search, last: Fit, samples: Samples) -> Fit:
     return new if _beats(new, fit, samples, _DECISIVE) else fit
 
 
-def _split(search: Search, samples: Samples) -> tuple[Samples, Samples]:
+def _split(search: Search, samples: Dataset) -> tuple[Dataset, Dataset]:
     """The rows whose inputs are in the bulk, and those that `robust` suspects."""
-    far = astray(samples.X) & search.design.robust
+    far = far_rows(samples.X) & search.design.robust
     return samples.where(~far) if far.any() else samples, samples.where(far)
 
 
-def _beats(fit: Fit, rival: Fit, samples: Samples, ratio: float) -> bool:
+def _beats(fit: Regression, rival: Regression, samples: Dataset, ratio: float) -> bool:
     """Whether the rival errs this many times more for some output, on the rows that `fit` trusts."""
     trusted = samples.where(np.isin(samples.label, fit.solution.rows))
     return bool(np.any(rival.error(trusted) > ratio * fit.error(trusted) + _NEGLIGIBLE * _spread(trusted)))
 
 
-def _spread(samples: Samples) -> Array:
+def _spread(samples: Dataset) -> Array:
     """The standard deviation of each target, which is zero for a constant."""
     spread: Array = np.minimum(Units.standard(samples.y, samples.weight).scale, np.ptp(samples.y, axis=0))
     return spread

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from .._support.validation import Array
 
-_FAR = 20  # a value is astray when it lies this many times the bulk's width from the median
+_FAR = 20  # a value is far when it lies this many times the bulk's width from the median
 _FEW_INPUTS = 16
 NO_ROW = -1
 
 
 @dataclass(frozen=True)
-class Samples:
+class Dataset:
     """X (K, n), y (K, m), and each row's weight (K,), which is 1 for a typical observation."""
 
     X: Array
@@ -41,10 +41,6 @@ class Samples:
         if new_inputs.sum() <= max(len(X) / 2, _FEW_INPUTS):
             return cls(X, y, weight / min(typical, 1), np.arange(len(X)), most_repeats=np.inf), labels
         return cls(X, y, weight / typical, np.arange(len(X))), labels
-
-    @cached_property
-    def weighted(self) -> bool:
-        return bool(np.any(self.weight != 1))
 
     @cached_property
     def count(self) -> float:
@@ -95,7 +91,7 @@ def _moments(column: Array, weight: Array) -> tuple[float, float]:
     return low + (high - low) * mean, (high - low) * np.sqrt(np.average((scaled - mean) ** 2, weights=weight))
 
 
-def astray(X: Array) -> NDArray[np.bool_]:
+def far_rows(X: Array) -> NDArray[np.bool_]:
     """The rows with an input so far from the rest that it would set that input's scale alone."""
     rows = np.zeros(len(X), bool)
     for column in X.T:

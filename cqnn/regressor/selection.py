@@ -9,7 +9,7 @@ from .._support.validation import Array
 from ..network import QNN
 from .design import Design
 from .evidence import CLEAN, Candidate, Trainer
-from .samples import Samples, Units
+from .samples import Dataset, Units
 from .starts import Starter
 from .waves import Grower
 
@@ -47,7 +47,7 @@ def _tones(trainer: Trainer, rng: np.random.Generator) -> Array:
     return np.vstack([grower.tones(grower.best()) for grower in growers]) / units.scale
 
 
-def _restarts(net: QNN, samples: Samples, design: Design) -> int:
+def _restarts(net: QNN, samples: Dataset, design: Design) -> int:
     """More where they are cheap, and where there is no sum of waves to fall back on."""
     affordable = int(1e8 / (samples.y.size * max(net.n_params, 1) ** 2))
     return int(np.clip(affordable, 4, 8 if design.allows_waves else 24))

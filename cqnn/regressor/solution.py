@@ -13,9 +13,9 @@ from ..network import QNN
 from ..program.slots import ONE
 from ..program.transforms import side_by_side
 from .evidence import LEAST_NOISE, Candidate, Trainer
+from .functions import Scaled, Waves
 from .prior import Family, Prior
-from .samples import Samples, Units
-from .surfaces import Scaled, Waves
+from .samples import Dataset, Units
 
 _PINNED = 1e-60  # the prior variance of an unknown that must not move
 
@@ -38,11 +38,11 @@ class Solution:
     @classmethod
     def of(cls, candidate: Candidate, trainer: Trainer, units: Units) -> Self:
         """Finish a candidate from this trainer, whose targets are in these units."""
-        surface, prior, samples = candidate.surface, candidate.prior, trainer.samples
+        function, prior, samples = candidate.function, candidate.prior, trainer.samples
         explained = trainer.explained(candidate)
         columns = np.column_stack([candidate.vector, prior.mean, np.sqrt(prior.variance), explained])
-        if isinstance(surface, Scaled):
-            net = surface.net
+        if isinstance(function, Scaled):
+            net = function.net
         else:
             net, places = Waves.network(len(columns), samples.X.shape[1])
             whole = np.zeros((net.n_params + 2, columns.shape[1]))
@@ -52,7 +52,7 @@ class Solution:
         shift, stretch = _vector_units(net, units)
         vector, mean, std = stretch * columns[:, :3].T
         # Outputs that shared one noise in training each get their own part of it.
-        errors = surface.predict(candidate.vector, samples.X) - samples.y
+        errors = function.predict(candidate.vector, samples.X) - samples.y
         misfit = samples.weight @ (errors**2 + LEAST_NOISE)
         shares = misfit / misfit.sum() * samples.count / samples.weight.sum()
         noise_std = units.scale * np.sqrt(candidate.noise * shares)
@@ -103,13 +103,13 @@ class Solution:
         )
 
 
-class Fit(NamedTuple):
+class Regression(NamedTuple):
     """A solution, and the units in which it takes its inputs."""
 
     solution: Solution
     inputs: Units
 
-    def error(self, samples: Samples) -> Array:
+    def error(self, samples: Dataset) -> Array:
         """Each output's root mean square error (m,) on raw samples."""
         outputs = Scaled(self.solution.net).predict(self.solution.vector, self.inputs.of(samples.X))
         errors = (outputs - samples.y) * np.sqrt(samples.weight / samples.weight.sum())[:, None]

@@ -7,9 +7,9 @@ from .._support.validation import Array
 from ..network import QNN
 from ..program.slots import ONE
 from .evidence import Candidate
+from .functions import Scaled
 from .prior import Family, Prior
-from .samples import Samples
-from .surfaces import Scaled
+from .samples import Dataset
 
 _SLOW_TURN = 0.25  # radians over the data, for a gate at a smooth start
 _ROOM = 2.0  # the first output scale, so that the targets fit inside a readout's range
@@ -20,7 +20,7 @@ _FIRST_NOISE = 0.1
 class Starter:
     """Draws starts for one network. A frequency is any parameter that multiplies a feature."""
 
-    def __init__(self, net: QNN, samples: Samples, rng: np.random.Generator) -> None:
+    def __init__(self, net: QNN, samples: Dataset, rng: np.random.Generator) -> None:
         self.net, self.samples, self.rng = net, samples, rng
         table = net.program.slots
         terms = np.flatnonzero((table.param != ONE) & (table.feature != ONE))

@@ -5,7 +5,7 @@ import numpy as np
 from .._support.validation import Array
 from .evidence import Candidate, Trainer
 from .posterior import model_variance
-from .samples import NO_ROW, Samples
+from .samples import NO_ROW, Dataset
 
 _LONG_TAIL = 2.5  # times as far from the median as the outer tenth begins
 _ROWS_PER_INPUT, _MOST_ROWS = 2, 12
@@ -14,20 +14,20 @@ _DOUBT = 1.0  # in a guess at twice that way, for targets of variance 1
 _WILD, _SURE = 1, 5  # in the guess's standard deviations, and in the model's
 
 
-def anchors(candidate: Candidate, trainer: Trainer) -> Samples | None:
+def anchors(candidate: Candidate, trainer: Trainer) -> Dataset | None:
     """Light rows that carry the fit on beyond its furthest rows, levelling off, if it swings wildly there."""
-    samples, surface, vector = trainer.samples, candidate.surface, candidate.vector
+    samples, function, vector = trainer.samples, candidate.function, candidate.vector
     centre, rays = _long_tails(samples.X)
     if not len(rays):
         return None
-    ends = surface.predict(vector, centre + rays)
-    rises, stretches = ends - surface.predict(vector, centre[None]), _STRETCHES[:, None, None]
+    ends = function.predict(vector, centre + rays)
+    rises, stretches = ends - function.predict(vector, centre[None]), _STRETCHES[:, None, None]
     X, y = np.concatenate(centre + stretches * rays), np.concatenate(ends + np.log(stretches) * rises)
     doubt = np.outer(np.sqrt(_STRETCHES - 1), _DOUBT * np.hypot(1, np.abs(rises).max(axis=1) / 2)).reshape(
         -1, 1
     )
 
-    outputs, jacobian = surface.jacobian(vector, X)
+    outputs, jacobian = function.jacobian(vector, X)
     misses = np.abs(outputs - y)
     variance = model_variance(jacobian, np.sqrt(candidate.prior.variance), trainer.explained(candidate))
     # A swing that the data demand, as of a tone, is left alone.
@@ -35,7 +35,7 @@ def anchors(candidate: Candidate, trainer: Trainer) -> Samples | None:
     if not np.any(unsettled & (misses > _WILD * doubt)):
         return None
     weight = np.minimum(candidate.noise / doubt[:, 0] ** 2, 1)
-    return Samples(X, y, weight, np.full(len(X), NO_ROW)).where(unsettled.all(axis=1))
+    return Dataset(X, y, weight, np.full(len(X), NO_ROW)).where(unsettled.all(axis=1))
 
 
 def _long_tails(X: Array) -> tuple[Array, Array]:

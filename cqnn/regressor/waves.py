@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from .._support.validation import Array
 from .evidence import CLEAN, Candidate, Trainer
-from .periodogram import Periodogram
+from .functions import Waves
+from .periodogram import FrequencyScan
 from .prior import Family, Prior
 from .proposals import most_promising, slow_frequencies
-from .surfaces import Waves
 
 _MOST_WAVES = 32
 _RIVAL_WAVES = 10  # beyond this, only the better of the constant's and the line's sums grows
@@ -34,7 +34,7 @@ class Grower:
 
     def __init__(self, trainer: Trainer, rng: np.random.Generator) -> None:
         self.trainer, self.rng = trainer, rng
-        self.periodogram = Periodogram(trainer.samples.X)
+        self.scan = FrequencyScan(trainer.samples.X)
         self.n_inputs = trainer.samples.X.shape[1]
 
     def best(self) -> Candidate:
@@ -94,12 +94,12 @@ class Grower:
     def _extensions(self, last: Candidate) -> Iterator[Candidate]:
         """`last` with one more wave: the best slow one, and the best from the periodogram."""
         samples, waves = self.trainer.samples, self._free_waves(last.prior)
-        outputs, jacobian = last.surface.jacobian(last.vector, samples.X)
+        outputs, jacobian = last.function.jacobian(last.vector, samples.X)
         residuals = (samples.y - outputs)[:, 0]
         even = np.full(self.n_inputs, _SLOW_VARIANCE / self.n_inputs)
         spread = last.prior.variance[waves[0, :-2]] if len(waves) else even
         slow = slow_frequencies(samples.X, samples.weight * residuals, spread, self.rng)
-        fast = self.periodogram.peaks(samples.weight * residuals, spread) / 2
+        fast = self.scan.peaks(samples.weight * residuals, spread) / 2
         for omega in (slow, fast):
             if len(omega):
                 wave = most_promising(omega, last, jacobian[:, 0], residuals, samples)

@@ -19,7 +19,7 @@ from ..training.objective import Objective
 from .engines import for_fit
 from .seeds import derive, params_by_name
 
-Record = dict[str, Any]
+FitRecord = dict[str, Any]
 
 
 class Samples(NamedTuple):
@@ -40,7 +40,7 @@ class Place(NamedTuple):
     restart: int
 
     @classmethod
-    def of(cls, record: Record) -> "Place":
+    def of(cls, record: FitRecord) -> "Place":
         return cls(*(record[field] for field in cls._fields))
 
     def seed(self, study_seed: int) -> int:
@@ -59,7 +59,7 @@ def train(
     seed: int,
     method: Method,
     engine: EngineLike,
-) -> list[Record]:
+) -> list[FitRecord]:
     """Train the pickled student at these places, as many at once as fit. Only a GPU takes several draws."""
     net: QNN = _unpickled(student)
     first = places[0]
@@ -72,7 +72,7 @@ def train(
 
 def _together(
     places: Sequence[Place], net: QNN, draws: Mapping[int, Samples], seed: int, method: Method, engine: Engine
-) -> Iterator[Record]:
+) -> Iterator[FitRecord]:
     own = [draws[place.draw] for place in places]
     X, y, X_test, y_test = own[0] if own[0] is own[-1] else map(np.stack, zip(*own, strict=True))
     starts = np.array([params_by_name(net, place.seed(seed)) for place in places])

@@ -10,14 +10,14 @@ from typing import Any
 from filelock import FileLock
 
 from .._support.files import write_atomically
-from .fits import Place, Record
+from .fits import FitRecord, Place
 
 FORMAT = 1
 MANIFEST = "study.json"
 FITS = "fits"
 
 
-def claim(
+def tie_folder(
     manifest: Path, settings: Mapping[str, Any], outputs: Iterable[str], notes: Callable[[], Any] = dict
 ) -> None:
     """Tie a folder to these settings by writing `manifest`, or check that it already is.
@@ -100,7 +100,7 @@ class StudyFolder:
                 raise ValueError(f"{folder / MANIFEST} is damaged: it does not list the study's students")
         self._digest = hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode())
 
-    def add(self, record: Record) -> None:
+    def add(self, record: FitRecord) -> None:
         self._fits.mkdir(exist_ok=True)
         text = json.dumps(record).encode()
         # Waiting for the disk can take longer than a fit, and `read` sees what a power cut has damaged.
@@ -108,7 +108,7 @@ class StudyFolder:
         draft.write_bytes(text)
         draft.replace(draft.with_suffix(".json"))
 
-    def read(self) -> dict[Place, Record]:
+    def read(self) -> dict[Place, FitRecord]:
         """This study's whole records. Any other counts as missing, so that its fit is done again."""
         texts = ((path, path.read_bytes()) for path in sorted(self._fits.glob("*.json")))
         records = (json.loads(text) for path, text in texts if path == self._path(text))

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from .. import __version__
 from .._support import validation as check
 from .._support.files import PathLike
+from .._support.progress import progress_bar
 from .._support.validation import Array
 from ..engines import EngineLike, resolve
 from ..engines.native import NativeEngine
@@ -28,11 +29,11 @@ from ..training.batching import batches
 from ..training.method import OPTIMIZERS, Method
 from . import engines, tables
 from . import teachers as teaching
-from .fits import Place, Record, Samples, train
-from .folder import FITS, MANIFEST, StudyFolder, claim, stored_setting
+from .fits import FitRecord, Place, Samples, train
+from .folder import FITS, MANIFEST, StudyFolder, stored_setting, tie_folder
 from .names import named
 from .seeds import derive
-from .workers import progress_bar, run_locally, run_on_cluster
+from .workers import run_locally, run_on_cluster
 
 MAX_FITS = 10**6
 MAX_SAMPLE_VALUES = 10**9
@@ -169,7 +170,10 @@ class Study:
             jobs = self._jobs(missing)
             local = scheduler is None
             results = run_locally(jobs, len(missing), workers) if local else run_on_cluster(jobs, scheduler)
-            with closing(results), progress_bar(len(places), len(records), "fit", progress) as bar:
+            with (
+                closing(results),
+                progress_bar(len(places), progress, initial=len(records), unit="fit") as bar,
+            ):
                 for record in chain.from_iterable(results):
                     if Place.of(record) in records:
                         continue
@@ -204,7 +208,7 @@ class Study:
             return batches(places, _DEVICE_BATCH, attrgetter("teacher", "student"))
         return ([place] for place in places)
 
-    def _jobs(self, missing: Iterable[list[Place]]) -> Iterator[Callable[[], list[Record]]]:
+    def _jobs(self, missing: Iterable[list[Place]]) -> Iterator[Callable[[], list[FitRecord]]]:
         # Unlike pickle, cloudpickle can send gates and qubits whose classes a script or a notebook defines.
         students = {name: cloudpickle.dumps(net) for name, net in self.students.items()}
         method = Method.of(**self._options)
@@ -226,7 +230,9 @@ class Study:
                 for name in self.teachers
             },
         }
-        claim(folder / MANIFEST, settings, [FITS], lambda: {"cqnn": __version__, "students": self._facts})
+        tie_folder(
+            folder / MANIFEST, settings, [FITS], lambda: {"cqnn": __version__, "students": self._facts}
+        )
         return StudyFolder(folder)
 
     def __repr__(self) -> str:

@@ -15,7 +15,7 @@ from ..fourier.counting import n_circuit_params, quick_count
 from ..fourier.sweep import sweep_of
 from ..model import as_network
 from ..network import QNN
-from .fits import Record
+from .fits import FitRecord
 from .folder import StudyFolder
 from .names import family, named
 
@@ -71,7 +71,7 @@ def _students(all_facts: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
     )
 
 
-def table(records: Sequence[Record], students: Mapping[str, Any], optimizer: str) -> pd.DataFrame:
+def table(records: Sequence[FitRecord], students: Mapping[str, Any], optimizer: str) -> pd.DataFrame:
     """One row per record, joined with its student's `facts`."""
     if not records:
         return pd.DataFrame(columns=_COLUMNS)

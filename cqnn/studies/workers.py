@@ -5,7 +5,6 @@ Each runner takes jobs lazily, so that memory does not grow with their number, a
 
 import os
 import signal
-import sys
 import threading
 import time
 import warnings
@@ -18,24 +17,17 @@ from joblib import Parallel, delayed, parallel_config
 from tqdm import tqdm
 
 from .._support import threads
-from .._support.validation import extra_module, flag
+from .._support.validation import extra_module
 
-Result = TypeVar("Result")
-Jobs = Iterator[Callable[[], Result]]
+T = TypeVar("T")
+Jobs = Iterator[Callable[[], T]]
 
 # Starting workers takes about this long, since each imports Cirq.
 WORKER_START_SECONDS = 3.0
 QUEUED_PER_THREAD = 8
 
 
-def progress_bar(total: int, done: int, unit: str, shown: bool | None) -> tqdm:
-    """A bar that None shows only on a terminal or in a notebook."""
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    hidden = not (watched if shown is None else flag("progress", shown))
-    return tqdm(total=total, initial=done, unit=unit, disable=hidden, leave=bool(shown))
-
-
-def run_locally(jobs: Jobs[Result], n_jobs: int, workers: int | None) -> Generator[Result]:
+def run_locally(jobs: Jobs[T], n_jobs: int, workers: int | None) -> Generator[T]:
     """Share the usable cores among `workers` processes. None starts one per core, if that pays."""
     cores = threads.get_threads()
     if workers is None:
@@ -79,7 +71,7 @@ def _exit_with(parent: int) -> None:
     os._exit(1)
 
 
-def run_on_cluster(jobs: Jobs[Result], scheduler: Any) -> Generator[Result]:
+def run_on_cluster(jobs: Jobs[T], scheduler: Any) -> Generator[T]:
     """`scheduler` is a Dask scheduler's address, a cluster or a client. Dask redoes a lost worker's jobs."""
     dask = extra_module("distributed", "cluster")
     with ExitStack() as stack:
@@ -102,7 +94,7 @@ def run_on_cluster(jobs: Jobs[Result], scheduler: Any) -> Generator[Result]:
             yield from client.gather(ended)
 
 
-def _on_one_thread(job: Callable[[], Result]) -> Result:
+def _on_one_thread(job: Callable[[], T]) -> T:
     """Dask already runs one job per core."""
     threads.set_threads(1)
     return job()

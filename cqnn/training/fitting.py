@@ -1,15 +1,16 @@
 """`fit`: checks its arguments, draws the starts and runs them in batches."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
 from .._support import validation as check
+from .._support.progress import progress_bar
+from .._support.seeds import generator
 from .._support.validation import Array
 from ..engines import EngineLike, resolve
 from ..network import QNN
@@ -19,7 +20,7 @@ from .cores import Cores
 from .losses import Loss, LossFunction, Squared, UserLoss, resolve_loss
 from .method import OPTIMIZERS, TOL, Method
 from .objective import Objective
-from .optimizer import Mask, Report
+from .optimizer import Mask
 from .result import FitResult, Restart
 
 _RESTARTS = 10
@@ -87,9 +88,11 @@ def fit(
         raise ValueError("X must have at least one row to train on; got none")
     criterion = resolve_loss(loss, targets.shape)
     targets = criterion.targets(targets).reshape(len(rows), -1)
-    free = _free(trainable, net.n_params)
+    everything = np.ones(net.n_params, bool)
+    free = check.boolean_mask("trainable", everything if trainable is None else trainable, net.n_params)
+    if not (size := int(free.sum())):
+        raise ValueError(f"net and trainable must leave a parameter to train; got 0 of {net.n_params}")
     starts = _starts(net, init, restarts, seed, free)
-    size = int(free.sum())
     name = _optimizer_name(optimizer, criterion, size, targets.size)
     method = Method.of(name, max_iter, learning_rate, tol, target_loss)
     rows, targets = runner.resident(rows), runner.resident(targets)
@@ -100,12 +103,13 @@ def fit(
         runner, size, targets.size, 0 if fused else len(rows) * net.program.slots.n_features
     )
     finished: dict[int, Restart] = {}
-    with Cores() as cores, progress_bar(len(starts) * method.max_iter, progress) as report:
+    bar = progress_bar(len(starts) * method.max_iter, progress, desc="fit", delay=0 if progress else 0.5)
+    with bar, Cores() as cores:
         # Restarts can run together only if they agree on their frozen parameters.
         for batch in batches(range(len(starts)), limit, lambda index: starts[index, ~free].tobytes()):
             program = net.program if free.all() else net.program.bind(~free, starts[batch[0], ~free])
             objective = Objective(runner, program, rows, targets, criterion, cores)
-            runs = method.run(objective, starts[batch].compress(free, axis=1), report)
+            runs = method.run(objective, starts[batch].compress(free, axis=1), None if bar.disable else bar)
             for index, run in zip(batch, runs, strict=True):
                 starts[index, free] = run.params
                 finished[index] = replace(run, params=starts[index])
@@ -116,25 +120,6 @@ def fit(
     return FitResult(best.params, best.history, best.stop_reason, ordered, name)
 
 
-def generator(name: str, seed: Any) -> np.random.Generator:
-    """A stream of its own, or a student would start on the teacher that `random_params(seed)` drew."""
-    try:
-        return np.random.default_rng(np.random.default_rng(seed).integers(2**63))
-    except (TypeError, ValueError) as error:
-        raise type(error)(
-            f"{name} must be a non-negative integer, a generator or None; got {seed!r}"
-        ) from None
-
-
-def _free(trainable: ArrayLike | None, n_params: int) -> Mask:
-    free = (
-        np.ones(n_params, bool) if trainable is None else check.boolean_mask("trainable", trainable, n_params)
-    )
-    if not free.any():
-        raise ValueError(f"net and trainable must leave a parameter to train; got 0 of {n_params}")
-    return free
-
-
 def _starts(net: QNN, init: ArrayLike | None, restarts: int | None, seed: Any, free: Mask) -> Array:
     given = np.empty((0, net.n_params))
     if init is not None:
@@ -142,7 +127,7 @@ def _starts(net: QNN, init: ArrayLike | None, restarts: int | None, seed: Any, f
     count = (len(given) or _RESTARTS) if restarts is None else check.integer("restarts", restarts)
     if init is not None and not 0 < len(given) <= count:
         raise ValueError(f"init must hold from 1 to restarts={count} starts; got {len(given)}")
-    starts = net.random_params(generator("seed", seed), size=count)
+    starts = net.random_params(generator(seed, spawn=True), size=count)
     if init is not None:
         starts[:, ~free] = given[0, ~free]
         starts[: len(given)] = given
@@ -158,17 +143,3 @@ def _optimizer_name(optimizer: str | None, loss: Loss | UserLoss, n_params: int,
             raise ValueError("optimizer must be 'lbfgs', 'adam' or 'gd' for a loss of your own; got 'lm'")
         levenberg.check_size(n_params, n_outputs)
     return optimizer
-
-
-@contextmanager
-def progress_bar(total: int, shown: bool | None) -> Iterator[Report]:
-    """A function that advances a bar by some iterations, and shows the lowest of the current losses."""
-    disable, delay = (None, 0.5) if shown is None else (not check.flag("progress", shown), 0)
-    with tqdm(total=total, desc="fit", disable=disable, delay=delay, leave=bool(shown)) as bar:
-
-        def report(iterations: int, losses: Array) -> None:
-            if not bar.disable:
-                bar.set_postfix_str(f"loss {float(losses.min()):.3g}", refresh=False)
-                bar.update(iterations)
-
-        yield report

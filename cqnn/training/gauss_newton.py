@@ -1,6 +1,8 @@
 """The quadratic model of a sum of squares, from residuals and Jacobians that come a few rows at a time."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 from .._support.validation import Array
@@ -26,22 +28,16 @@ class Quadratic(NamedTuple):
     """The r (R, N) for which the gradient is Aᵀr, in the wide form only."""
 
 
-def wide(linearise: Linearise, cores: Cores) -> Quadratic:
-    """The form for fewer outputs than parameters."""
-    loss, rows, residuals = linearise(slice(None))
-    gram = cores.map(_gram, rows[0].size * rows.shape[1] // 2, rows.mT)
-    return Quadratic(loss, (residuals[:, None] @ rows)[:, 0], gram, rows, residuals)
-
-
-def tall(linearise: Linearise, shape: tuple[int, int, int], batch_entries: int, cores: Cores) -> Quadratic:
-    """The form whose memory does not grow with the samples, for a Jacobian of `shape` (K, m, P)."""
+def quadratic(
+    linearise: Linearise, shape: tuple[int, int, int], batch_entries: int, cores: Cores
+) -> Quadratic:
+    """The model for a Jacobian of `shape` (K, m, P), in the wide form if there are fewer outputs than P."""
+    if shape[0] * shape[1] < shape[2]:
+        loss, rows, residuals = linearise(slice(None))
+        gram = cores.map(_gram, rows[0].size * rows.shape[1] // 2, rows.mT)
+        return Quadratic(loss, (residuals[:, None] @ rows)[:, 0], gram, rows, residuals)
     parts = (_sums(*linearise(samples), blocks, cores) for samples, blocks in spans(*shape, batch_entries))
-    loss, gradient, gram = next(parts)
-    for more_loss, more_gradient, more_gram in parts:
-        loss += more_loss
-        gradient += more_gradient
-        gram += more_gram
-    return Quadratic(loss, gradient, gram)
+    return Quadratic(*reduce(lambda total, part: tuple(map(iadd, total, part)), parts))
 
 
 def spans(n_samples: int, n_readouts: int, n_params: int, batch_entries: int) -> Iterator[tuple[slice, int]]:
@@ -61,9 +57,7 @@ def held_entries(n_params: int, n_outputs: int, batch_entries: int) -> int:
     return n_params * min(n_outputs, rows)
 
 
-def _sums(
-    loss: Array, rows: Array, residuals: Array, blocks: int, cores: Cores
-) -> tuple[Array, Array, Array]:
+def _sums(loss: Array, rows: Array, residuals: Array, blocks: int, cores: Cores) -> tuple[Array, ...]:
     sets, count, size = rows.shape
     gram = cores.map(_gram, count // blocks * size**2 // 2, rows.reshape(sets * blocks, -1, size))
     if blocks > 1:

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._support.validation import Array
 from .objective import Objective
-from .optimizer import Mask, Optimizer, advance, chosen, diagonals, dot, endings
+from .optimizer import Mask, Optimizer, Trial, advance, chosen, diagonals, dot, endings
 
 MEMORY = 16
 
@@ -31,11 +31,11 @@ class LBFGS(Optimizer):
         # Wolfe's conditions: too little gain shortens the move, and a slope that is still steep lengthens it.
         longer = np.where(curvature < -0.1 * slope, 2 * self.length, np.minimum(4 * self.length, 1))
         self.length = np.where(accepted, longer, self.length / 2)
-        ends = endings(self.params, self.loss, move, gain, -slope, (self.gradient, gradient), self.tol)
+        trial = Trial(self.params, self.loss, move, finite, gain, -slope, (self.gradient, gradient))
         self.params = chosen(accepted, params, self.params)
         self.gradient = chosen(accepted, gradient, self.gradient)
         self.loss = chosen(accepted, loss, self.loss)
-        return {"diverged": ~finite, **ends}
+        return endings(trial, self.tol)
 
     def _direction(self) -> Array:
         """The two-loop recursion, with each loop written as a triangular system."""

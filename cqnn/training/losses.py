@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,40 +15,34 @@ from .._support.validation import Array, on_host
 from .slope_check import check_slope
 
 LossFunction = Callable[[Array, Array], tuple[ArrayLike, ArrayLike]]
+PointLosses = tuple[Array, Array, Array | float]
+"""Each output's loss, its slope in F, and the curvature of the parabola that stands in for it."""
 _CHECK_EVERY = 20  # iterations; a stall takes longer than this to stop a restart
-
-
-class Terms(NamedTuple):
-    """Each output's loss, its slope in F, and the curvature of the parabola that stands in for it."""
-
-    value: Array
-    slope: Array
-    curvature: Array | float
 
 
 class Loss(ABC):
     """The mean over samples and readouts of a convex function of each output."""
 
     @abstractmethod
-    def terms(self, outputs: Array, y: Array) -> Terms:
+    def pointwise(self, outputs: Array, y: Array) -> PointLosses:
         """For outputs (R, K, m) and y (K, m), arrays shaped like the outputs."""
 
     def targets(self, y: Array) -> Array:
-        """The user's targets in the form that `terms` takes."""
+        """The user's targets in the form that `pointwise` takes."""
         return y
 
     def mean(self, outputs: Array, y: Array) -> tuple[Array, Array]:
         """The loss (R,) and its derivative in the outputs (R, K, m)."""
-        value, slope, _ = self.terms(outputs, y)
+        value, slope, _ = self.pointwise(outputs, y)
         return value.mean(axis=(1, 2)), slope / y.size
 
 
 class Squared(Loss):
     """(F − y)², the paper's Eq. 5."""
 
-    def terms(self, outputs: Array, y: Array) -> Terms:
+    def pointwise(self, outputs: Array, y: Array) -> PointLosses:
         error = outputs - y
-        return Terms(error * error, 2 * error, 2.0)
+        return error * error, 2 * error, 2.0
 
 
 @dataclass(frozen=True)
@@ -61,10 +55,10 @@ class Huber(Loss):
         if check.number("delta", self.delta) <= 0:
             raise ValueError(f"delta must be positive; got {self.delta}")
 
-    def terms(self, outputs: Array, y: Array) -> Terms:
+    def pointwise(self, outputs: Array, y: Array) -> PointLosses:
         error = outputs - y
         slope = np.clip(error, -self.delta, self.delta)
-        return Terms(slope * (error - slope / 2), slope, self.delta / np.maximum(np.abs(error), self.delta))
+        return slope * (error - slope / 2), slope, self.delta / np.maximum(np.abs(error), self.delta)
 
 
 class Logistic(Loss):
@@ -80,10 +74,10 @@ class Logistic(Loss):
             )
         return y
 
-    def terms(self, outputs: Array, y: Array) -> Terms:
+    def pointwise(self, outputs: Array, y: Array) -> PointLosses:
         chance = expit(outputs)
         value = y * np.logaddexp(0, -outputs) + (1 - y) * np.logaddexp(0, outputs)
-        return Terms(value, chance - y, np.maximum(chance * (1 - chance), 1e-8))
+        return value, chance - y, np.maximum(chance * (1 - chance), 1e-8)
 
 
 @dataclass(frozen=True)

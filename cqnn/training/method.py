@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from tqdm import tqdm
 
 from .._support import validation as check
 from .._support.validation import Array
@@ -14,7 +15,7 @@ from .gauss_newton import held_entries
 from .lbfgs import LBFGS, MEMORY
 from .levenberg import LevenbergMarquardt
 from .objective import Objective
-from .optimizer import Optimizer, Report, minimise
+from .optimizer import Optimizer, minimise
 from .result import Restart
 
 OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
@@ -24,7 +25,7 @@ OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     "gd": GradientDescent,
 }
 TOL = 1e-10
-_LEARNING_RATES = {"adam": 0.02, "gd": 0.02}
+_LEARNING_RATE = 0.02
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,20 @@ class Method:
         tol: float = TOL,
         target_loss: float | None = None,
     ) -> Self:
+        settings = {"tol": check.number("tol", tol)}
+        check.require(settings["tol"] >= 0, f"tol must not be negative; got {tol}")
+        if optimizer in ("adam", "gd"):
+            rate = _LEARNING_RATE if learning_rate is None else check.number("learning_rate", learning_rate)
+            check.require(rate > 0, f"learning_rate must be positive; got {learning_rate}")
+            settings["learning_rate"] = rate
+        elif learning_rate is not None:
+            raise ValueError(f"learning_rate needs optimizer 'adam' or 'gd'; got {optimizer!r}")
         usual = 200 if optimizer == "lm" else 1000
         return cls(
             optimizer,
             usual if max_iter is None else check.integer("max_iter", max_iter, minimum=0),
             -np.inf if target_loss is None else check.number("target_loss", target_loss),
-            {"tol": _tolerance(tol), **_rate(optimizer, learning_rate)},
+            settings,
         )
 
     def batch_size(self, engine: Engine, n_params: int, n_outputs: int, other_entries: int = 0) -> int:
@@ -61,30 +70,10 @@ class Method:
             entries = n_params * MEMORY + n_outputs
         return max(1, engine.batch_entries // (entries + other_entries))
 
-    def run(self, objective: Objective, starts: Array, report: Report = lambda *_: None) -> list[Restart]:
+    def run(self, objective: Objective, starts: Array, bar: tqdm | None = None) -> list[Restart]:
         """Train the starts (R, P) together."""
         with np.errstate(all="ignore"):  # A restart that overflows says so in its stop reason.
             optimizer = OPTIMIZERS[self.optimizer](
                 objective, objective.engine.resident(starts), **self.settings
             )
-            return minimise(optimizer, self.max_iter, self.target_loss, report)
-
-
-def _tolerance(tol: float) -> float:
-    if check.number("tol", tol) < 0:
-        raise ValueError(f"tol must not be negative; got {tol}")
-    return float(tol)
-
-
-def _rate(optimizer: str, learning_rate: float | None) -> dict[str, float]:
-    """The optimiser's `learning_rate` argument, if it has one."""
-    if optimizer not in _LEARNING_RATES:
-        if learning_rate is not None:
-            raise ValueError(f"learning_rate needs optimizer 'adam' or 'gd'; got {optimizer!r}")
-        return {}
-    rate = (
-        _LEARNING_RATES[optimizer] if learning_rate is None else check.number("learning_rate", learning_rate)
-    )
-    if rate <= 0:
-        raise ValueError(f"learning_rate must be positive; got {learning_rate}")
-    return {"learning_rate": rate}
+            return minimise(optimizer, self.max_iter, self.target_loss, bar)

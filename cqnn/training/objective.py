@@ -12,7 +12,7 @@ from .._support.validation import Array
 from ..engines import Engine
 from ..program import Program
 from .cores import Cores
-from .gauss_newton import Quadratic, tall, wide
+from .gauss_newton import Quadratic, quadratic
 from .losses import Loss, Squared, UserLoss
 
 
@@ -30,7 +30,7 @@ class Objective:
     loss: Loss | UserLoss
     cores: Cores
 
-    def kept(self, rows: NDArray[np.intp]) -> Self:
+    def kept(self, rows: NDArray[np.intp] | int) -> Self:
         """The objective for some of the sets."""
         return self if self.X.ndim == 2 else replace(self, X=self.X[rows], y=self.y[rows])
 
@@ -43,16 +43,13 @@ class Objective:
 
     def quadratic(self, params: Array) -> Quadratic:
         """The Gauss–Newton model, in whichever form is smaller."""
-        linearise, size = partial(self._linearised, params), params.shape[1]
-        n_samples, n_readouts = self.y.shape[-2:]
-        if n_samples * n_readouts < size:
-            return wide(linearise, self.cores)
-        return tall(linearise, (n_samples, n_readouts, size), self.engine.batch_entries, self.cores)
+        shape = self.y.shape[-2], self.y.shape[-1], params.shape[1]
+        return quadratic(partial(self._linearised, params), shape, self.engine.batch_entries, self.cores)
 
     def _linearised(self, params: Array, samples: slice) -> tuple[Array, Array, Array]:
         assert isinstance(self.loss, Loss)
         outputs, jacobian = self.engine.jacobian(self.program, params, self.X[..., samples, :])
-        value, slope, curvature = self.loss.terms(outputs, self.y[..., samples, :])
+        value, slope, curvature = self.loss.pointwise(outputs, self.y[..., samples, :])
         count = prod(self.y.shape[-2:])
         root = (curvature / count) ** 0.5
         jacobian *= root if isinstance(root, float) else root[..., None]

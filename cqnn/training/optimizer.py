@@ -1,21 +1,19 @@
 """What optimisers have in common, and the loop that drives them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from .._support.validation import Array, on_host
 from .objective import Objective
 from .result import Restart
 
 Mask = NDArray[np.bool_]
-Report = Callable[[int, Array], None]
-"""Hears of the steps spent or saved, and the current losses."""
 
 
 class Optimizer(ABC):
@@ -34,14 +32,15 @@ class Optimizer(ABC):
 
     def keep(self, going: NDArray[np.intp]) -> None:
         """Forget the other restarts."""
-        vars(self).update({name: _rows(value, going) for name, value in vars(self).items()})
+        vars(self).update({name: select_rows(value, going) for name, value in vars(self).items()})
 
 
-def _rows(value: Any, going: NDArray[np.intp]) -> Any:
+def select_rows(value: Any, going: NDArray[np.intp] | int) -> Any:
+    """These restarts' part of an array, an objective or a named tuple."""
     if isinstance(value, Objective):
         return value.kept(going)
     if isinstance(value, tuple):
-        return type(value)(*(_rows(part, going) for part in value))
+        return type(value)(*(select_rows(part, going) for part in value))
     return value[going] if hasattr(value, "shape") else value
 
 
@@ -70,33 +69,38 @@ def chosen(rows: Mask, new: Array, old: Array) -> Array:
     return np.where(rows if new.ndim == 1 else rows[:, None], new, old)
 
 
-def endings(
-    params: Array,
-    loss: Array,
-    move: Array,
-    gain: Array,
-    expected: Array,
-    gradients: tuple[Array, Array],
-    tol: float,
-) -> dict[str, Mask]:
-    """The restarts whose move no longer changes the loss, or is down to rounding error.
+class Trial(NamedTuple):
+    """Each restart's move from `params`, with the fall in its loss and the fall that was expected."""
+
+    params: Array
+    loss: Array
+    move: Array
+    finite: Mask
+    gain: Array
+    expected: Array
+    gradients: tuple[Array, Array]
+
+
+def endings(trial: Trial, tol: float) -> dict[str, Mask]:
+    """The restarts whose move overflows, no longer changes the loss, or is down to rounding error.
 
     Rejections shrink a move away from a minimum too. Such a restart has stalled: its loss is noisy or not
     finite nearby, or the `gradients` at the two ends of the move show that it could still fall.
     """
+    params, loss, move, finite, gain, expected, gradients = trial
     flat = np.maximum(np.abs(gain), expected) <= tol * np.abs(loss)
     ended = flat | (dot(move, move) <= 1e-30 * dot(params, params))
     if isinstance(ended, np.ndarray) and not ended.any():  # a GPU would have to wait
-        return {"converged": ended}
+        return {"diverged": ~finite}
     before, after = (dot(gradient, move) for gradient in gradients)
     # The fall to the bottom of a parabola along the move, looking no further than about one radian.
     fall = before**2 / (2 * np.abs(after - before) + np.abs(before) * np.sqrt(dot(move, move)) + 1e-300)
     doubt = np.minimum(np.maximum(np.abs(gain), fall), np.abs(loss))
     settled = doubt <= max(tol**0.5, 1e-5) * np.abs(loss) + 1e-10
-    return {"converged": ended & settled, "stalled": ended & ~settled}
+    return {"diverged": ~finite, "converged": ended & settled, "stalled": ended & ~settled}
 
 
-def minimise(optimizer: Optimizer, max_iter: int, target_loss: float, report: Report) -> list[Restart]:
+def minimise(optimizer: Optimizer, max_iter: int, target_loss: float, bar: tqdm | None) -> list[Restart]:
     """Step until every restart has stopped. Only losses and stop flags leave the engine before then."""
     active = list(range(len(optimizer.params)))
     histories: list[list[float]] = [[] for _ in active]
@@ -109,7 +113,9 @@ def minimise(optimizer: Optimizer, max_iter: int, target_loss: float, report: Re
         stops = {"target_loss": losses <= target_loss} | {why: on_host(rows) for why, rows in stops.items()}
         stopped = reduce(or_, stops.values()) if steps < max_iter else np.ones(len(active), bool)
         n_stopped = int(np.count_nonzero(stopped))
-        report(len(active) * (steps > 0) + n_stopped * (max_iter - steps), losses)
+        if bar is not None:
+            bar.set_postfix_str(f"loss {losses.min():.3g}", refresh=False)
+            bar.update(len(active) * (steps > 0) + n_stopped * (max_iter - steps))  # steps spent, or saved
         if n_stopped:
             ended = np.flatnonzero(stopped)
             for row, params in zip(ended, on_host(optimizer.params[ended]), strict=True):

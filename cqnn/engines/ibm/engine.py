@@ -19,6 +19,7 @@ from ... import measurement
 from ..._support import validation as check
 from ..._support.files import PathLike
 from ..._support.fingerprints import fingerprint
+from ..._support.seeds import generator
 from ..._support.validation import Array
 from ...program import Program
 from ..base import Estimate
@@ -113,7 +114,7 @@ class IBMEngine(ForwardEngine):
         self.timeout = _seconds("timeout", timeout, inf)
         if not isinstance(record, str | os.PathLike | None):
             raise TypeError(f"record must be the name of a folder; got {record!r}")
-        self._seeded, self._seed = seed is not None, int(measurement.generator(seed).integers(2**63))
+        self._seeded, self._seed = seed is not None, int(generator(seed).integers(2**63))
 
         self.backend = backends.resolve(backend)
         self.is_real = real = isinstance(self.backend, IBMBackend)

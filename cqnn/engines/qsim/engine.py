@@ -9,6 +9,7 @@ import numpy as np
 
 from ... import measurement
 from ..._support.memory import require_memory
+from ..._support.seeds import generator
 from ..._support.validation import Array, integer
 from ...measurement import Setting, Tally
 from ...measurement.averages import Averages
@@ -65,7 +66,7 @@ class QsimEngine(ForwardEngine):
         self.seed = seed
         self.noise = _noise_model(noise)
         self.trajectories = integer("trajectories", trajectories, minimum=2)
-        self._rng = measurement.generator(seed)
+        self._rng = generator(seed)
 
     def expectations(self, program: Program, slots: Array) -> Estimate:
         require_memory(_BYTES_PER_AMPLITUDE << program.n_qubits, f"qsim's state of {program.n_qubits} qubits")

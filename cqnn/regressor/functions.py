@@ -10,23 +10,17 @@ from .._support.validation import Array
 from ..engines import Engine, resolve
 from ..network import QNN
 
-_ROW_ENTRIES = 1024  # of an engine's batch, for each row whose angles are held at once
+_BLOCK_ROWS = 4096  # whose angles are held at once
 
 
-class Surface(ABC):
-    """Takes several vectors (R, D) where an engine computes, or one on the host."""
-
+class RegressionFunction(ABC):
     @abstractmethod
-    def predictions(self, vectors: Array, X: Array, engine: Engine) -> Array:
-        """The outputs (R, K, m)."""
+    def predict(self, vector: Array, X: Array) -> Array:
+        """The outputs (K, m), on the host."""
 
     @abstractmethod
     def jacobians(self, vectors: Array, X: Array, engine: Engine) -> tuple[Array, Array]:
-        """The outputs (R, K, m) and their derivatives in the vector (R, K, m, D)."""
-
-    def predict(self, vector: Array, X: Array) -> Array:
-        outputs: Array = self.predictions(vector[None], X, resolve("native"))[0]
-        return outputs
+        """For vectors (R, D) on an engine, the outputs (R, K, m) and their derivatives (R, K, m, D)."""
 
     def jacobian(self, vector: Array, X: Array) -> tuple[Array, Array]:
         (outputs,), (jacobian,) = self.jacobians(vector[None], X, resolve("native"))
@@ -34,7 +28,7 @@ class Surface(ABC):
 
 
 @dataclass(frozen=True)
-class Scaled(Surface):
+class Scaled(RegressionFunction):
     """offset + scale·F. The vector holds the network's parameters, then m offsets, then m scales."""
 
     net: QNN
@@ -43,9 +37,12 @@ class Scaled(Surface):
         size, m = self.net.n_params, len(self.net.program.readouts)
         return vector[..., :size], vector[..., size:-m], vector[..., -m:]
 
-    def predictions(self, vectors: Array, X: Array, engine: Engine) -> Array:
-        params, offset, scale = self.split(vectors[:, None])
-        return offset + scale * engine.predict(self.net.program, params[:, 0].copy(), X)
+    def predict(self, vector: Array, X: Array) -> Array:
+        params, offset, scale = self.split(vector)
+        outputs: Array = (
+            offset + scale * resolve("native").predict(self.net.program, params[None].copy(), X)[0]
+        )
+        return outputs
 
     def jacobians(self, vectors: Array, X: Array, engine: Engine) -> tuple[Array, Array]:
         params, offset, scale = self.split(vectors[:, None])
@@ -57,19 +54,15 @@ class Scaled(Surface):
         return offset + scale * outputs, jacobian
 
 
-class Waves(Surface):
+class Waves(RegressionFunction):
     """One layer on unentangled qubits, in closed form, so that adding a qubit compiles nothing.
 
     The vector holds an offset, then (ω, uy, uz) for each qubit, which gives uz·cos(2ω·x) − uy·sin(2ω·x).
     """
 
-    def predictions(self, vectors: Array, X: Array, engine: Engine) -> Array:
-        if len(X) > (block := engine.batch_entries // _ROW_ENTRIES):
-            parts = [
-                self.predictions(vectors, X[row : row + block], engine) for row in range(0, len(X), block)
-            ]
-            return np.concatenate(parts, axis=1)
-        return self._evaluated(vectors, X)[0]
+    def predict(self, vector: Array, X: Array) -> Array:
+        blocks = np.array_split(X, 1 + len(X) // _BLOCK_ROWS)
+        return np.concatenate([self._evaluated(vector[None], block)[0][0] for block in blocks])
 
     def jacobians(self, vectors: Array, X: Array, engine: Engine) -> tuple[Array, Array]:
         outputs, waves, cos, sin = self._evaluated(vectors, X)
