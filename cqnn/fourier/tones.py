@@ -23,9 +23,6 @@ from .._support import validation as check
 from .._support.periodogram import periodogram
 from .._support.validation import Array
 from ..model import Model, as_model
-from ..training.cores import Cores
-from ..training.gauss_newton import Quadratic
-from ..training.levenberg import LevenbergMarquardt
 from ..transfer.matrices import Indices
 from .arguments import last_argument
 from .listing import spectrum
@@ -37,7 +34,6 @@ _FAINTEST = 0.001  # of the prediction's standard deviation
 _DETAILS = np.array([0.1, 0.05, 0.02])  # of the same
 _CLEAN, _EXACT = 1e-5, 1e-12  # of its variance
 _PRICE = 0.5  # each number in a fit must lower the logarithm of its error by this much
-_MAX_STEPS, _MAX_REJECTIONS, _LEAST_GAIN = 30, 3, 1e-3  # in refining; the gain is a share of the error
 _MAX_POWERS = 70
 _MAX_CELLS = 2**20
 _SEARCHED = 3  # dimensions in one periodogram
@@ -53,11 +49,7 @@ class _Limits(NamedTuple):
     closest: float = 1.5 * math.pi
 
 
-_LIMITS = (
-    _Limits(0, 1.0, math.pi),
-    _Limits(2, math.pi, math.pi),
-    _Limits(4, 2 * math.pi, 2 * math.pi),
-)
+_LIMITS = _Limits(0, 1.0, math.pi), _Limits(2, math.pi, math.pi), _Limits(4, 2 * math.pi, 2 * math.pi)
 _CROWDED = _Limits(0, 0.05, 0.05, 0.2)
 
 
@@ -190,8 +182,7 @@ class _Decomposition:
     def _tune(self, tones: Array) -> None:
         self.tones, self.waves = tones, np.exp(1j * (self.points @ tones.T))
         self.design = np.column_stack([self.waves.real, -self.waves.imag, self.monomials])
-        self.gram = self.design.T @ self.design
-        weights = _solve(self.gram, self.design.T @ self.values[:, None])[:, 0]
+        weights = _solve(self.design, self.values)
         real, imaginary, self.trend = np.split(weights, [len(tones), 2 * len(tones)])
         self.phasors = real + 1j * imaginary
         self.residual = self.values - self.design @ weights
@@ -235,46 +226,35 @@ class _Decomposition:
         slopes: Array = self.phase_slopes @ self.tones + trend
         return slopes
 
-
-class _Refinement(LevenbergMarquardt):
-    """Moves the tones, with the trend and the amplitudes projected out. `fit` is the closest so far."""
-
-    def __init__(self, fit: _Decomposition, cores: Cores) -> None:
-        self.fit, self.cores = fit, cores
-        super().__init__(self, fit.tones.reshape(1, -1), damping=np.zeros(1), backoff=1.0)
-
-    def quadratic(self, params: Array) -> Quadratic:
-        tones = params.reshape(self.fit.tones.shape)
-        fit = self.fit if np.array_equal(tones, self.fit.tones) else self.fit.with_tones(tones)
-        self.fit = min(self.fit, fit, key=attrgetter("error"))
-        columns = (fit.phase_slopes[:, :, None] * fit.points[:, None, :]).reshape(-1, tones.size)
-        overlap = fit.design.T @ columns
-        gram = columns.T @ columns - overlap.T @ _solve(fit.gram, overlap)
-        return Quadratic(np.array([fit.error / 2]), -fit.residual[None] @ columns, gram[None])
-
-    def move(self, gradient: Array) -> Array:
-        """No tone moves by more than 1, and one that would come too near another moves less or stays."""
-        fit, tones = self.fit, self.fit.tones.copy()
-        for index, step in enumerate(super().move(gradient).reshape(tones.shape)):
-            moved = tones[index] + np.outer((1, 1 / 4, 1 / 16), step / max(1, math.hypot(*step)))
-            if (clear := fit.is_clear(moved, np.delete(tones, index, axis=0), first=index == 0)).any():
-                tones[index] = moved[clear.argmax()]
-        return (tones - fit.tones).reshape(1, -1)
-
-    def run(self) -> _Decomposition:
-        rejections = 0
-        for _ in range(_MAX_STEPS):
-            trial = self.attempt()
-            rejections = 0 if trial.gain[0] > 0 else rejections + 1
-            if 0 <= trial.gain[0] <= _LEAST_GAIN * trial.loss[0] or rejections == _MAX_REJECTIONS:
-                break
-        return self.fit
+    def refined(self) -> "_Decomposition":
+        """Gauss–Newton steps on the tones. One that would come too near another stays where it is."""
+        fit = self
+        for _ in range(30):
+            columns = (fit.phase_slopes[:, :, None] * fit.points[:, None, :]).reshape(
+                len(fit.points), fit.tones.size
+            )
+            step = _solve(np.column_stack([columns, fit.design]), fit.residual)[: fit.tones.size]
+            step = step.reshape(fit.tones.shape)
+            step /= np.maximum(1, np.linalg.norm(step, axis=1, keepdims=True))
+            for length in (1, 1 / 4, 1 / 16):
+                tones = fit.tones.copy()
+                for index, moved in enumerate(fit.tones + length * step):
+                    if fit.is_clear(moved[None], np.delete(tones, index, axis=0), first=index == 0)[0]:
+                        tones[index] = moved
+                if (trial := fit.with_tones(tones)).error < fit.error:
+                    break
+            if trial.error >= fit.error * (1 - 1e-3):
+                return min(fit, trial, key=lambda candidate: candidate.error)
+            fit = trial
+        return fit
 
 
-def _solve(gram: Array, right: Array) -> Array:
-    """The least-norm solution for the columns of `right`."""
-    scale = np.sqrt(np.diag(gram))[:, None] + np.finfo(float).tiny ** 0.25
-    solution: Array = np.linalg.lstsq(gram / (scale * scale.T), right / scale, rcond=1e-12)[0] / scale
+def _solve(design: Array, values: Array) -> Array:
+    gram = design.T @ design
+    scale = np.sqrt(np.diag(gram)) + np.finfo(float).tiny ** 0.25
+    solution: Array = (
+        np.linalg.lstsq(gram / np.outer(scale, scale), design.T @ values / scale, rcond=1e-12)[0] / scale
+    )
     return solution
 
 
@@ -312,8 +292,7 @@ def _extract(fit: _Decomposition, slopes: Array, hints: Array, max_peaks: int) -
         if not len(candidates):
             break
         best = candidates[np.abs(fit.residual @ np.exp(1j * (fit.points @ candidates.T))).argmax()]
-        with Cores() as cores:
-            trial = _Refinement(fit.with_tones(np.vstack([fit.tones, best])), cores).run()
+        trial = fit.with_tones(np.vstack([fit.tones, best])).refined()
         if abs(trial.phasors[-1]) < max(_WEAKEST * np.abs(trial.phasors).max(), _FAINTEST * fit.values.std()):
             break
         fit = trial
@@ -339,9 +318,7 @@ def _candidates(fit: _Decomposition, slopes: Array) -> Iterator[Array]:
         width = np.pi / (4 * np.minimum(typical, n_samples) + 8 * np.pi)
         along = fit.points @ basis
         along -= along.min(axis=0)
-        shape = [
-            scipy.fft.next_fast_len(2 * round(size) + 2, real=True) for size in along.max(axis=0) / width
-        ]
+        shape = [scipy.fft.next_fast_len(2 * round(n) + 2, real=True) for n in along.max(axis=0) / width]
         if math.prod(shape) > _MAX_CELLS:
             continue
         strength = periodogram(along, fit.residual, width, shape)

@@ -95,7 +95,7 @@ class LevenbergMarquardt(Optimizer):
         return trial
 
     def move(self, gradient: Array) -> Array:
-        """The step to the bottom of the damped model. A subclass may constrain it."""
+        """The step to the bottom of the damped model."""
         _, _, gram, rows, residuals = self.model
         damping, cost, solve = self.damping[:, None], gram.shape[1] ** 3, self.objective.cores.map
         diagonal = damping if self.prior is None else damping + self.prior.precision
