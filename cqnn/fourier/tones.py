@@ -5,6 +5,8 @@ fitted to the prediction itself instead, one at a time, with all their frequenci
 A trend would take many false tones, so that is done with and without a polynomial, and the simplest fit wins.
 """
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Iterator
@@ -68,6 +70,14 @@ class Peaks(Tabular):
         2π over each input's range, (n,). Closer tones are parted only if nothing else is in the prediction.
     explained
         The share of the prediction's variance that the tones and the trend account for.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> model = cqnn.Model(cqnn.QNN(1, 1), [10.0, 0.0, 0.0], output_offset=3)  # 3 + cos(20·x)
+    >>> found = cqnn.fourier.peaks(model, [[0.0], [1.0]])
+    >>> len(found), round(found.offset, 6), found.trend
+    (1, 3.0, {})
     """
 
     frequencies: Array
@@ -84,7 +94,13 @@ class Peaks(Tabular):
         return len(self.amplitudes)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each tone."""
+        """A row for each tone.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Its frequency along each input, its amplitude and its phase.
+        """
         columns = frequency_columns(self.frequencies, self.input_names)
         return pd.DataFrame({**columns, "amplitude": self.amplitudes, "phase": self.phases})
 
@@ -108,7 +124,19 @@ def peaks(
     """The main tones of the prediction over the box that X spans, for a network of any size.
 
     Call it as `peaks(model, X)` or `peaks(net, params, X)`. It stops at `max_peaks`, or at 1% of the
-    strongest. A list of readouts gives a list.
+    strongest.
+
+    Returns
+    -------
+    Peaks, or a list of m for a list of readouts
+        With k tones, `frequencies` is (k, n_inputs), and `amplitudes` and `phases` are (k,).
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> found = cqnn.fourier.peaks(cqnn.QNN(1, 1), [10.0, 0.0, 0.0], [[0.0], [1.0]])  # cos(20·x)
+    >>> found.frequencies.round(3), found.amplitudes.round(3)
+    (array([[20.]]), array([1.]))
     """
     params, X = last_argument("X", source, params, X)
     model = as_model(source, params)
@@ -123,7 +151,7 @@ def peaks(
     inputs = centre + points @ to_inputs
     values = model.predict(inputs).reshape(n_samples, -1)
     slopes = model.net.input_gradient(model.params, model.scaled_inputs(inputs)).reshape(*values.shape, -1)
-    slopes = slopes * model.output_scale.reshape(-1, 1) / model.input_scale @ to_inputs.T
+    slopes = model.unscaled_slopes(slopes * model.output_scale.reshape(-1, 1)) @ to_inputs.T
 
     hints = _hints(model) @ to_inputs.T if len(to_inputs) > _SEARCHED else np.zeros((0, len(to_inputs)))
 
@@ -147,8 +175,7 @@ def peaks(
 
 def _hints(model: Model) -> Array:
     """Frequencies to try where there are too many inputs to search: the largest terms', or the gates'."""
-    table = model.net.program.slots
-    slopes = table.affine(model.params)[1][table.has_inputs, : table.n_inputs] / model.input_scale
+    slopes = model.angles()[1][model.net.program.slots.has_inputs]
     if len(slopes) <= _LISTED_ENCODINGS:
         with suppress(ValueError):  # no finite series, or too many qubits
             largest = spectrum(model).largest(2 * _MAX_HINTS).frequencies
@@ -174,7 +201,7 @@ class _Decomposition:
         self.monomials = np.column_stack([np.prod(points[:, p > 0] ** p[p > 0], axis=1) for p in self.powers])
         self._tune(np.zeros((0, points.shape[1])))
 
-    def with_tones(self, tones: Array) -> "_Decomposition":
+    def with_tones(self, tones: Array) -> _Decomposition:
         fit = copy(self)
         fit._tune(tones)
         return fit
@@ -226,7 +253,7 @@ class _Decomposition:
         slopes: Array = self.phase_slopes @ self.tones + trend
         return slopes
 
-    def refined(self) -> "_Decomposition":
+    def refined(self) -> _Decomposition:
         """Gauss–Newton steps on the tones. One that would come too near another stays where it is."""
         fit = self
         for _ in range(30):

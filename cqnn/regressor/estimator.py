@@ -1,5 +1,7 @@
 """The scikit-learn estimator."""
 
+from __future__ import annotations
+
 from dataclasses import fields
 from typing import Any, Self
 
@@ -67,6 +69,14 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         The indices of the training rows that `robust` left out, for any output. They are not saved.
     n_iter_
         The iterations of the chosen start.
+
+    Examples
+    --------
+    >>> import cqnn, numpy as np
+    >>> X = np.linspace(0, 10, 50)[:, None]
+    >>> regressor = cqnn.QNNRegressor(random_state=0).fit(X, 20 + 5 * np.sin(X[:, 0]))
+    >>> regressor.predict([[np.pi / 2]]).round(2)
+    array([25.])
     """
 
     def __init__(
@@ -99,7 +109,13 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         self.engine = engine
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit X (K, n) to y (K,) or (K, m). A weight of 2 is the same as giving the row twice."""
+        """Fit X (K, n) to y (K,) or (K, m). A weight of 2 is the same as giving the row twice.
+
+        Returns
+        -------
+        QNNRegressor
+            This regressor, fitted.
+        """
         design = Design(**{field.name: getattr(self, field.name) for field in fields(Design)})
         resume = check.flag("warm_start", self.warm_start) and hasattr(self, "model_")
         rng = generator(self.random_state, "random_state", spawn=True)
@@ -132,10 +148,14 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False, engine: EngineLike = "native") -> Any:
-        """The predictions, (K,) or (K, m).
+        """The predictions for X (K, n).
 
-        `return_std` adds the standard deviation of a new observation about each: the data's noise and the
-        model's uncertainty together. It always comes from the native engine.
+        Returns
+        -------
+        values : ndarray (K[, m])
+        std : ndarray (K[, m]), only with `return_std`
+            The standard deviation of a new observation about each value: the data's noise and the model's
+            uncertainty together. It always comes from the native engine.
         """
         rows = self._rows(X)
         values = self.model_.predict(rows, engine)
@@ -153,12 +173,24 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         return values, std.reshape(values.shape)
 
     def estimate(self, X: ArrayLike, engine: EngineLike = "native") -> Estimate:
-        """The predictions, with the standard errors of an engine that samples."""
+        """The predictions, with the standard errors of an engine that samples.
+
+        Returns
+        -------
+        Estimate
+            `values` and `stderr`, each (K[, m]).
+        """
         rows = self._rows(X)
         return self.model_.estimate(rows, engine)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The R² of the predictions."""
+        """The R² of the predictions.
+
+        Returns
+        -------
+        float
+            At most 1. With several outputs, it is the mean of theirs.
+        """
         return float(super().score(X, _unmasked("y", y), _unmasked("sample_weight", sample_weight)))
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -1,5 +1,7 @@
 """The paper's teacher–student benchmark, for any students and teachers."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import cached_property, partial
@@ -62,6 +64,16 @@ class Study:
         As in `cqnn.fit`. The engine runs the students; teachers stay on the native one.
     seed
         Decides every number in the results but the times.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> study = cqnn.studies.Study(cqnn.QNN(2, 1), cqnn.QNN(1, 1), draws=2, restarts=3, n_samples=20)
+    >>> results = study.run()
+    >>> len(results)
+    6
+    >>> study.model(results.iloc[0]).predict(study.samples().X_test).shape
+    (20,)
     """
 
     def __init__(
@@ -115,18 +127,35 @@ class Study:
         return len(self.teachers) * self.draws * len(self.students) * self.restarts
 
     def target(self, teacher: str | None = None, draw: int = 0) -> Callable[[Array], Array]:
-        """The function from rows (K, n) to targets in one draw of a teacher, by default the first."""
+        """The function that students learn in one draw of a teacher, by default the first.
+
+        Returns
+        -------
+        callable
+            From rows (K, n) to targets (K[, m]).
+        """
         teacher, draw = self._key(teacher, draw)
         unchecked = teaching.drawn(self.teachers[teacher], self._n_inputs, self.seed, draw)
         function = teaching.checked(teacher, unchecked, self._output_shape)
         return teaching.rescaled(function, self._inputs(draw)[0]) if self.rescale else function
 
     def samples(self, teacher: str | None = None, draw: int = 0) -> Samples:
-        """That draw's X, y, X_test and y_test."""
+        """The data of one draw of a teacher, by default the first.
+
+        Returns
+        -------
+        Samples
+            `X` (n_samples, n), `y` (n_samples[, m]), `X_test` (n_test, n) and `y_test` (n_test[, m]).
+        """
         return Samples(*(array.copy() for array in self._samples[self._key(teacher, draw)]))
 
     def model(self, row: Any) -> Model:
-        """The trained student in one row of the results."""
+        """The trained student in one row of the results.
+
+        Returns
+        -------
+        Model
+        """
         return Model(self.students[check.option("row.student", row.student, self.students)], row.params)
 
     def run(
@@ -150,6 +179,12 @@ class Study:
             A Dask scheduler's address, a cluster or a client, to use instead of local processes.
         progress
             Whether to show a progress bar. By default a terminal gets one.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each fit's teacher, draw, student and restart, its `loss`, `test_loss` and `params`, how it
+            ended, and the columns of `describe`.
         """
         workers = None if workers is None else check.integer("workers", workers)
         if workers and scheduler is not None:

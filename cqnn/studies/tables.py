@@ -56,6 +56,17 @@ def describe(networks: Iterable[QNN] | Mapping[str, QNN]) -> pd.DataFrame:
     """One row per network, with the columns that a study gives its students: sizes, N_h and Γ.
 
     Unlike a study, it waits as long for N_h as `fourier.count` does.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Its columns are student, family, n_layers, n_qubits, n_params, n_harmonics and gamma.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> cqnn.studies.describe([cqnn.QNN(1, 1), cqnn.QNN(2, 2)]).n_params.tolist()
+    [3, 12]
     """
     nets = named("networks", networks)
     return _students({name: facts(as_network(net), fourier.count) for name, net in nets.items()})
@@ -80,7 +91,21 @@ def table(records: Sequence[FitRecord], students: Mapping[str, Any], optimizer: 
 
 
 def read(folder: PathLike) -> pd.DataFrame:
-    """The fits that a study's folder holds so far, as `Study.run` would list them."""
+    """The fits that a study's folder holds so far, as `Study.run` would list them.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each finished fit.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> study = cqnn.studies.Study(cqnn.QNN(2, 1), cqnn.QNN(1, 1), draws=2, restarts=3, n_samples=20)
+    >>> results = study.run("my-study")
+    >>> cqnn.studies.read("my-study").loss.equals(results.loss)
+    True
+    """
     stored = StudyFolder(Path(folder))
     teachers, students = list(stored.settings["teacher"]), list(stored.students)
     records = stored.read()
@@ -91,7 +116,20 @@ def read(folder: PathLike) -> pd.DataFrame:
 
 
 def best_restarts(results: pd.DataFrame) -> pd.DataFrame:
-    """For each student and draw of a teacher, the row with the lowest training loss."""
+    """For each student and draw of a teacher, the row with the lowest training loss.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Those rows of `results`, with all their columns.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> study = cqnn.studies.Study(cqnn.QNN(2, 1), cqnn.QNN(1, 1), draws=2, restarts=3, n_samples=20)
+    >>> cqnn.studies.best_restarts(study.run()).draw.tolist()
+    [0, 1]
+    """
     if not isinstance(results, pd.DataFrame):
         raise TypeError(f"results must be a study's table; got {type(results).__name__}")
     if missing := [name for name in _COLUMNS if name not in results and name != "params"]:
@@ -109,6 +147,20 @@ def summarize(results: pd.DataFrame) -> pd.DataFrame:
     """One row per teacher, student and optimiser: statistics over the draws of each draw's best restart.
 
     As in the paper, the standard deviation divides by M. The restart is chosen by its training loss.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The student's sizes, the number of `draws`, the total `seconds`, and the mean, std, median, min and
+        max of both losses, in columns such as `loss_mean` and `test_loss_max`.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> study = cqnn.studies.Study(cqnn.QNN(2, 1), cqnn.QNN(1, 1), draws=2, restarts=3, n_samples=20)
+    >>> summary = cqnn.studies.summarize(study.run())
+    >>> summary[["teacher", "student", "draws"]].values.tolist()
+    [['A1(1,1)', 'A1(2,1)', 2]]
     """
     groups = best_restarts(results).groupby(_GROUP, sort=False)
     summary = groups.head(1).set_index(_GROUP)[_STUDENT].assign(draws=groups.size())

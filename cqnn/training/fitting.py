@@ -78,6 +78,19 @@ def fit(
         "native", "qsim", "cuda" or an engine object.
     progress
         Whether to show a progress bar. By default a long fit shows one on a terminal.
+
+    Returns
+    -------
+    FitResult
+        The best restart's `params` (n_params,), `loss` and `history`, and all the `restarts`.
+
+    Examples
+    --------
+    >>> import cqnn, numpy as np
+    >>> net, X = cqnn.QNN(n_layers=1, n_qubits=1), np.linspace(0, 1, 20)[:, None]
+    >>> result = cqnn.fit(net, X, np.sin(3 * X[:, 0]))
+    >>> net.predict(result.params, [[0.5]]).round(4)  # sin(1.5)
+    array([0.9975])
     """
     if not isinstance(net, QNN):
         raise TypeError(f"net must be a cqnn.QNN; got {type(net).__name__}")

@@ -1,5 +1,7 @@
 """Losses, each a function of the outputs F and the targets y."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -47,7 +49,16 @@ class Squared(Loss):
 
 @dataclass(frozen=True)
 class Huber(Loss):
-    """(F − y)²/2 for errors up to `delta`, and delta·(|F − y| − delta/2) beyond."""
+    """(F − y)²/2 for errors up to `delta`, and delta·(|F − y| − delta/2) beyond.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> net, X, y = cqnn.QNN(1, 1), [[0.0]] * 5, [0.1, 0.1, 0.1, 0.1, 9.0]
+    >>> result = cqnn.fit(net, X, y, loss=cqnn.training.Huber(delta=0.04))
+    >>> net.predict(result.params, [[0.0]]).round(3)  # the outlier moves it by only delta/4
+    array([0.11])
+    """
 
     delta: float = 1.0
 
@@ -56,6 +67,13 @@ class Huber(Loss):
             raise ValueError(f"delta must be positive; got {self.delta}")
 
     def pointwise(self, outputs: Array, y: Array) -> PointLosses:
+        """The loss of each output (R, K, m), for y (K, m).
+
+        Returns
+        -------
+        value, slope, curvature : ndarray (R, K, m)
+            The curvature is that of the parabola which stands in for the loss.
+        """
         error = outputs - y
         slope = np.clip(error, -self.delta, self.delta)
         return slope * (error - slope / 2), slope, self.delta / np.maximum(np.abs(error), self.delta)

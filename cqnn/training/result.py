@@ -1,5 +1,7 @@
 """What `fit` returns."""
 
+from __future__ import annotations
+
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,7 +12,16 @@ from .._support.validation import Array
 
 @dataclass(frozen=True, eq=False)
 class Restart:
-    """One run from one start."""
+    """One run from one start.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> result = cqnn.fit(cqnn.QNN(1, 1), [[0.0], [1.0]], [0.2, 0.6], "adam", max_iter=5)
+    >>> first = result.restarts[0]
+    >>> first.n_iter, first.stop_reason, first.history.shape
+    (5, 'max_iter', (6,))
+    """
 
     params: Array
     """Where it ended, (n_params,)."""
@@ -33,7 +44,17 @@ class Restart:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FitResult(Restart):
-    """The restart with the lowest loss, and all of them in the order of their starts."""
+    """The restart with the lowest loss, and all of them in the order of their starts.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> result = cqnn.fit(cqnn.QNN(1, 1), [[0.0], [1.0]], [0.2, 0.6], restarts=4)
+    >>> result.optimizer, result.params.shape, result.losses.shape
+    ('lm', (3,), (4,))
+    >>> result.loss == min(restart.loss for restart in result.restarts)
+    True
+    """
 
     restarts: tuple[Restart, ...]
     optimizer: str
