@@ -9,7 +9,7 @@ from .._support.memory import require_memory
 from .._support.validation import Array, integer, option
 from ..program import Program
 from .kernel import JobKind, KernelEngine
-from .plan import Target, choose
+from .plan import Target, choices
 
 MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 4 MiB
 METHODS = ("state", "sweep", "cones")
@@ -35,7 +35,15 @@ class Cost(NamedTuple):
     bytes: int
 
 
-_plans: dict[str, WeakKeyDictionary[Program, tuple[_native.Simulator, Cost]]] = {}
+class _Planned(NamedTuple):
+    cost: Cost
+    simulator: _native.Simulator
+    few_rows: float
+    for_few_rows: _native.Simulator
+    """Rows that leave lanes empty may be quicker on a wide state, which spreads one sample over them."""
+
+
+_plans: dict[str, WeakKeyDictionary[Program, _Planned]] = {}
 
 
 class NativeEngine(KernelEngine):
@@ -64,7 +72,8 @@ class NativeEngine(KernelEngine):
     def run(
         self, kind: JobKind, program: Program, params: Array, X: Array, given: Array | None = None
     ) -> tuple[Array, ...]:
-        table, simulator = program.slots, _planned(self.kernel, program)[0]
+        table, planned = program.slots, _planned(self.kernel, program)
+        simulator = planned.for_few_rows if len(X) < planned.few_rows else planned.simulator
         factors = table.with_lengths(params) if table.lengths else params
         results = simulator.run(kind, factors, table.features(X), given, self.threads or threads.limit)
         if not table.lengths:
@@ -79,14 +88,23 @@ class NativeEngine(KernelEngine):
 
 
 def cost_of(program: Program) -> Cost:
-    return _planned(kernels.chosen(), program)[1]
+    return _planned(kernels.chosen(), program).cost
 
 
-def _planned(kernel: str, program: Program) -> tuple[_native.Simulator, Cost]:
+def _planned(kernel: str, program: Program) -> _Planned:
     try:
         return _plans[kernel][program]
     except KeyError:
-        method, plan, cycles = choose(program, Target(_native.kernels()[kernel], MAX_NARROW_BITS, METHODS))
-        simulator = _native.Simulator(kernel, plan, require_memory)
-        planned = simulator, Cost(method, round(cycles), int(simulator.gradient_bytes()))
-        return _plans.setdefault(kernel, WeakKeyDictionary()).setdefault(program, planned)
+        plans = _plans.setdefault(kernel, WeakKeyDictionary())
+    return plans.setdefault(program, _plan(kernel, program))
+
+
+def _plan(kernel: str, program: Program) -> _Planned:
+    lane_bits = _native.kernels()[kernel]
+    best, *others = choices(program, Target(lane_bits, MAX_NARROW_BITS, METHODS))
+    simulator = _native.Simulator(kernel, best.plan, require_memory)
+    cost = Cost(best.method, round(best.cycles), int(simulator.gradient_bytes()))
+    wide = next((choice for choice in others if choice.plan.wide and not best.plan.wide), None)
+    if wide is None or (few_rows := best.plan.cost / wide.cycles) <= 1:
+        return _Planned(cost, simulator, 0, simulator)
+    return _Planned(cost, simulator, few_rows, _native.Simulator(kernel, wide.plan, require_memory))

@@ -11,6 +11,7 @@ from .._support.validation import Array
 from ..program import Program, Readout
 from ..program.slots import ONE
 from ..transfer.bonds import Weight
+from ..transfer.order import cone_of, schedule
 from ..transfer.sweep import Sweep
 from .frequencies import Frequencies
 from .limits import check_series
@@ -67,8 +68,9 @@ class BranchingSweep(Sweep):
 def sweep_of(program: Program) -> BranchingSweep:
     """Refuses a program with no finite series, or with too many qubits in hand at once."""
     check_series(program)
+    readouts = [*map(_without_leftovers, program.readouts)]
     try:
-        return BranchingSweep(program, [*map(_without_leftovers, program.readouts)])
+        return BranchingSweep(program, readouts, schedule(cone_of(program, readouts)))
     except TooLargeError as error:
         raise TooLargeError(f"{error}. Use fourier.bound, fourier.count_peaks or fourier.peaks") from None
 

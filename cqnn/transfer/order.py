@@ -87,13 +87,13 @@ def cone_of(program: Program, readouts: Sequence[Readout]) -> list[Crossed]:
     return light_cone(_merged(program), letters, acts)
 
 
-def schedule(program: Program, readouts: Sequence[Readout]) -> list[Crossed]:
+def schedule(cone: list[Crossed]) -> list[Crossed]:
     """The light cone's gates, each after all that follow it in the circuit and do not commute with it.
 
     The cost grows fourfold with each qubit in hand, so a wide and shallow circuit is swept from one side to
     the other. A deep one goes layer by layer, because then its steps repeat.
     """
-    gates = cone_of(program, readouts)[::-1]
+    gates = cone[::-1]
     later: list[list[int]] = []  # for each gate, those that it must wait for
     rank: list[tuple[int, int]] = []  # a one-qubit gate comes as soon as it can
     # On each qubit, the earliest gates that commute there, their axis, and the gates after those.

@@ -16,7 +16,7 @@ from ..program.synthesis import pauli_rotations
 from . import effects, matrices
 from .bonds import Link, Weight, links
 from .matrices import Clifford, Indices
-from .order import Noise, last_uses, schedule
+from .order import Crossed, Noise, last_uses
 
 MAX_OPERATOR_SIZE = 4**11
 MAX_ENTRIES = 30_000_000
@@ -46,9 +46,9 @@ class Step(NamedTuple):
 
 
 class Sweep:
-    """The steps for some of a program's readouts, or for parts of them."""
+    """The steps for some of a program's readouts, or for parts of them, through their `order.schedule`."""
 
-    def __init__(self, program: Program, readouts: Sequence[Readout]) -> None:
+    def __init__(self, program: Program, readouts: Sequence[Readout], gates: Sequence[Crossed]) -> None:
         self.program = program
         self.operations: list[Operation] = []
         self.steps: list[Step] = []
@@ -63,7 +63,6 @@ class Sweep:
         self._first_weights: dict[Hashable, int] = {}
 
         read = {factor.qubit for readout in readouts for term in readout for factor in term.factors}
-        gates = schedule(program, readouts)
         last_use = last_uses(gates)
         idle = sorted(read - last_use.keys())
         self._links = links(readouts, [*idle, *last_use])

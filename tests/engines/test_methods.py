@@ -224,6 +224,13 @@ def test_the_choice_of_method(net, method):
     assert net().cost().method == method
 
 
+def test_a_few_rows_may_run_in_another_way_with_the_same_results():
+    net, X = cqnn.QNN(7, 17), np.linspace(0, 1, 8)
+    params = net.random_params(0)
+    assert net.cost().method == "sweep"
+    assert_allclose(net.jacobian(params, X[:1]), net.jacobian(params, X)[:1], atol=1e-12)
+
+
 def test_threads_do_not_change_a_bit():
     net = brickwork(2, 50)
     assert_array_equal(*(results(net, cqnn.NativeEngine(threads=count), rows=40) for count in (1, 2)))

@@ -28,15 +28,18 @@ class Choice(NamedTuple):
 
 
 def make_plan(program: Program, target: Target) -> Plan:
-    return choose(program, target).plan
+    return choices(program, target)[0].plan
 
 
-def choose(program: Program, target: Target) -> Choice:
-    """The cheapest of the target's ways to run the program. If there is none, the error has each's reason."""
-    best: Choice | None = None
+def choices(program: Program, target: Target) -> list[Choice]:
+    """The ways to run the program, cheapest first, but for those that were given up as dearer.
+
+    If there is none, the error has the reason for each.
+    """
+    found: list[Choice] = []
     reasons, max_qubits = [], MAX_BITS - 1
     for method in ("sweep",) if program.is_noisy and "sweep" in target.methods else target.methods:
-        budget = best.cycles * 2**target.lane_bits if best else math.inf
+        budget = min((choice.cycles for choice in found), default=math.inf) * 2**target.lane_bits
         try:
             if method == "sweep":
                 plan = _by_sweeps(program, budget)
@@ -47,15 +50,14 @@ def choose(program: Program, target: Target) -> Choice:
             reasons.append(str(error))
             continue
         cycles = plan.cost / (1 if plan.wide else 2**target.lane_bits)
-        if best is None or cycles < best.cycles:
-            best = Choice("bloch" if method == "state" and not plan.registers else method, plan, cycles)
+        found.append(Choice("bloch" if method == "state" and not plan.registers else method, plan, cycles))
         if method == "state":
             if (bits := max((register.bits for register in plan.registers), default=0)) <= _FEW_BITS:
                 break
             max_qubits = bits - 2
-    if best is None:
+    if not found:
         raise TooLargeError(f"this network is too large to simulate: {'; and '.join(reasons)}")
-    return best
+    return sorted(found, key=lambda choice: choice.cycles)
 
 
 def _by_states(program: Program, target: Target, cone_qubits: float | None, budget: float) -> Plan:

@@ -3,22 +3,34 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from ..._support.memory import TooLargeError
 from ...program import Program, Readout, Term
 from ...program.slots import ONE
 from ...transfer import sweep as transfer
 from ...transfer.bonds import Weight
-from ...transfer.order import cone_of, schedule, widths
+from ...transfer.order import Crossed, cone_of, schedule, widths
 from .parts import IndexTable, Segment, Sweep, Update, UpdateKind
 from .segments import FIRST_PLACE, Change, Pruner, Run
 from .values import Numbering, Value, slot
 
 _LEAST_SHARE = 1 / 16  # of a sweep's entries that stay live, as far as a choice of method assumes
+_CYCLES_TO_PLAN_A_GATE, _UNNOTICED_CYCLES = 2e5, 6e8
+_WORDS_TO_REPAY = 200  # of samples, whose run by another method is as long as planning may take
 _NARROW = 4  # qubits in hand, at which cones could save little
 _MAX_TAPE = 2**17  # words, beyond which the backward pass runs segments again instead of keeping them all
 _CACHED_ENTRIES = 2**14  # each so many in a buffer cost as much again in waiting for memory
 _STAGGER = 8  # words between buffers, so that their entries do not share cache sets
+
+
+class _Part(NamedTuple):
+    terms: Readout
+    gates: list[Crossed]
+
+    @property
+    def width(self) -> int:
+        return max(widths(self.gates), default=0)
 
 
 class Sweeps:
@@ -28,6 +40,9 @@ class Sweeps:
         self._program, self._numbering, self._pruner = program, numbering, Pruner()
         self.sweeps: list[Sweep] = []
         self.cost = 0.0
+        planning = _CYCLES_TO_PLAN_A_GATE * len(program.gates) * len(program.readouts)
+        if planning > max(_UNNOTICED_CYCLES, _WORDS_TO_REPAY * budget):
+            raise TooLargeError("a sweep would take too long to plan")
         self.outputs = [self._output(readout, budget) for readout in program.readouts]
 
     def tables(self) -> list[IndexTable]:
@@ -35,25 +50,25 @@ class Sweeps:
 
     def _output(self, readout: Readout, budget: float) -> Value:
         parts = self._parts(readout)
-        if self.cost + _LEAST_SHARE * sum(parts.values()) > budget:
+        if self.cost + _LEAST_SHARE * _dense_cost(parts) > budget:
             raise TooLargeError("a sweep would cost more")
-        results = [self._add(transfer.Sweep(self._program, [part])) for part in parts]
-        return Value(products=[(1.0, [result]) for result in results if result is not None])
+        sweeps = [transfer.Sweep(self._program, [terms], gates) for terms, gates in parts]
+        # Unlike the estimate above, this one counts the bonds.
+        entries = sum(sweep.operations[step.operation].size for sweep in sweeps for step in sweep.steps)
+        if self.cost + _LEAST_SHARE / 2 * entries > budget:
+            raise TooLargeError("a sweep would cost more")
+        return Value(products=[(1.0, [result]) for result in map(self._add, sweeps) if result is not None])
 
-    def _parts(self, readout: Readout) -> dict[Readout, float]:
-        """The readout whole or by light cones, with what each part would cost if all entries were live."""
-        whole = self._widths(readout)
-        width, cost = max(whole, default=0), _dense_cost(whole)
-        if len(readout) < 2 or width <= _NARROW:
-            return {readout: cost}
-        middle = len(readout) // 2
-        if max(self._widths(readout[middle : middle + 1]), default=0) >= width:  # as along a staircase
-            return {readout: cost}
-        parts = {part: _dense_cost(self._widths(part)) for part in _by_cone(self._program, readout)}
-        return parts if sum(parts.values()) < cost else {readout: cost}
+    def _parts(self, readout: Readout) -> list[_Part]:
+        """The readout whole or by light cones, whichever would cost less if all entries were live."""
+        whole, middle = self._part(readout), len(readout) // 2
+        # Along a staircase, one term's cone is as wide as all.
+        if whole.width <= _NARROW or self._part(readout[middle : middle + 1]).width >= whole.width:
+            return [whole]
+        return min([whole], _by_cone(self._program, readout), key=_dense_cost)
 
-    def _widths(self, part: Readout) -> list[int]:
-        return widths(schedule(self._program, [part]))
+    def _part(self, terms: Readout) -> _Part:
+        return _Part(terms, schedule(cone_of(self._program, [terms])))
 
     def _add(self, sweep: transfer.Sweep) -> Value | None:
         runs = self._pruner.runs(sweep)
@@ -97,17 +112,21 @@ class Sweeps:
         return cycles * min(1.15 + run.size / _CACHED_ENTRIES, 5)
 
 
-def _dense_cost(in_hand: Sequence[int]) -> float:
-    return sum(30 + 4.0 ** min(width, 100) for width in in_hand)
+def _dense_cost(parts: Sequence[_Part]) -> float:
+    return sum(30 + 4.0 ** min(width, 100) for part in parts for width in widths(part.gates))
 
 
-def _by_cone(program: Program, readout: Readout) -> Iterator[Readout]:
+def _by_cone(program: Program, readout: Readout) -> list[_Part]:
     """The terms in groups, each inside the light cone of its first."""
-    cones = [(frozenset(map(id, cone_of(program, [(term,)]))), term) for term in readout]
+    cones = [(cone_of(program, [(term,)]), term) for term in readout]
     groups: dict[frozenset[int], list[Term]] = {}
+    gates: dict[frozenset[int], list[Crossed]] = {}
     for cone, term in sorted(cones, key=lambda pair: -len(pair[0])):
-        groups.setdefault(next((wider for wider in groups if cone <= wider), cone), []).append(term)
-    return map(tuple, groups.values())
+        own = frozenset(map(id, cone))
+        key = next((wider for wider in groups if own <= wider), own)
+        groups.setdefault(key, []).append(term)
+        gates.setdefault(key, cone)
+    return [_Part(tuple(terms), schedule(gates[key])) for key, terms in groups.items()]
 
 
 def _tape(sizes: Sequence[int], start: int) -> Iterator[tuple[int, int]]:
