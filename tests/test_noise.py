@@ -282,3 +282,11 @@ def test_the_regressor_fits_a_noisy_network_and_keeps_its_circuit(tmp_path):
 def test_a_global_phase_resolves_to_a_complex_number():
     [*_, phase] = small(cirq.global_phase_operation((-1) ** a)).network().circuit([0.5, 0], [0])[0]
     assert phase.gate.coefficient == pytest.approx(1j)
+
+
+def test_a_qubit_that_is_only_measured_meets_the_noise():
+    (a, b), x = cirq.LineQubit.range(2), sympy.Symbol("x")
+    net = cqnn.QNN.from_cirq(
+        cirq.Circuit(cirq.rx(x)(a), cirq.H(a), cirq.Moment(cirq.measure(a, b))), cirq.Z(b), [x]
+    )
+    assert_allclose(net.with_noise(cirq.bit_flip(0.1)).predict([], [0.4]), 0.8**2)

@@ -12,13 +12,13 @@ PLOT_FORMATS = (".png", ".pdf", ".svg")
 
 _HEAD_BYTES = 2**22  # room for the header of the widest table
 _SIGNATURES = {
-    "cqnn model": rb'\{.*"format"\s*:\s*"cqnn-model"',
+    "cqnn model": rb'\{\s*"format"\s*:\s*"cqnn-model"',
     "measured export": rb'\{\s*"format":\s*1,\s*"circuits":',
     "circuit in OpenQASM": rb"OPENQASM [23]",
     "table of predictions": (
         rb'[^\n]*,"?prediction("?|_[^,\n]*,"?prediction_[^,\n]*)(,"?(prediction_|std)[^,\n]*)*\r?\n'
     ),
-    "table of Fourier terms": rb'("frequency_[^\n]*,)?"(real|amplitude)[^\n]*"phase',
+    "table of Fourier terms": rb'("frequency_[^\n]*,"|"real[^\n]*,")amplitude(_\d+)?","phase(_\d+)?"',
     "plot": rb"%PDF-1\.4\n%\xac\xdc \xab\xba|(\x89PNG|<\?xml).{0,1000}Matplotlib",
 }
 

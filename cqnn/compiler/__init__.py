@@ -86,8 +86,15 @@ def compile_circuit(
         input_names=input_names,
         absolute=flag("absolute", absolute),
         readout_axis=isinstance(observable, list | tuple),
-        source=Source(cirq.FrozenCircuit(written.values(), tags=circuit.tags)) if keep_source else None,
+        source=Source(_as_written(circuit, [*written.values()])) if keep_source else None,
     )
+
+
+def _as_written(circuit: cirq.AbstractCircuit, kept: list[cirq.Moment]) -> cirq.FrozenCircuit:
+    """A qubit that was only measured stays in the circuit, where noise will find it."""
+    if kept and (idle := sorted(circuit.all_qubits().difference(*(moment.qubits for moment in kept)))):
+        kept[0] = kept[0].with_operations(cirq.I.on_each(idle))
+    return cirq.FrozenCircuit(kept, tags=circuit.tags)
 
 
 def recompiled(program: Program, circuit: cirq.AbstractCircuit) -> Program:

@@ -97,6 +97,7 @@ def endings(trial: Trial, tol: float) -> dict[str, Mask]:
     fall = before**2 / (2 * np.abs(after - before) + np.abs(before) * np.sqrt(dot(move, move)) + 1e-300)
     doubt = np.minimum(np.maximum(np.abs(gain), fall), np.abs(loss))
     settled = doubt <= max(tol**0.5, 1e-5) * np.abs(loss) + 1e-10
+    settled &= dot(gradients[0], gradients[0]) >= 1e-60 * loss**2  # far below rounding lies a barren plateau
     return {"diverged": ~finite, "converged": ended & settled, "stalled": ended & ~settled}
 
 

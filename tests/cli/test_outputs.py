@@ -45,7 +45,12 @@ def test_only_a_file_of_the_same_kind_is_replaced(kind, capsys):
             assert run(f"{command} out") == 0
         else:
             assert (run(f"{command} out"), Path("out").read_bytes()) == (1, written)
-    for content in (DATA, b'{"notes": 1}', b"\xff\x00"):
+    for content in (
+        DATA,
+        b'{"notes": 1, "model": {"format": "cqnn-model"}}',
+        b'"amplitude_mV","phase_deg"\n',
+        b"\xff\x00",
+    ):
         Path("out").write_bytes(content)
         assert (run(f"{COMMANDS[kind]} out"), Path("out").read_bytes()) == (1, content)
         assert "--out would overwrite out, which is not a" in capsys.readouterr().err

@@ -222,3 +222,9 @@ def test_a_problem_too_large_for_least_squares():
     assert cqnn.fit(net, X, y, restarts=1, max_iter=0).optimizer == "lbfgs"
     with pytest.raises(ValueError, match="need 81,000,000"):
         cqnn.fit(net, X, y, "lm")
+
+
+@pytest.mark.parametrize("optimizer", ["lm", "lbfgs"])
+def test_a_barren_plateau_is_not_called_convergence(optimizer):
+    net, X = cqnn.QNN(1, 100, readout="z_product", entangler="cz_ring"), np.linspace(0, 1, 24)
+    assert cqnn.fit(net, X, np.sin(4 * X), optimizer, restarts=1).stop_reason == "stalled"
