@@ -1,7 +1,6 @@
 """Every table and figure of Panadero et al. (arXiv:2311.06090), and a report on its claims."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from .._support.files import PathLike
 from .._support.threads import get_threads
 from ..studies.folder import claim
 from ..studies.workers import progress_bar
-from . import approximation, counts, entanglement, maps, report
+from . import approximation, counts, entanglement, maps, noise, report, width
 from .lab import PAPER, QUICK, Lab
 from .section import Section
 
@@ -27,7 +26,10 @@ PARTS: dict[str, Callable[[Lab], Section]] = {
     "fig6": maps.fig6,
     "fig7": entanglement.fig7,
     "readouts": entanglement.readouts,
+    "wide": width.wide,
+    "noise": noise.noise,
 }
+_NATIVE_ONLY = ("wide", "noise")
 _STYLE = {
     "font.size": 9,
     "axes.titlesize": 10,
@@ -50,16 +52,16 @@ def reproduce(
     """Write the named parts, or all of them, into `out`, and return the report's path.
 
     A second call does only the fits that are missing. `quick` shrinks the experiments to a smoke run.
-    `engine`, "native" or "cuda", trains the students. The last three arguments are those of `Study.run`.
+    `engine`, "native" or "cuda", trains the students; "cuda" leaves out "wide" and "noise", which it cannot
+    run. The last three arguments are those of `Study.run`.
     """
     given = [names] if isinstance(names, str) else names
-    chosen = list(dict.fromkeys(check.option("name", name, PARTS) for name in given)) or list(PARTS)
+    chosen = _parts([check.option("name", name, PARTS) for name in given], engine)
     folder, seed = Path(out), check.integer("seed", seed, minimum=0)
-    check.option("engine", engine, ("native", "cuda"))
     sizes = QUICK if check.flag("quick", quick) else PAPER
-    outputs = [report.REPORT, report.SECTIONS, "studies", "fig4_device.csv"]
+    outputs = [report.REPORT, report.SECTIONS, "studies", "fig4_device.csv", "noise_spectra.csv"]
     outputs += [f"{name}.{suffix}" for name in PARTS for suffix in ("csv", "png", "pdf")]
-    settings = {"quick": bool(quick), "seed": seed, **asdict(sizes), "depths": list(sizes.depths)}
+    settings = {"quick": bool(quick), "seed": seed, **sizes.folder_settings()}
     claim(folder / "reproduction.json", settings, outputs)
 
     if workers is None and scheduler is None and engine == "native" and not quick:
@@ -77,3 +79,15 @@ def reproduce(
             report.write_section(folder, name, PARTS[name](lab))
             bar.update()
     return report.write_report(folder, PARTS, quick=quick, seed=seed, sizes=sizes)
+
+
+def _parts(names: list[str], engine: str) -> list[str]:
+    """The named parts, once each, or all that the engine can run."""
+    check.option("engine", engine, ("native", "cuda"))
+    possible = [name for name in PARTS if engine == "native" or name not in _NATIVE_ONLY]
+    if refused := [name for name in names if name not in possible]:
+        raise ValueError(
+            f"engine must be 'native' for {' and '.join(refused)}, since engine='cuda' runs only noiseless "
+            "state vectors; both engines can write to the same folder"
+        )
+    return list(dict.fromkeys(names)) or possible

@@ -12,7 +12,7 @@ from .. import plots
 from ..network import QNN
 from ..studies import summarize
 from .lab import L_MAX, Lab, Sizes
-from .section import OPTIMIZER_NAMES, Section, loss_table, new_figure, trained_claim
+from .section import OPTIMIZER_NAMES, Outcome, Section, loss_table, new_figure, one_legend, trained_claim
 
 WIDTHS = (2, 3, 4)
 ENTANGLE = {"A0": "none", "A1": "all"}
@@ -21,7 +21,6 @@ GLOBAL_STUDENTS: dict[str, dict[str, Any]] = {
     "A0 general_product": {"entangle": "none", "readout": "general_product"},
     "A-last": {"entangle": "last"},
 }
-Outcome = tuple[bool, str]
 
 
 def fig5(lab: Lab) -> Section:
@@ -125,7 +124,8 @@ def readouts(lab: Lab) -> Section:
     for ax, (key, name) in zip(figure.subplots(1, 2, sharey=True), OPTIMIZER_NAMES.items(), strict=True):
         plots.loss_against_depth(summary[summary.optimizer == key], ax=ax)
         ax.set_title(f"teacher A1({L_MAX},4), {name}")
-    return Section("Readouts", caption, claims, summary, loss_table(summary), _one_legend(figure))
+        ax.label_outer()
+    return Section("Readouts", caption, claims, summary, loss_table(summary), one_legend(figure))
 
 
 def students(sizes: Sizes, width: int) -> list[QNN]:
@@ -160,16 +160,8 @@ def _panels(summary: pd.DataFrame) -> Figure:
             chosen = (kinds == kind) & (summary.optimizer == key) & (summary.n_qubits == q)
             plots.loss_against_depth(summary[chosen], ax=ax)
             ax.set_title(f"teacher {kind}({L_MAX},{q}), {OPTIMIZER_NAMES[key]}")
-    return _one_legend(figure)
-
-
-def _one_legend(figure: Figure) -> Figure:
-    handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=len(labels), frameon=False)
-    for ax in figure.axes:
-        ax.legend().remove()
-        ax.label_outer()
-    return figure
+            ax.label_outer()
+    return one_legend(figure)
 
 
 def _by_depth(summary: pd.DataFrame, family: str, column: str = "loss_mean") -> pd.DataFrame:

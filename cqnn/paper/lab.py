@@ -1,7 +1,7 @@
 """The sizes of the paper's experiments, and the studies that carry them out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,15 @@ class Sizes:
     lm_steps: int = 200
     device_points: int = 25
     shots: int = 4096
+    wide_depths: tuple[int, ...] = (3, 4)
+    widths: tuple[int, ...] = (4, 8, 16, 40, 100)
+    noise_rates: tuple[float, ...] = (0.0, 0.001, 0.003, 0.01, 0.03)
+
+    def folder_settings(self) -> dict[str, Any]:
+        """What a folder is tied to. Wide networks and noise rates are free, as each has its own studies."""
+        free = ("wide_depths", "widths", "noise_rates")
+        tied = {name: value for name, value in asdict(self).items() if name not in free}
+        return tied | {"depths": list(self.depths)}
 
     def study_options(self) -> list[dict[str, Any]]:
         """The settings of a study with each optimiser."""
@@ -50,6 +59,9 @@ QUICK = replace(
     adam_steps=200,
     lm_steps=30,
     device_points=9,
+    wide_depths=(2,),
+    widths=(4, 40),
+    noise_rates=(0.0, 0.01),
 )
 
 
@@ -64,7 +76,7 @@ class Lab:
     run_options: dict[str, Any]
 
     def train(
-        self, name: str, students: Sequence[QNN], teacher: QNN, **options: Any
+        self, name: str, students: Sequence[QNN] | Mapping[str, QNN], teacher: QNN, **options: Any
     ) -> tuple[Study, pd.DataFrame]:
         """A study, for its samples and networks, and the fits of both optimisers."""
         tables = []

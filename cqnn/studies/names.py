@@ -32,7 +32,7 @@ def named(argument: str, given: Any) -> dict[str, Any]:
 def family(net: QNN) -> str:
     """What a network shares with its deeper and wider kin, such as "A1" or "A0 z_product"."""
     if net.architecture is None:
-        return "circuit"
+        return "noisy circuit" if net.program.is_noisy else "circuit"
     return " ".join([net.architecture.label.partition("(")[0], *_variations(net)])
 
 
@@ -45,8 +45,9 @@ def _name(item: Any) -> str:
 def _variations(net: QNN) -> list[str]:
     defaults = {field.name: field.default for field in fields(Architecture)}
     chosen = {name: getattr(net.architecture, name) for name in _VARIATIONS}
+    flags = ["absolute"] * net.program.absolute + ["noisy"] * net.program.is_noisy
     return [
         value if "_" in value else f"{name}={value}"
         for name, value in chosen.items()
         if value != defaults[name]
-    ] + ["absolute"] * net.program.absolute
+    ] + flags

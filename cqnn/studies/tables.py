@@ -29,8 +29,10 @@ _GROUP = ["teacher", "student", "optimizer"]
 
 
 def _count_if_quick(net: QNN) -> int | None:
+    if net.program.is_noisy:
+        return None
     sweep = sweep_of(net.program)
-    return None if net.program.is_noisy else quick_count(sweep, sweep.generic_frequencies)
+    return quick_count(sweep, sweep.generic_frequencies)
 
 
 def facts(net: QNN, counter: Callable[[QNN], int | None] = _count_if_quick) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 import html
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -66,6 +68,24 @@ def test_the_reported_gain_is_that_of_the_csv(out):
     assert claims(out, "fig5")[2]["measured"][1].startswith(f"LM: gain {gain:.3g},")
 
 
+def test_noise_scales_an_unentangled_spectrum_as_its_closed_form_says(out):
+    spectra = pd.read_csv(out / "noise_spectra.csv").set_index(["family", "noise"])
+    kept = spectra.loc["A0", 0.01] / spectra.loc["A0", 0.0]
+    assert kept.power == pytest.approx((1 - 4 * 0.01 / 3) ** 32, rel=1e-10)  # 16 moments, and |c|²
+    assert kept.strong == 1
+
+
+def test_the_noiseless_students_are_those_of_fig5(out):
+    fig5 = pd.read_csv(out / "fig5.csv").query("n_layers == 8 and n_qubits == 4")
+    noiseless = pd.read_csv(out / "noise.csv").query("noise == 0 and student in ('A0', 'A1')")
+    assert noiseless.loss_mean.tolist() == fig5.loss_mean.tolist()
+
+
+def test_a_folder_of_format_1_resumes(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "data" / "reproduction_format_1", tmp_path / "paper")
+    assert main(["reproduce", "table1", "--quick", "--out", str(tmp_path / "paper")]) == 0
+
+
 def test_a_rerun_of_one_part_trains_nothing_and_keeps_the_rest_of_the_report(out):
     before = {path: path.read_bytes() for path in [*out.glob("studies/*/fits/*"), out / "report.html"]}
     assert main(["reproduce", "fig6", "--quick", "--out", str(out)]) == 0
@@ -81,7 +101,7 @@ def test_other_settings_and_unknown_names_are_refused(out, capsys, arguments, me
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["fig2.png", "fig4_device.csv"])
+@pytest.mark.parametrize("name", ["fig2.png", "fig4_device.csv", "noise_spectra.csv"])
 def test_a_users_own_file_is_not_overwritten(tmp_path, name):
     (tmp_path / name).write_text("mine")
     assert main(["reproduce", "fig2", "--out", str(tmp_path)]) == 1
