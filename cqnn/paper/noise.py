@@ -44,7 +44,7 @@ def noise(lab: Lab) -> Section:
             "Noise drains an entangled network's spectrum faster.",
             f"At p = {rates[-1]}, A1({L_MAX},{WIDTH}) keeps a smaller share of its power than A0 does.",
             power_kept["A1"] < power_kept["A0"],
-            *(f"{family} keeps {share:.2%}" for family, share in power_kept.items()),
+            *(f"{family} keeps {100 * share:.2g}%" for family, share in power_kept.items()),
         ),
         claim(
             "Noise thins an entangled spectrum, and only scales an unentangled one.",

@@ -29,7 +29,7 @@ def wide(lab: Lab) -> Section:
             measure=partial(_gain_lasts, "A0"),
         ),
         judge(
-            "That gain is more than a difference in the scale of the outputs.",
+            "It gains that much even over A0 students whose scale matches the teachers'.",
             "The same holds against rescaled A0 students.",
             measure=partial(_gain_lasts, "A0 rescaled"),
         ),
@@ -106,5 +106,5 @@ def _gain_grows(summary: pd.DataFrame) -> Outcome:
 
 def _widest_generalise(summary: pd.DataFrame) -> Outcome:
     widest = summary[summary.n_qubits == summary.n_qubits.max()]
-    worst = widest.test_loss_max.max()
-    return worst < 0.1, f"at most {worst:.1e} of it, with up to {widest.n_params.max():,} parameters"
+    training, held_out = widest.loss_max.max(), widest.test_loss_max.max()
+    return held_out < 0.1, f"at most {held_out:.1e} of it, and {training:.1e} in training"
