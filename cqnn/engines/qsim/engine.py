@@ -9,6 +9,7 @@ import numpy as np
 
 from ... import measurement
 from ..._support.memory import require_memory
+from ..._support.seeds import generator
 from ..._support.validation import Array, integer
 from ...compiler import recompiled
 from ...compiler.noise import AngleDependentNoise, noise_model, with_noise
@@ -68,7 +69,7 @@ class QsimEngine(ForwardEngine):
         model = noise_model(noise)
         self.noise = None if model is cirq.NO_NOISE else model
         self.trajectories = integer("trajectories", trajectories, minimum=2)
-        self._rng = measurement.generator(seed)
+        self._rng = generator(seed)
 
     def estimate(self, program: Program, params: Array, X: Array) -> Estimate:
         try:
