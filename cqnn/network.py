@@ -233,8 +233,10 @@ class QNN:
         if is_backend or isinstance(noise, str):
             from .engines.ibm.twin import twin  # Qiskit is optional, and slow to import
 
-            return self.from_program(twin(self.program, noise))
-        return self.from_program(with_noise(self.program, noise_model(noise)))
+            noisy = twin(self.program, noise)
+        else:
+            noisy = with_noise(self.program, noise_model(noise))
+        return self.from_program(noisy, self.architecture if noisy.n_qubits == self.n_qubits else None)
 
     def circuit(self, params: ArrayLike | None = None, x: ArrayLike | None = None) -> cirq.Circuit:
         """The circuit as it was written, with symbols for whichever of `params` and the row `x` is left out.
@@ -363,9 +365,10 @@ class QNN:
         return result if batch else result[0]
 
     def __repr__(self) -> str:
-        if self.architecture is None:
+        if self.architecture is None or self.program.is_noisy:
             counts = (self.n_qubits, len(self.program.gates), self.n_inputs, self.n_params)
-            return "<QNN: {} qubits, {} gates, {} inputs, {} parameters>".format(*counts)
+            noisy = ", with noise" * self.program.is_noisy
+            return "<QNN: {} qubits, {} gates, {} inputs, {} parameters{}>".format(*counts, noisy)
         defaults = asdict(Architecture(1, 1, 1))
         shown = [
             f"{name}={value!r}"

@@ -134,7 +134,7 @@ def closed_form(net: ModelLike) -> int | None:
     """
     network = as_network(net)
     check_series(network.program)
-    shape = network.architecture
+    shape = None if network.program.is_noisy else network.architecture
     if shape is None or shape.readout == "custom" or shape.frequencies != "trainable":
         return None
     chi = int(3**shape.n_layers)

@@ -82,7 +82,7 @@ def noise(lab: Lab) -> Section:
 
 def depolarized(net: QNN, rate: float) -> QNN:
     """`net`, with each qubit depolarised after each moment."""
-    return QNN.from_program(net.with_noise(cirq.depolarize(rate)).program, net.architecture) if rate else net
+    return net.with_noise(cirq.depolarize(rate)) if rate else net
 
 
 def n_strong(amplitudes: Array) -> int:
