@@ -133,8 +133,8 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
             rows, targets.reshape(len(rows), -1), _weights(sample_weight, len(rows))
         )
         design.check_shapes(rows.shape[1], targets.shape[1:])
-        with Cores() as cores:
-            search = Search(design, rng, engine, cores, output_axis=targets.ndim == 2)
+        with Cores():
+            search = Search(design, rng, engine, output_axis=targets.ndim == 2)
             if resume:
                 design.check_resumable(self.model_.net, rows.shape[1], targets.shape[1:])
                 last = Regression(self._solution(), Units(self.model_.input_offset, self.model_.input_scale))
@@ -167,9 +167,8 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         with Cores():
             for part, _ in spans(*std.shape, len(solution.vector), Engine.batch_entries):
                 jacobian = function.jacobian(solution.vector, scaled[part])[1] / noise[:, None]
-                std[part] = noise * np.sqrt(
-                    1 + model_variance(jacobian, solution.prior_std, solution.explained)
-                )
+                variance = model_variance(jacobian, solution.prior_std, solution.explained)
+                std[part] = noise * np.sqrt(1 + variance)
         return values, std.reshape(values.shape)
 
     def estimate(self, X: ArrayLike, engine: EngineLike = "native") -> Estimate:

@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from .._support.validation import Array
+from .._support.validation import Array, on_host
 from ..engines import Engine
 from ..training.batching import batches
-from ..training.cores import Cores
-from ..training.gauss_newton import held_entries
-from ..training.levenberg import GaussianPrior, LevenbergMarquardt
-from ..training.optimizer import select_rows
+from ..training.gauss_newton import Quadratic, held_entries, quadratic
+from ..training.levenberg import GaussianPrior, LevenbergMarquardt, check_size
+from ..training.optimizer import dot, select_rows
 from .functions import RegressionFunction
-from .misfit import Misfit
 from .posterior import determination, posterior_factor
 from .prior import Prior
 from .samples import Dataset
@@ -25,6 +23,7 @@ CLEAN = 1e-8
 LEAST_NOISE = 1e-20
 _SETTLING_STEPS = 2  # before the prior first adapts: at a start, nothing seems to matter
 _PATIENCE = 10  # steps without new evidence
+_TOL = 0.1  # in log probability; a step that gains less is the last
 _LEAST_GAIN = 5e-5  # in log probability; a step that promises less is damped too much
 _ATTEMPTS = 12  # at one step, with ever more damping
 
@@ -52,7 +51,6 @@ class Trainer:
 
     samples: Dataset
     engine: Engine
-    cores: Cores
     max_iter: int
 
     @cached_property
@@ -61,34 +59,49 @@ class Trainer:
         root_weight = resident(np.sqrt(samples.weight)[:, None]) if np.any(samples.weight != 1) else None
         return resident(samples.X), resident(samples.y), root_weight
 
-    def _misfit(self, state: Candidate) -> Misfit:
-        return Misfit(state.function, self.engine, self.cores, *self._resident)
-
-    def train(self, start: Candidate, until: int, tol: float = 0.1) -> Candidate:
+    def train(self, start: Candidate, until: int, tol: float = _TOL) -> Candidate:
         """The state with the most evidence up to step `until`, or until a step gains less than `tol`.
 
         The evidence peaks before the loss bottoms out when a network starts to fit the noise.
         """
         return self._together([start], until, tol)[0]
 
-    def train_all(self, starts: Sequence[Candidate], until: int, tol: float = 0.1) -> list[Candidate]:
+    def train_all(self, starts: Sequence[Candidate], until: int) -> list[Candidate]:
         """The same for starts with one function and size, which share their passes over the samples."""
         budget = self.engine.batch_entries
         size = max(1, budget // held_entries(len(starts[0].vector), self.samples.y.size, budget))
-        return [best for batch in batches(starts, size) for best in self._together(batch, until, tol)]
+        return [best for batch in batches(starts, size) for best in self._together(batch, until)]
 
     def explained(self, state: Candidate) -> Array:
         """The factor W of the state's posterior covariance."""
-        local = select_rows(self._misfit(state).quadratic(state.vector[None]), 0)
+        local = select_rows(self._quadratic(state.function, state.vector[None]), 0)
         return posterior_factor(local, state.prior.variance / state.noise)
 
-    def _together(self, starts: Sequence[Candidate], until: int, tol: float) -> list[Candidate]:
+    def _quadratic(self, function: RegressionFunction, vectors: Array) -> Quadratic:
+        """The model of half the weighted squared errors, on the host. The samples stay with the engine."""
+        check_size(vectors.shape[1], self.samples.y.size)
+        (X, y, root_weight), vectors = self._resident, self.engine.resident(vectors)
+
+        def linearised(part: slice) -> tuple[Array, Array, Array]:
+            outputs, jacobian = function.jacobians(vectors, X[part], self.engine)
+            errors = outputs - y[part]
+            if root_weight is not None:
+                errors *= root_weight[part]
+                jacobian *= root_weight[part, None]
+            residuals = errors.reshape(len(vectors), -1)
+            return dot(residuals, residuals) / 2, jacobian.reshape(*residuals.shape, -1), residuals
+
+        shape = len(y), y.shape[1], vectors.shape[1]
+        return Quadratic._make(map(on_host, quadratic(linearised, shape, self.engine.batch_entries)))
+
+    def _together(self, starts: Sequence[Candidate], until: int, tol: float = _TOL) -> list[Candidate]:
         until, states, best = min(until, self.max_iter), list(starts), list(starts)
         if not (active := [index for index, start in enumerate(starts) if start.n_iter < until]):
             return best
         vectors = np.array([starts[index].vector for index in active])
         damping, attempts = np.array([starts[index].damping for index in active]), [0] * len(starts)
-        solver = LevenbergMarquardt(self._misfit(starts[0]), vectors, damping=damping, backoff=0.1)
+        misfit = partial(self._quadratic, starts[0].function)
+        solver = LevenbergMarquardt(misfit, vectors, damping=damping, backoff=0.1)
         while True:
             priors = [(states[i].prior.mean, states[i].noise / states[i].prior.variance) for i in active]
             solver.prior, damping, going = GaussianPrior(*np.array(priors).swapaxes(0, 1)), solver.damping, []
@@ -103,10 +116,8 @@ class Trainer:
                 state = states[index] = self._reweighed(last, solver, row)
                 if state.evidence > best[index].evidence or best[index].n_iter <= _SETTLING_STEPS:
                     best[index] = state
-                change, attempts[index] = (
-                    max(abs(state.evidence - last.evidence), trial.gain[row] / last.noise),
-                    0,
-                )
+                attempts[index] = 0
+                change = max(abs(state.evidence - last.evidence), trial.gain[row] / last.noise)
                 settled = state.n_iter > _SETTLING_STEPS + 1 and change < tol
                 if not settled and state.n_iter < min(until, best[index].n_iter + _PATIENCE):
                     going.append(row)
@@ -127,6 +138,5 @@ class Trainer:
         evidence = plausibility - (count * np.log(max(cost / count, LEAST_NOISE)) + logdet) / 2
         if n_iter > _SETTLING_STEPS:
             prior, noise = adapted, max(2 * local.loss / max(count - determined.sum(), 0.5), LEAST_NOISE)
-        return Candidate(
-            last.function, vector, prior, noise, solver.damping[row], n_iter, evidence, determined
-        )
+        damping = solver.damping[row]
+        return Candidate(last.function, vector, prior, noise, damping, n_iter, evidence, determined)

@@ -39,10 +39,7 @@ class Scaled(RegressionFunction):
 
     def predict(self, vector: Array, X: Array) -> Array:
         params, offset, scale = self.split(vector)
-        outputs: Array = (
-            offset + scale * resolve("native").predict(self.net.program, params[None].copy(), X)[0]
-        )
-        return outputs
+        return offset + scale * resolve("native").predict(self.net.program, params[None].copy(), X)[0, :]
 
     def jacobians(self, vectors: Array, X: Array, engine: Engine) -> tuple[Array, Array]:
         params, offset, scale = self.split(vectors[:, None])

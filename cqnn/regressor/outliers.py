@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import median_abs_deviation
 
 from .._support.validation import Array
 from .evidence import Candidate
@@ -18,11 +19,11 @@ def errors(candidate: Candidate, units: Units, samples: Dataset) -> Array:
 
 def trusted(errors: Array, y: Array) -> NDArray[np.bool_]:
     """The rows to keep. Large errors are outliers only if, on the whole, they lie far past the threshold."""
-    sizes, signal = np.abs(errors - np.median(errors, axis=0)), _robust_std(y)
+    noise, signal = median_abs_deviation([errors, y], axis=1, scale="normal")
     if not signal.all():
         return np.ones(len(y), bool)
     # An error that is small beside the signal does no harm, however clean the other rows are.
-    scores = (sizes / np.maximum(_robust_std(errors), signal / 10)).max(axis=1)
+    scores = (np.abs(errors - np.median(errors, axis=0)) / np.maximum(noise, signal / 10)).max(axis=1)
     suspect: NDArray[np.bool_] = scores > _SUSPECT
     if 0 < suspect.mean() <= _MOST_SHARE and np.mean(scores[suspect] ** 2) > _GROSS**2:
         return ~suspect
@@ -46,8 +47,3 @@ def clearly_worse(errors: Array, others: Array) -> bool:
     first, second = (((e - e.mean(axis=0)) / np.abs(errors).max(axis=0)) ** 2 for e in (errors, others))
     excess = (first - second).sum(axis=1)
     return bool(excess.mean() > 3 * excess.std() / np.sqrt(len(excess)))
-
-
-def _robust_std(columns: Array) -> Array:
-    spread: Array = 1.4826 * np.median(np.abs(columns - np.median(columns, axis=0)), axis=0)
-    return spread

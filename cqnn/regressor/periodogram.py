@@ -39,7 +39,8 @@ class FrequencyScan:
         if not ranked or not values.any():
             return np.zeros((0, len(origin)))
         values = values / np.linalg.norm(values)
-        found = [peak for inputs in _subsets(ranked) for peak in self._scan(values, origin, inputs)]
+        subsets = (inputs for size, most in _LEADERS.items() for inputs in combinations(ranked[:most], size))
+        found = [peak for inputs in subsets for peak in self._scan(values, origin, inputs)]
         frequencies = np.array([p.frequency for p in sorted(found, key=lambda peak: -peak.odds)[:_PEAKS]])
         for index in ranked[: _LEADERS[2]] if len(ranked) > 1 else ():
             frequencies[0] = self._refined(values, frequencies[0], index)
@@ -89,8 +90,3 @@ def _visible_cycles(column: Array) -> float:
     if gaps.sum() < 1e-9:
         return 0.0
     return float(min(gaps.sum() / (2 * np.quantile(gaps, 0.25)), 2 * len(gaps), _MOST_CYCLES))
-
-
-def _subsets(ranked: list[int]) -> Iterator[tuple[int, ...]]:
-    for size, leaders in _LEADERS.items():
-        yield from combinations(ranked[:leaders], size)

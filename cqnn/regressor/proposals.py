@@ -13,17 +13,15 @@ _GUESSES, _CURVED_GUESSES = 24, 4
 
 def slow_frequencies(X: Array, residuals: Array, spread: Array, rng: np.random.Generator) -> Array:
     """Values of ω (N, n) for waves of up to a few cycles. `spread` (n,) says how much each input matters."""
-    omega = rng.normal(size=(_GUESSES, X.shape[1])) * np.sqrt(spread)
+    omega: Array = rng.normal(size=(_GUESSES, X.shape[1])) * np.sqrt(spread)
     omega[0] = residuals @ X * spread
     curved = omega[1 : 1 + _CURVED_GUESSES]
     for _ in range(3):  # power iteration, towards the directions in which the residuals curve most
         curved[:] = (residuals * (curved @ X.T)) @ X * spread
         curved /= np.abs(curved).max(axis=1, keepdims=True) + 1e-300
     turns = np.std(X @ omega.T, axis=0)
-    scaled: Array = (
-        omega * (np.geomspace(0.15, 1.5, _GUESSES) / np.where(turns > 1e-100, turns, np.inf))[:, None]
-    )
-    return scaled
+    omega *= (np.geomspace(0.15, 1.5, _GUESSES) / np.where(turns > 1e-100, turns, np.inf))[:, None]
+    return omega
 
 
 def most_promising(

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..engines import Engine
-from ..training.cores import Cores
 from . import outliers, tails
 from .design import Design
 from .evidence import Candidate, Trainer
@@ -26,7 +25,6 @@ class Search:
     design: Design
     rng: np.random.Generator
     engine: Engine
-    cores: Cores
     output_axis: bool
 
     def solve(self, samples: Dataset) -> Regression:
@@ -102,4 +100,4 @@ class Search:
         return Solution.of(final, trainer, units), final.evidence
 
     def _trainer(self, samples: Dataset, units: Units) -> Trainer:
-        return Trainer(replace(samples, y=units.of(samples.y)), self.engine, self.cores, self.design.max_iter)
+        return Trainer(replace(samples, y=units.of(samples.y)), self.engine, self.design.max_iter)

@@ -50,22 +50,14 @@ class Solution:
             columns = whole
         columns[_unseen(net, samples.X)] = 0
         shift, stretch = _vector_units(net, units)
-        vector, mean, std = stretch * columns[:, :3].T
+        vector, mean = shift + stretch * columns[:, :2].T
+        std, explained = stretch * columns[:, 2], columns[:, 3:].copy()
         # Outputs that shared one noise in training each get their own part of it.
         errors = function.predict(candidate.vector, samples.X) - samples.y
         misfit = samples.weight @ (errors**2 + LEAST_NOISE)
         shares = misfit / misfit.sum() * samples.count / samples.weight.sum()
         noise_std = units.scale * np.sqrt(candidate.noise * shares)
-        return cls(
-            net,
-            shift + vector,
-            shift + mean,
-            std,
-            columns[:, 3:].copy(),
-            noise_std,
-            candidate.n_iter,
-            samples.label,
-        )
+        return cls(net, vector, mean, std, explained, noise_std, candidate.n_iter, samples.label)
 
     def resumed(self) -> tuple[Candidate, Units]:
         """A candidate that goes on from here, and the units of its targets."""

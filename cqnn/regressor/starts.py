@@ -1,7 +1,6 @@
 """Starts and priors for any network, read off its table of angles."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._support.validation import Array
 from ..network import QNN
@@ -26,11 +25,11 @@ class Starter:
         terms = np.flatnonzero((table.param != ONE) & (table.feature != ONE))
         omega, first = np.unique(table.param[terms], return_index=True)
         self.feature, self.coefficient = table.feature[terms[first]], table.coefficient[terms[first]]
-        self.gate = _numbered(table.slot[terms[first]])
+        self.gate = np.unique_inverse(table.slot[terms[first]]).inverse_indices
         power = np.mean(table.features(samples.X) ** 2, axis=0)
         turn = np.sqrt(np.where(power > 1e-20, power, 1)[self.feature] * np.bincount(self.gate)[self.gate])
         self.slow = _SLOW_TURN / (np.abs(self.coefficient) * turn)
-        self.frequencies = Family(omega.astype(np.intp), _numbered(self.feature))
+        self.frequencies = Family(omega.astype(np.intp), np.unique_inverse(self.feature).inverse_indices)
         others = np.setdiff1d(np.arange(net.n_params), omega)
         self.angles = Family(others, np.zeros_like(others), _ANGLE_VARIANCE)
 
@@ -67,8 +66,3 @@ class Starter:
         families = tuple(family for family in (self.frequencies, self.angles) if len(family.unknowns))
         prior = Prior(mean, variance, families)
         return Candidate(Scaled(net), vector, prior, _FIRST_NOISE, damping=0.1 * self.samples.count)
-
-
-def _numbered(labels: NDArray[np.int32]) -> NDArray[np.intp]:
-    """Labels renumbered from 0 without gaps."""
-    return np.unique(labels, return_inverse=True)[1]

@@ -23,9 +23,8 @@ def anchors(candidate: Candidate, trainer: Trainer) -> Dataset | None:
     ends = function.predict(vector, centre + rays)
     rises, stretches = ends - function.predict(vector, centre[None]), _STRETCHES[:, None, None]
     X, y = np.concatenate(centre + stretches * rays), np.concatenate(ends + np.log(stretches) * rises)
-    doubt = np.outer(np.sqrt(_STRETCHES - 1), _DOUBT * np.hypot(1, np.abs(rises).max(axis=1) / 2)).reshape(
-        -1, 1
-    )
+    doubt_at_twice = _DOUBT * np.hypot(1, np.abs(rises).max(axis=1) / 2)
+    doubt = np.outer(np.sqrt(_STRETCHES - 1), doubt_at_twice).reshape(-1, 1)
 
     outputs, jacobian = function.jacobian(vector, X)
     misses = np.abs(outputs - y)

@@ -77,15 +77,12 @@ def _together(
     X, y, X_test, y_test = own[0] if own[0] is own[-1] else map(np.stack, zip(*own, strict=True))
     starts = np.array([params_by_name(net, place.seed(seed)) for place in places])
     began = time.perf_counter()
-    with Cores() as cores:
+    with Cores():
         rows, targets = engine.resident(X), engine.resident(y.reshape(*X.shape[:-1], -1))
-        runs = method.run(Objective(engine, net.program, rows, targets, Squared(), cores), starts)
+        runs = method.run(Objective(engine, net.program, rows, targets, Squared()), starts)
     seconds = (time.perf_counter() - began) / len(places)
-    for place, run in zip(places, runs, strict=True):
-        if not np.isfinite(run.loss):
-            raise ValueError(
-                f"loss must be finite at the start; got {run.loss} for teacher {place.teacher!r}"
-            )
+    if bad := [run.loss for run in runs if not np.isfinite(run.loss)]:
+        raise ValueError(f"loss must be finite at the start; got {bad[0]} for teacher {places[0].teacher!r}")
     predictions = engine.predict(net.program, np.array([run.params for run in runs]), X_test)
     errors = predictions - y_test.reshape(*X_test.shape[:-1], -1)
     for place, run, error in zip(places, runs, errors, strict=True):

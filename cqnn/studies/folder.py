@@ -29,7 +29,13 @@ def tie_folder(
         content = {"format": FORMAT, "settings": settings, **notes()}
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):  # Two runs may start at once.
-            _create(manifest, content, outputs)
+            if not manifest.exists():
+                if taken := [name for name in outputs if (folder / name).exists()]:
+                    raise ValueError(
+                        f"{folder} already holds {taken[0]}, but no {manifest.name} to say which settings "
+                        "made it; choose another folder"
+                    )
+                write_atomically(manifest, json.dumps(content, indent=1))
     if changes := list(_changes(_read_manifest(manifest)["settings"], settings)):
         raise ValueError(
             f"{folder} holds results made with other settings ({'; '.join(changes[:3])}); "
@@ -40,17 +46,6 @@ def tie_folder(
 def stored_setting(manifest: Path, name: str) -> Any:
     """One of the settings that a folder is tied to, or None."""
     return _read_manifest(manifest)["settings"].get(name) if manifest.exists() else None
-
-
-def _create(manifest: Path, content: Mapping[str, Any], outputs: Iterable[str]) -> None:
-    if manifest.exists():
-        return
-    if taken := [name for name in outputs if manifest.with_name(name).exists()]:
-        raise ValueError(
-            f"{manifest.parent} already holds {taken[0]}, but no {manifest.name} to say which settings made "
-            "it; choose another folder"
-        )
-    write_atomically(manifest, json.dumps(content, indent=1))
 
 
 def _read_manifest(manifest: Path) -> dict[str, Any]:

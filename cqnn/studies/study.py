@@ -245,7 +245,7 @@ class Study:
     def _jobs(self, missing: Iterable[list[Place]]) -> Iterator[Callable[[], list[FitRecord]]]:
         # Unlike pickle, cloudpickle can send gates and qubits whose classes a script or a notebook defines.
         students = {name: cloudpickle.dumps(net) for name, net in self.students.items()}
-        method = Method.of(**self._options)
+        method = Method(**self._options)
         for batch in missing:
             draws = {place.draw: self._samples[place.teacher, place.draw] for place in batch}
             yield partial(train, batch, students[batch[0].student], draws, self.seed, method, self.engine)

@@ -5,10 +5,10 @@ BLAS's own threads are slower than that on small matrices, and change the roundi
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
-from itertools import pairwise
 from threading import Lock
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -22,38 +22,41 @@ _libraries = cache(ThreadpoolController)
 
 
 class Cores:
-    """A context in which BLAS is serial and `map` is parallel. Its threads end with it, so forks are safe."""
+    """A context in which BLAS is serial and `shared_out` is parallel.
+
+    Its threads end with it, so forks are safe.
+    """
 
     _lock = Lock()
     _open: ClassVar[int] = 0
     _blas_limit: ClassVar[Any] = None
 
-    def __enter__(self) -> Self:
-        self._threads = get_threads()
-        self._helpers = ThreadPoolExecutor(self._threads)
+    def __enter__(self) -> None:
+        self.threads = get_threads()
+        self.helpers, self._token = ThreadPoolExecutor(self.threads), _current.set(self)
         with self._lock:  # the limit is the whole process's, and fits in several threads may overlap
             if not Cores._open:
                 Cores._blas_limit = _libraries().limit(limits=1, user_api="blas")
             Cores._open += 1
-        return self
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             Cores._open -= 1
             if not Cores._open:
                 Cores._blas_limit.restore_original_limits()
-        self._helpers.shutdown()
+        _current.reset(self._token)
+        self.helpers.shutdown()
 
-    def map(self, function: Callable[..., Array], cost: int, *stacks: Array) -> Array:
-        """`function(*stacks)`, with the first axis shared out. One item takes `cost` multiplications."""
-        count = len(stacks[0])
-        shares = min(self._threads, count, int(count * cost / _MIN_SHARE))
-        if shares < 2 or not isinstance(stacks[0], np.ndarray):  # a GPU takes the whole stack
-            return function(*stacks)
-        *others, own = (
-            [stack[start:stop] for stack in stacks]
-            for start, stop in pairwise(count * share // shares for share in range(shares + 1))
-        )
-        futures = [self._helpers.submit(function, *parts) for parts in others]
-        last = function(*own)
-        return np.concatenate([*(future.result() for future in futures), last])
+
+_current: ContextVar[Cores | None] = ContextVar("cores", default=None)
+
+
+def shared_out(function: Callable[..., Array], cost: int, *stacks: Array) -> Array:
+    """`function(*stacks)`, split along the first axis in `Cores`. An item takes `cost` multiplications."""
+    cores, count = _current.get(), len(stacks[0])
+    shares = min(cores.threads, count, int(count * cost / _MIN_SHARE)) if cores else 1
+    if not cores or shares < 2 or not isinstance(stacks[0], np.ndarray):  # a GPU takes the whole stack
+        return function(*stacks)
+    own, *others = zip(*(np.array_split(stack, shares) for stack in stacks), strict=True)
+    futures = [cores.helpers.submit(function, *parts) for parts in others]
+    return np.concatenate([function(*own), *(future.result() for future in futures)])

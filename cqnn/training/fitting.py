@@ -107,21 +107,20 @@ def fit(
         raise ValueError(f"net and trainable must leave a parameter to train; got 0 of {net.n_params}")
     starts = _starts(net, init, restarts, seed, free)
     name = _optimizer_name(optimizer, criterion, size, targets.size)
-    method = Method.of(name, max_iter, learning_rate, tol, target_loss)
+    method = Method(name, max_iter, learning_rate, tol, target_loss)
     rows, targets = runner.resident(rows), runner.resident(targets)
 
     # Any other loss gets its gradient from `vjp`, which also finds one for each sample's features.
     fused = name == "lm" or isinstance(criterion, Squared)
-    limit = method.batch_size(
-        runner, size, targets.size, 0 if fused else len(rows) * net.program.slots.n_features
-    )
+    n_features = 0 if fused else len(rows) * net.program.slots.n_features
+    limit = method.batch_size(runner, size, targets.size, n_features)
     finished: dict[int, Restart] = {}
     bar = progress_bar(len(starts) * method.max_iter, progress, desc="fit", delay=0 if progress else 0.5)
-    with bar, Cores() as cores:
+    with bar, Cores():
         # Restarts can run together only if they agree on their frozen parameters.
         for batch in batches(range(len(starts)), limit, lambda index: starts[index, ~free].tobytes()):
             program = net.program if free.all() else net.program.bind(~free, starts[batch[0], ~free])
-            objective = Objective(runner, program, rows, targets, criterion, cores)
+            objective = Objective(runner, program, rows, targets, criterion)
             runs = method.run(objective, starts[batch].compress(free, axis=1), None if bar.disable else bar)
             for index, run in zip(batch, runs, strict=True):
                 starts[index, free] = run.params

@@ -6,7 +6,7 @@ from operator import iadd
 from typing import NamedTuple
 
 from .._support.validation import Array
-from .cores import Cores
+from .cores import shared_out
 
 _BLOCK_OUTPUTS = 1024  # Jacobian rows in one matrix product, fixed so that sums round alike on any machine
 _LEAST_BLOCKS, _CALL_SHARE = 2, 4  # one restart asks for a quarter of an engine's `batch_entries` at a time
@@ -28,15 +28,13 @@ class Quadratic(NamedTuple):
     """The r (R, N) for which the gradient is Aᵀr, in the wide form only."""
 
 
-def quadratic(
-    linearise: Linearise, shape: tuple[int, int, int], batch_entries: int, cores: Cores
-) -> Quadratic:
+def quadratic(linearise: Linearise, shape: tuple[int, int, int], batch_entries: int) -> Quadratic:
     """The model for a Jacobian of `shape` (K, m, P), in the wide form if there are fewer outputs than P."""
     if shape[0] * shape[1] < shape[2]:
         loss, rows, residuals = linearise(slice(None))
-        gram = cores.map(_gram, rows[0].size * rows.shape[1] // 2, rows.mT)
+        gram = shared_out(_gram, rows[0].size * rows.shape[1] // 2, rows.mT)
         return Quadratic(loss, (residuals[:, None] @ rows)[:, 0], gram, rows, residuals)
-    parts = (_sums(*linearise(samples), blocks, cores) for samples, blocks in spans(*shape, batch_entries))
+    parts = (_sums(*linearise(samples), blocks) for samples, blocks in spans(*shape, batch_entries))
     return Quadratic(*reduce(lambda total, part: tuple(map(iadd, total, part)), parts))
 
 
@@ -57,9 +55,9 @@ def held_entries(n_params: int, n_outputs: int, batch_entries: int) -> int:
     return n_params * min(n_outputs, rows)
 
 
-def _sums(loss: Array, rows: Array, residuals: Array, blocks: int, cores: Cores) -> tuple[Array, ...]:
+def _sums(loss: Array, rows: Array, residuals: Array, blocks: int) -> tuple[Array, ...]:
     sets, count, size = rows.shape
-    gram = cores.map(_gram, count // blocks * size**2 // 2, rows.reshape(sets * blocks, -1, size))
+    gram = shared_out(_gram, count // blocks * size**2 // 2, rows.reshape(sets * blocks, -1, size))
     if blocks > 1:
         gram = gram.reshape(sets, blocks, size, size).sum(axis=1)
     return loss, (residuals[:, None] @ rows)[:, 0], gram

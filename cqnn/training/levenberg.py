@@ -1,11 +1,13 @@
 """Levenberg–Marquardt, for any residuals, with an optional Gaussian prior."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from .._support.validation import Array
-from .cores import Cores
+from .cores import shared_out
 from .gauss_newton import Quadratic
 from .optimizer import Mask, Optimizer, Trial, advance, diagonals, dot, endings
 
@@ -29,13 +31,8 @@ def check_size(n_params: int, n_outputs: int) -> None:
         )
 
 
-class LeastSquares(Protocol):
-    """Residuals, as the Gauss–Newton model that they give at each of some parameter sets (R, P)."""
-
-    @property
-    def cores(self) -> Cores: ...
-
-    def quadratic(self, params: Array) -> Quadratic: ...
+LeastSquares = Callable[[Array], Quadratic]
+"""Residuals, as the Gauss–Newton model that they give at each of some parameter sets (R, P)."""
 
 
 class GaussianPrior(NamedTuple):
@@ -63,7 +60,7 @@ class LevenbergMarquardt(Optimizer):
         backoff: float = 0.0,
     ) -> None:
         self.objective, self.tol, self.prior, self.backoff = objective, tol, prior, backoff
-        self.params, self.model = params, objective.quadratic(params)
+        self.params, self.model = params, objective(params)
         self.loss = self._penalised(params, self.model)[0]
         self.damping = self._mean_curvature() if damping is None else damping
 
@@ -78,7 +75,7 @@ class LevenbergMarquardt(Optimizer):
         move = self.move(gradient)
         params, finite = advance(start, move)
         # Most moves are accepted, so the next model is worth having at once.
-        model = self.objective.quadratic(params)
+        model = self.objective(params)
         self.loss, next_gradient = self._penalised(params, model)
         gain, expected = loss - self.loss, dot(move, self.damping[:, None] * move - gradient) / 2
         trial = Trial(start, loss, move, finite, gain, expected, (gradient, next_gradient.copy()))
@@ -95,21 +92,19 @@ class LevenbergMarquardt(Optimizer):
         return trial
 
     def move(self, gradient: Array) -> Array:
-        """The step to the bottom of the damped model."""
+        """The step to the bottom of the damped model. A subclass may constrain it."""
         _, _, gram, rows, residuals = self.model
-        damping, cost, solve = self.damping[:, None], gram.shape[1] ** 3, self.objective.cores.map
+        damping, solve = self.damping[:, None], partial(shared_out, _damped_solve, gram.shape[1] ** 3)
         diagonal = damping if self.prior is None else damping + self.prior.precision
         if rows is None or residuals is None:
-            return -solve(_damped_solve, cost, gram, diagonal, gradient)
+            return -solve(gram, diagonal, gradient)
         if self.prior is None:
-            return -(solve(_damped_solve, cost, gram, damping, residuals)[:, None] @ rows)[:, 0]
+            return -(solve(gram, damping, residuals)[:, None] @ rows)[:, 0]
         # Woodbury's identity, about the step that the prior alone would take.
         drift = self.prior.precision * (self.prior.mean - self.params) / diagonal
         scaled = rows * (damping / diagonal)[:, None]
         right = residuals + (rows @ drift[..., None])[..., 0]
-        move: Array = (
-            drift - (solve(_damped_solve, cost, scaled @ rows.mT, damping, right)[:, None] @ scaled)[:, 0]
-        )
+        move: Array = drift - (solve(scaled @ rows.mT, damping, right)[:, None] @ scaled)[:, 0]
         return move
 
     def _penalised(self, params: Array, model: Quadratic) -> tuple[Array, Array]:

@@ -1,8 +1,6 @@
 """An optimiser with its checked settings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from tqdm import tqdm
@@ -28,39 +26,28 @@ TOL = 1e-10
 _LEARNING_RATE = 0.02
 
 
-@dataclass(frozen=True)
 class Method:
     """How every restart is trained. `fit` explains the settings."""
 
-    optimizer: str
-    max_iter: int
-    target_loss: float
-    settings: dict[str, float]
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         optimizer: str,
         max_iter: int | None,
         learning_rate: float | None,
         tol: float = TOL,
         target_loss: float | None = None,
-    ) -> Self:
-        settings = {"tol": check.number("tol", tol)}
-        check.require(settings["tol"] >= 0, f"tol must not be negative; got {tol}")
+    ) -> None:
+        self.optimizer, self.settings = optimizer, {"tol": check.number("tol", tol)}
+        check.require(self.settings["tol"] >= 0, f"tol must not be negative; got {tol}")
         if optimizer in ("adam", "gd"):
             rate = _LEARNING_RATE if learning_rate is None else check.number("learning_rate", learning_rate)
             check.require(rate > 0, f"learning_rate must be positive; got {learning_rate}")
-            settings["learning_rate"] = rate
+            self.settings["learning_rate"] = rate
         elif learning_rate is not None:
             raise ValueError(f"learning_rate needs optimizer 'adam' or 'gd'; got {optimizer!r}")
         usual = 200 if optimizer == "lm" else 1000
-        return cls(
-            optimizer,
-            usual if max_iter is None else check.integer("max_iter", max_iter, minimum=0),
-            -np.inf if target_loss is None else check.number("target_loss", target_loss),
-            settings,
-        )
+        self.max_iter = usual if max_iter is None else check.integer("max_iter", max_iter, minimum=0)
+        self.target_loss = -np.inf if target_loss is None else check.number("target_loss", target_loss)
 
     def batch_size(self, engine: Engine, n_params: int, n_outputs: int, other_entries: int = 0) -> int:
         """The restarts that fit on the engine at once, if each also holds some other numbers."""
@@ -70,10 +57,8 @@ class Method:
             entries = n_params * MEMORY + n_outputs
         return max(1, engine.batch_entries // (entries + other_entries))
 
+    @np.errstate(all="ignore")  # A restart that overflows says so in its stop reason.
     def run(self, objective: Objective, starts: Array, bar: tqdm | None = None) -> list[Restart]:
         """Train the starts (R, P) together."""
-        with np.errstate(all="ignore"):  # A restart that overflows says so in its stop reason.
-            optimizer = OPTIMIZERS[self.optimizer](
-                objective, objective.engine.resident(starts), **self.settings
-            )
-            return minimise(optimizer, self.max_iter, self.target_loss, bar)
+        optimizer = OPTIMIZERS[self.optimizer](objective, objective.engine.resident(starts), **self.settings)
+        return minimise(optimizer, self.max_iter, self.target_loss, bar)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from .._support.validation import Array
 from ..engines import Engine
 from ..program import Program
-from .cores import Cores
 from .gauss_newton import Quadratic, quadratic
 from .losses import Loss, Squared, UserLoss
 
@@ -28,7 +27,6 @@ class Objective:
     X: Array
     y: Array
     loss: Loss | UserLoss
-    cores: Cores
 
     def kept(self, rows: NDArray[np.intp] | int) -> Self:
         """The objective for some of the sets."""
@@ -41,10 +39,10 @@ class Objective:
         loss, slopes = self.loss.mean(self.engine.predict(self.program, params, self.X), self.y)
         return self.engine.resident(loss), self.engine.vjp(self.program, params, self.X, slopes)[0]
 
-    def quadratic(self, params: Array) -> Quadratic:
-        """The Gauss–Newton model, in whichever form is smaller."""
+    def __call__(self, params: Array) -> Quadratic:
+        """As `LeastSquares`: the Gauss–Newton model, in whichever form is smaller."""
         shape = self.y.shape[-2], self.y.shape[-1], params.shape[1]
-        return quadratic(partial(self._linearised, params), shape, self.engine.batch_entries, self.cores)
+        return quadratic(partial(self._linearised, params), shape, self.engine.batch_entries)
 
     def _linearised(self, params: Array, samples: slice) -> tuple[Array, Array, Array]:
         assert isinstance(self.loss, Loss)
