@@ -25,6 +25,8 @@ from .._support import validation as check
 from .._support.periodogram import periodogram
 from .._support.validation import Array
 from ..model import Model, as_model
+from ..training.gauss_newton import Quadratic
+from ..training.levenberg import LevenbergMarquardt
 from ..transfer.matrices import Indices
 from .arguments import last_argument
 from .listing import spectrum
@@ -36,6 +38,7 @@ _FAINTEST = 0.001  # of the prediction's standard deviation
 _DETAILS = np.array([0.1, 0.05, 0.02])  # of the same
 _CLEAN, _EXACT = 1e-5, 1e-12  # of its variance
 _PRICE = 0.5  # each number in a fit must lower the logarithm of its error by this much
+_MAX_STEPS, _SHORTEST, _LEAST_GAIN = 60, 1 / 16, 1e-3  # in refining; the gain is a share of the error
 _MAX_POWERS = 70
 _MAX_CELLS = 2**20
 _SEARCHED = 3  # dimensions in one periodogram
@@ -209,7 +212,8 @@ class _Decomposition:
     def _tune(self, tones: Array) -> None:
         self.tones, self.waves = tones, np.exp(1j * (self.points @ tones.T))
         self.design = np.column_stack([self.waves.real, -self.waves.imag, self.monomials])
-        weights = _solve(self.design, self.values)
+        self.gram = self.design.T @ self.design
+        weights = _solve(self.gram, self.design.T @ self.values[:, None])[:, 0]
         real, imaginary, self.trend = np.split(weights, [len(tones), 2 * len(tones)])
         self.phasors = real + 1j * imaginary
         self.residual = self.values - self.design @ weights
@@ -234,9 +238,8 @@ class _Decomposition:
     def is_clear(self, candidates: Array, others: Array, first: bool) -> Any:
         """Whether each candidate is far enough from zero, and from the other tones and their mirrors."""
         distances = np.linalg.norm(candidates[:, None] - np.concatenate([others, -others]), axis=-1)
-        fast = np.linalg.norm(candidates, axis=1) >= (
-            self.limits.slowest_first if first else self.limits.slowest
-        )
+        slowest = self.limits.slowest_first if first else self.limits.slowest
+        fast = np.linalg.norm(candidates, axis=1) >= slowest
         return fast & (distances >= self.limits.closest).all(axis=1)
 
     @property
@@ -253,35 +256,51 @@ class _Decomposition:
         slopes: Array = self.phase_slopes @ self.tones + trend
         return slopes
 
-    def refined(self) -> _Decomposition:
-        """Gauss–Newton steps on the tones. One that would come too near another stays where it is."""
-        fit = self
-        for _ in range(30):
-            columns = (fit.phase_slopes[:, :, None] * fit.points[:, None, :]).reshape(
-                len(fit.points), fit.tones.size
-            )
-            step = _solve(np.column_stack([columns, fit.design]), fit.residual)[: fit.tones.size]
-            step = step.reshape(fit.tones.shape)
-            step /= np.maximum(1, np.linalg.norm(step, axis=1, keepdims=True))
-            for length in (1, 1 / 4, 1 / 16):
-                tones = fit.tones.copy()
-                for index, moved in enumerate(fit.tones + length * step):
-                    if fit.is_clear(moved[None], np.delete(tones, index, axis=0), first=index == 0)[0]:
-                        tones[index] = moved
-                if (trial := fit.with_tones(tones)).error < fit.error:
-                    break
-            if trial.error >= fit.error * (1 - 1e-3):
-                return min(fit, trial, key=lambda candidate: candidate.error)
-            fit = trial
-        return fit
+
+class _Refinement(LevenbergMarquardt):
+    """Moves the tones of `fit`, with the trend and the amplitudes projected out.
+
+    A rejected move is shortened, since damping would turn it and let the tones creep along their limits.
+    """
+
+    def __init__(self, fit: _Decomposition) -> None:
+        self.fit, self.length = fit, 1.0
+        super().__init__(self._quadratic, fit.tones.reshape(1, -1), damping=np.zeros(1))
+
+    def run(self) -> _Decomposition:
+        for _ in range(_MAX_STEPS):
+            trial = self.attempt()
+            self.length = 1 if trial.gain > 0 else self.length / 4
+            if 0 < trial.gain <= _LEAST_GAIN * trial.loss or self.length < _SHORTEST:
+                break
+        return self.fit
+
+    def _quadratic(self, params: Array) -> Quadratic:
+        if np.any((tones := params.reshape(self.fit.tones.shape)) != self.fit.tones):
+            if (trial := self.fit.with_tones(tones)).error >= self.fit.error:
+                return self.model  # The move will be rejected, so it needs no model of its own.
+            self.fit = trial
+        fit = self.fit
+        columns = (fit.phase_slopes[:, :, None] * fit.points[:, None, :]).reshape(-1, tones.size)
+        overlap = fit.design.T @ columns
+        gram = columns.T @ columns - overlap.T @ _solve(fit.gram, overlap)
+        return Quadratic(np.array([fit.error / 2]), -fit.residual[None] @ columns, gram[None])
+
+    def move(self, gradient: Array) -> Array:
+        """No tone moves by more than `length`. One that would come too near another stays where it is."""
+        fit, tones = self.fit, self.fit.tones.copy()
+        steps = super().move(gradient).reshape(tones.shape)
+        steps *= self.length / np.maximum(1, np.linalg.norm(steps, axis=1, keepdims=True))
+        for index, moved in enumerate(fit.tones + steps):
+            if fit.is_clear(moved[None], np.delete(tones, index, axis=0), first=index == 0)[0]:
+                tones[index] = moved
+        return (tones - fit.tones).reshape(1, -1)
 
 
-def _solve(design: Array, values: Array) -> Array:
-    gram = design.T @ design
-    scale = np.sqrt(np.diag(gram)) + np.finfo(float).tiny ** 0.25
-    solution: Array = (
-        np.linalg.lstsq(gram / np.outer(scale, scale), design.T @ values / scale, rcond=1e-12)[0] / scale
-    )
+def _solve(gram: Array, right: Array) -> Array:
+    """The least-norm solution for the columns of `right`."""
+    scale = np.sqrt(np.diag(gram))[:, None] + np.finfo(float).tiny ** 0.25
+    solution: Array = np.linalg.lstsq(gram / (scale * scale.T), right / scale, rcond=1e-12)[0] / scale
     return solution
 
 
@@ -300,12 +319,8 @@ def _simplest(points: Array, values: Array, slopes: Array, hints: Array, max_pea
         return crowded
     # What a parabola misses of a trend such as exp(x) pulls at the tones. That shows in a clean prediction.
     quartic, clean = fits[-1], best.residual.var() < _CLEAN * values.var()
-    if (
-        best.limits.degree
-        and clean
-        and len(quartic.tones) == len(best.tones)
-        and quartic.error < best.error / 10
-    ):
+    closer = len(quartic.tones) == len(best.tones) and quartic.error < best.error / 10
+    if best.limits.degree and clean and closer:
         best = quartic
     # Beside a trend, a tone that is held at the slowest allowed is only more of the trend.
     free = np.linalg.norm(best.tones, axis=1) > 1.02 * best.limits.slowest
@@ -319,7 +334,7 @@ def _extract(fit: _Decomposition, slopes: Array, hints: Array, max_peaks: int) -
         if not len(candidates):
             break
         best = candidates[np.abs(fit.residual @ np.exp(1j * (fit.points @ candidates.T))).argmax()]
-        trial = fit.with_tones(np.vstack([fit.tones, best])).refined()
+        trial = _Refinement(fit.with_tones(np.vstack([fit.tones, best]))).run()
         if abs(trial.phasors[-1]) < max(_WEAKEST * np.abs(trial.phasors).max(), _FAINTEST * fit.values.std()):
             break
         fit = trial
