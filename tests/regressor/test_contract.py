@@ -41,7 +41,7 @@ def test_a_data_frames_columns_are_checked():
     [
         ({"n_layers": 0}, {}, ValueError, "n_layers must be at least 1; got 0"),
         ({"n_qubits": 1.5}, {}, TypeError, "n_qubits must be an integer; got 1.5"),
-        ({"n_qubits": 60}, {}, (ValueError, MemoryError), "60"),
+        ({"n_qubits": 60, "n_layers": 30}, {}, (ValueError, MemoryError), "60"),
         ({"max_iter": 0}, {}, ValueError, "max_iter must be at least 1"),
         ({"entangle": "some"}, {}, ValueError, "entangle must be one of"),
         ({"readout": ["z_sum"]}, {}, TypeError, "readout must be one name"),
