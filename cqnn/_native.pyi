@@ -4,15 +4,12 @@ from collections.abc import Callable
 
 from ._support.validation import Array
 from .engines.kernel import JobKind
-from .engines.plan import Plan, SlotTerms
+from .engines.plan import Plan
 
 def usable_cpus() -> int: ...
 def all_finite(array: Array, /) -> bool: ...
 def kernels() -> dict[str, int]:
     """Each kernel that this processor can run, fastest first, with the base-2 logarithm of its lanes."""
-
-def chain_rule(table: SlotTerms, params: Array, features: Array, d_slots: Array, /) -> tuple[Array, Array]:
-    """From derivatives in the slots (R, K, m, S) to those in the parameters and the features."""
 
 class Simulator:
     """A plan, ready to run. `threads` is a limit, or 0 for none."""

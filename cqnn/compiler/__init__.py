@@ -11,28 +11,17 @@ import cirq
 import numpy as np
 import scipy.linalg
 import sympy
-from numpy.typing import NDArray
 
 from .._support.validation import flag
-from ..program import (
-    MAX_MATRIX_QUBITS,
-    MAX_QUBITS,
-    Channel,
-    Direction,
-    Fixed,
-    Gate,
-    Pauli,
-    Program,
-    Rotation,
-    Term,
-    check_size,
-)
+from ..program import MAX_MATRIX_QUBITS, MAX_QUBITS, Program, check_size
+from ..program.gates import Channel, Fixed, Gate, Rotation
 from ..program.pauli import Matrix
+from ..program.readouts import Direction, Pauli, with_factors
 from ..program.slots import ONE, SlotTable, Terms
 from ..program.source import Source
 from . import readouts
 from .angles import AngleReader
-from .channels import DEPHASING, kraus_operators, without_final_measurements
+from .channels import DEPHASING, kraus_operators, with_orthonormal_rows, without_final_measurements
 from .decomposition import SOUND, Decomposer
 from .gate_forms import Form, is_written_as_rotation, rotation_forms
 
@@ -40,7 +29,6 @@ Symbols = Sequence[sympy.Symbol | str]
 
 _DECOMPOSE_ABOVE_QUBITS = 3
 _CIRQ_DECOMPOSES_ABOVE_QUBITS = 4  # there, Cirq takes a gate's parts sooner than its matrix
-_UNITARITY_TOLERANCE = 1e-7  # a matrix typed with eight digits, or kept in single precision, will do
 
 
 def compile_circuit(
@@ -67,11 +55,10 @@ def compile_circuit(
     first_names, weight_names = _names("params", params), readouts.weight_names(observables, len(qubits))
     param_names = (*first_names, *weight_names, *_names("params", last_params))
     input_names = _names("inputs", inputs)
-    for name, uses in Counter(param_names + input_names).most_common(1):
-        if uses > 1:
-            raise ValueError(
-                f"inputs, params and readout weights must have distinct names; got {name!r} twice"
-            )
+    if twice := [name for name, uses in Counter(param_names + input_names).items() if uses > 1]:
+        raise ValueError(
+            f"inputs, params and readout weights must have distinct names; got {twice[0]!r} twice"
+        )
 
     lowering = _Lowering(qubits, AngleReader(param_names, input_names))
     written = without_final_measurements(circuit)
@@ -115,9 +102,7 @@ def recompiled(program: Program, circuit: cirq.AbstractCircuit) -> Program:
     return replace(
         program,
         moments=moments,
-        readouts=tuple(
-            tuple(Term(c, tuple(map(moved, fs))) for c, fs in terms) for terms in program.readouts
-        ),
+        readouts=with_factors(program.readouts, moved),
         slots=SlotTable.from_terms(slots, program.n_inputs, lowering.reader.nonlinear, program.slots.lengths),
         source=Source(circuit.freeze()),
     )
@@ -236,7 +221,7 @@ def _as_matrix(qubits: tuple[int, ...], operation: cirq.Operation) -> Fixed:
     return Fixed(qubits, matrix, gate)
 
 
-def _unitary(gate: cirq.Gate | cirq.Operation) -> NDArray[np.complex128]:
+def _unitary(gate: cirq.Gate | cirq.Operation) -> Matrix:
     """`cirq.unitary` is wrong for control values True and False, which the simulator gets right."""
     if not isinstance(gate, cirq.ControlledGate | cirq.ControlledOperation):
         return cirq.unitary(gate)
@@ -247,13 +232,7 @@ def _unitary(gate: cirq.Gate | cirq.Operation) -> NDArray[np.complex128]:
 
 
 @lru_cache(maxsize=64)
-def _nearest_unitary(entries: bytes, size: int) -> NDArray[np.complex128]:
+def _nearest_unitary(entries: bytes, size: int) -> Matrix:
     """Adjoint differentiation undoes gates, so a matrix that was rounded is made exactly unitary."""
     matrix = np.frombuffer(entries, np.complex128).reshape(size, size)
-    error = np.abs(matrix @ matrix.conj().T - np.eye(size)).max()
-    if not error <= _UNITARITY_TOLERANCE * size:
-        raise ValueError(f"its matrix must be unitary; got one that is off by {error:.1e}")
-    if error < 1e-14 * size:
-        return matrix
-    left, _, right = np.linalg.svd(matrix)
-    return np.asarray(left @ right)
+    return with_orthonormal_rows(matrix, "matrix must be unitary")

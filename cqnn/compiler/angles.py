@@ -1,16 +1,16 @@
 """Reading a sympy angle as a sum of constant × parameter × feature."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import sympy
 from sympy.core.function import AppliedUndef
 
 from ..program.features import evaluator, input_symbol
-from ..program.slots import ONE
+from ..program.slots import ONE, Terms, summed
 
-_Terms = dict[tuple[int, int], float]
 _RULE = "an angle must be a sum of terms constant × [a parameter] × [an expression of the inputs alone]"
 
 
@@ -29,52 +29,44 @@ class AngleReader:
         """The non-linear features met so far."""
         return self._features[self._n_inputs :]
 
-    def read(self, angle: Any) -> _Terms:
+    def read(self, angle: Any) -> Terms:
         """Return the angle's terms, or raise ValueError with the reason."""
         terms = self._terms(angle)
         if not all(map(math.isfinite, terms.values())):
             raise ValueError(f"its angle must be finite; got {angle}")
         return terms
 
-    def _terms(self, angle: Any) -> _Terms:
+    def _terms(self, angle: Any) -> Terms:
         if isinstance(angle, sympy.Symbol):
             return {self._key(angle): 1.0}
         if isinstance(angle, sympy.Add):
-            total: _Terms = {}
-            for part in angle.args:
-                for key, coefficient in self._terms(part).items():
-                    total[key] = total.get(key, 0.0) + coefficient
-            return total
+            return summed(term for part in angle.args for term in self._terms(part).items())
         if isinstance(angle, sympy.Mul):
             return self._product(angle)
         if not isinstance(angle, sympy.Basic) or angle.is_number:
             return {(ONE, ONE): _real(angle)}
         return {(ONE, self._feature(angle)): 1.0}
 
-    def _product(self, angle: sympy.Mul) -> _Terms:
+    def _product(self, angle: sympy.Mul) -> Terms:
         factors = [self._terms(factor) for factor in angle.args]
         of_inputs = [terms for terms in factors if any(f != ONE for _, f in terms)]
         whole = [terms for terms in of_inputs if all(p == ONE for p, _ in terms)]
         if len(whole) > 1:  # (π − x0)(π − x1) stays one feature: multiplied out, it would lose digits
-            pairs = list(zip(angle.args, factors, strict=True))
-            feature = sympy.Mul(*(factor for factor, terms in pairs if terms in whole))
-            factors = [terms for terms in factors if terms not in whole] + [
-                {(ONE, self._feature(feature)): 1.0}
-            ]
+            feature = sympy.Mul(*compress(angle.args, (terms in whole for terms in factors)))
+            factors = [terms for terms in factors if terms not in whole]
+            factors.append({(ONE, self._feature(feature)): 1.0})
         product = factors[0]
         for factor in factors[1:]:
-            product = self._times(product, factor, angle)
+            product = summed(self._times(product, factor, angle))
         return product
 
-    def _times(self, left: _Terms, right: _Terms, angle: sympy.Mul) -> _Terms:
-        product: _Terms = {}
+    def _times(self, left: Terms, right: Terms, angle: sympy.Mul) -> Iterator[tuple[tuple[int, int], float]]:
         for (p, f), a in left.items():
             for (q, g), b in right.items():
                 if ONE not in (p, q):
                     raise ValueError(f"{_RULE}; got {angle}, which multiplies parameters")
                 feature = max(f, g) if ONE in (f, g) else self._index(self._features[f] * self._features[g])
-                product[max(p, q), feature] = product.get((max(p, q), feature), 0.0) + a * b
-        return product
+                yield (max(p, q), feature), a * b
 
     def _feature(self, expression: sympy.Expr) -> int:
         renaming = {}

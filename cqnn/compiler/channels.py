@@ -4,7 +4,6 @@ from functools import lru_cache
 
 import cirq
 import numpy as np
-import scipy.linalg
 
 from ..program import MAX_CHANNEL_QUBITS, check_size
 from ..program.pauli import Matrix
@@ -12,7 +11,7 @@ from ..program.pauli import Matrix
 DEPHASING = np.array([np.diag([1, 0]), np.diag([0, 1])], np.complex128)
 """What a measurement does to a qubit when nothing reads the result."""
 
-_TOLERANCE = 1e-7  # operators typed with eight digits, or kept in single precision, will do
+_TOLERANCE = 1e-7  # matrices typed with eight digits, or kept in single precision, will do
 
 
 def kraus_operators(gate: cirq.Gate) -> Matrix | None:
@@ -40,12 +39,20 @@ def _is_channel(gate: cirq.Gate) -> bool:
 def _trace_preserving(entries: bytes, size: int) -> Matrix:
     """Engines skip the channels that a readout cannot see, so rounded operators are made to sum exactly."""
     kraus = np.frombuffer(entries, np.complex128).reshape(-1, size, size)
-    total = np.einsum("kji,kjl->il", kraus.conj(), kraus)
-    error = np.abs(total - np.eye(size)).max()
-    if not error <= _TOLERANCE * size:
-        raise ValueError(f"its Kraus operators must preserve the trace; got some that are off by {error:.1e}")
-    kraus = kraus[kraus.any(axis=(1, 2))]
-    return kraus if error < 1e-14 * size else np.asarray(kraus @ np.linalg.inv(scipy.linalg.sqrtm(total)))
+    rows = kraus[kraus.any(axis=(1, 2))].reshape(-1, size).T
+    exact = with_orthonormal_rows(rows, "Kraus operators must preserve the trace")
+    return np.ascontiguousarray(exact.T).reshape(-1, size, size)
+
+
+def with_orthonormal_rows(matrix: Matrix, rule: str) -> Matrix:
+    """The nearest such matrix. One that is further off than rounding explains breaks the `rule`."""
+    error = np.abs(matrix @ matrix.conj().T - np.eye(len(matrix))).max()
+    if not error <= _TOLERANCE * len(matrix):
+        raise ValueError(f"its {rule}; got an error of {error:.1e}")
+    if error < 1e-14 * len(matrix):
+        return matrix
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    return np.asarray(left @ right)
 
 
 def without_final_measurements(

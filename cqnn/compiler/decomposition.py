@@ -1,6 +1,6 @@
 """An operation's parts, checked against its own unitary, since Cirq lets the two disagree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle, islice
 from typing import Any
 
@@ -96,7 +96,7 @@ def _stated_parts(operation: cirq.Operation) -> Parts | None:
 def _check(operation: cirq.Operation, parts: Parts, controlled: bool) -> None:
     """Refuse parts that are wrong at any of a few values of the symbols."""
     checks = 0
-    for values in _symbol_values(sorted(cirq.parameter_names(operation))):
+    for values in symbol_values(operation, islice(cycle(_RANGES), _ATTEMPTS)):
         agree = _agree(operation, parts, values, controlled)
         if agree is False:
             where = ", ".join(f"{name} = {value:.3g}" for name, value in values.items())
@@ -106,9 +106,10 @@ def _check(operation: cirq.Operation, parts: Parts, controlled: bool) -> None:
             return
 
 
-def _symbol_values(names: list[str]) -> Iterator[dict[str, float]]:
-    rng = np.random.default_rng(0)
-    for low, high in islice(cycle(_RANGES), _ATTEMPTS):
+def symbol_values(part: Any, ranges: Iterable[tuple[float, float]]) -> Iterator[dict[str, float]]:
+    """For each range, values from it for the symbols of a circuit or an operation."""
+    names, rng = sorted(cirq.parameter_names(part)), np.random.default_rng(0)
+    for low, high in ranges:
         yield dict(zip(names, rng.uniform(low, high, len(names)).tolist(), strict=True))
 
 

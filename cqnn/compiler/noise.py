@@ -4,7 +4,7 @@ Cirq's simulators show a model the circuit with numbers for its angles. One nois
 stand for all of those, so it is compared with the model's own answers at several angles.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import count
 from typing import Any
@@ -16,6 +16,7 @@ import sympy
 from ..program import MAX_CHANNEL_QUBITS, Program
 from ..program.source import resolved
 from . import recompiled
+from .decomposition import symbol_values
 
 _Values = Mapping[str, float]
 _Placement = Callable[[cirq.Circuit, cirq.NoiseModel], cirq.Circuit]
@@ -64,7 +65,7 @@ def _is_blind_to_angles(model: cirq.NoiseModel) -> bool:
 
 def _on_numbers(circuit: cirq.Circuit, model: cirq.NoiseModel) -> cirq.Circuit:
     """The noise at some angles, around the gates with their symbols, for a model that passes over symbols."""
-    _, numeric = next(_samples(circuit, [(0.1, 0.9)]))
+    numeric = _numeric(circuit, next(symbol_values(circuit, [(0.1, 0.9)])))
     pairs = zip(numeric.all_operations(), circuit.all_operations(), strict=True)
     originals = {id(number.untagged): own.untagged for number, own in pairs if number is not own}
 
@@ -80,8 +81,8 @@ def _checked(place: _Placement, circuit: cirq.Circuit, model: cirq.NoiseModel) -
     noisy, freed = place(circuit, model), _with_free_exponents(circuit)
     trials = (circuit, noisy, _RANGES), (freed, place(freed, model), [(t, t) for t in _NAMED_EXPONENTS])
     for plain, placed, ranges in trials:
-        for values, numeric in _samples(plain, ranges):
-            if not _agree(placed, values, numeric.with_noise(model)):
+        for values in symbol_values(plain, ranges):
+            if not _agree(placed, values, _numeric(plain, values).with_noise(model)):
                 return None
     return noisy
 
@@ -104,14 +105,8 @@ def _mapped(circuit: cirq.Circuit, change: Callable[[cirq.Operation], cirq.Opera
     return cirq.Circuit(moments, tags=circuit.tags)
 
 
-def _samples(
-    circuit: cirq.Circuit, ranges: Iterable[tuple[float, float]]
-) -> Iterator[tuple[_Values, cirq.Circuit]]:
-    """Values from each range, and the circuit there."""
-    names, rng = sorted(cirq.parameter_names(circuit)), np.random.default_rng(0)
-    for low, high in ranges:
-        values = dict(zip(names, rng.uniform(low, high, len(names)).tolist(), strict=True))
-        yield values, _mapped(circuit, partial(_at, values=values))
+def _numeric(circuit: cirq.Circuit, values: _Values) -> cirq.Circuit:
+    return _mapped(circuit, partial(_at, values=values))
 
 
 def _at(operation: cirq.Operation, values: _Values) -> cirq.Operation:

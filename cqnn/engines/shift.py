@@ -6,11 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _native
 from .._support.validation import Array, finite_array
 from ..program import Program
 from .base import Engine, Estimate
-from .plan import SlotTerms
 
 _BLOCK_ENTRIES = 2**20
 
@@ -101,11 +99,7 @@ class ForwardEngine(Engine):
         if program.absolute:
             d_slots *= np.sign(values)[..., None]
             values = np.abs(values)
-        terms = SlotTerms.of(table.terms, program.n_params + len(table.lengths), table.n_features)
-        d_factors, d_features = _native.chain_rule(
-            terms, table.with_lengths(params), table.features(X), d_slots
-        )
-        return values, table.param_derivatives(params, d_factors), table.input_derivatives(X, d_features)
+        return values, *table.chain_rule(params, X, d_slots)
 
     def _run(self, program: Program, params: Array, X: Array, moving: ArrayLike = ()) -> Estimate:
         """Expectations (R, K, shifts, m), in the order of `SlotRows`."""

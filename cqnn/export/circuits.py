@@ -8,7 +8,7 @@ from .._support import validation as check
 from .._support.validation import Array
 from ..model import Model, ModelLike, as_model
 from ..qasm.writer import program_instructions, wires, write
-from .template import Template, sparse_affine
+from .template import Template
 
 
 def to_qasm(
@@ -80,6 +80,6 @@ def slots_at(model: Model, x: ArrayLike | None) -> Array:
         )
     row = model.inputs.row(() if x is None else x)
     table = model.net.program.slots
-    intercepts, slopes = sparse_affine(table, model.params)
+    intercepts, slopes = table.sparse_affine(model.params)
     slots = slopes @ table.features(model.scaled_inputs(row[None]))[0] + intercepts
     return check.finite_array("the angles from params and x", slots)

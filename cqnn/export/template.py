@@ -4,12 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 import sympy
-from scipy.sparse import csr_array
 
 from .._support.validation import Array, finite_array
 from ..model import Model
 from ..program.features import input_symbol
-from ..program.slots import ONE, SlotTable
 from ..qasm.gates import Instruction
 from ..qasm.writer import literal, numbered, program_instructions, wires, write
 
@@ -30,7 +28,7 @@ class Template:
         program, scale = model.net.program, model.input_scale
         program.require_noiseless("QASM")
         self.model, self.program = model, program
-        self.intercepts, self.slopes = sparse_affine(program.slots, model.params)
+        self.intercepts, self.slopes = program.slots.sparse_affine(model.params)
         finite_array("the angles from params", np.concatenate([self.intercepts, self.slopes.data]))
         steepest = np.zeros(program.slots.n_features)
         np.maximum.at(steepest, self.slopes.indices, np.abs(self.slopes.data))
@@ -71,11 +69,7 @@ class Template:
             _angle(intercept, terms[start:stop])
             for intercept, (start, stop) in zip(self.intercepts, pairwise(self.slopes.indptr), strict=True)
         ]
-        body = [
-            part
-            for instruction in program_instructions(self.program, angles)
-            for part in _in_parts(instruction)
-        ]
+        body = [part for whole in program_instructions(self.program, angles) for part in _in_parts(whole)]
         # Qiskit forgets a variable that nothing uses, and then refuses a value for it.
         unused = np.setdiff1d(np.arange(len(self.names)), features)
         body += [Instruction("rz", (0,), f"0.0*{self.names[index]}") for index in unused]
@@ -96,15 +90,6 @@ class Template:
             for formula, gain in zip(formulas, self.gains, strict=True)
         ]
         return dict(zip(self.names, remarks, strict=True))
-
-
-def sparse_affine(table: SlotTable, params: Array) -> tuple[Array, csr_array]:
-    """`SlotTable.affine` for one parameter set, in memory that grows only with the terms."""
-    weights, constant = np.append(params, 1)[table.param] * table.coefficient, table.feature == ONE
-    places = table.slot[~constant], table.feature[~constant]
-    slopes = csr_array((weights[~constant], places), shape=(table.n_slots, table.n_features))
-    slopes.eliminate_zeros()
-    return np.bincount(table.slot[constant], weights[constant], table.n_slots).astype(float), slopes
 
 
 def _shifted(name: str, offset: float) -> str:

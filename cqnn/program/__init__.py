@@ -13,18 +13,12 @@ import sympy
 from numpy.typing import NDArray
 
 from .._support.validation import Array, is_ascending, require
-from .gates import Channel as Channel
-from .gates import Fixed as Fixed
-from .gates import Gate as Gate
-from .gates import Rotation as Rotation
-from .gates import cirq_gate, fits_its_qubits, gives_back
-from .readouts import Direction as Direction
-from .readouts import Pauli as Pauli
-from .readouts import Readout as Readout
-from .readouts import Term as Term
-from .readouts import check_readout
+from .gates import Channel, Fixed, Gate, Rotation, cirq_gate, fits_its_qubits, gives_back
+from .readouts import Direction, Pauli, Readout, Term, check_readout
 from .slots import ONE, SlotTable
 from .source import Source, resolved
+
+__all__ = ["Channel", "Direction", "Fixed", "Gate", "Pauli", "Program", "Readout", "Rotation", "Term"]
 
 MAX_QUBITS = 10_000
 MAX_GATES = 1_000_000
@@ -146,7 +140,7 @@ class Program:
 
     def bind(self, mask: NDArray[np.bool_], values: Array) -> Self:
         """Fix the masked parameters at `values` (one each)."""
-        names = tuple(name for name, fixed in zip(self.param_names, mask, strict=True) if not fixed)
+        names = tuple(compress(self.param_names, ~mask))
         if (source := self.source) is not None:
             numbers = np.broadcast_to(values, mask.sum()).tolist()
             bound = dict(zip(compress(self.param_names, mask), numbers, strict=True))

@@ -65,6 +65,13 @@ def pauli_matrix(letters: Iterable[str]) -> Matrix:
     return reduce(np.kron, [PAULI_MATRICES[letter] for letter in letters])
 
 
+def rotation_matrix(letters: str, angles: ArrayLike) -> Matrix:
+    """exp(−i·angle·P/2) for each angle, (..., d, d)."""
+    pauli, half = pauli_matrix(letters), np.asarray(angles)[..., None, None] / 2
+    matrix: Matrix = np.cos(half) * np.eye(len(pauli)) + np.sin(half) * (-1j * pauli)
+    return matrix
+
+
 def rounding_of(angles: ArrayLike) -> Array:
     """How close to a special value each angle is taken to be that value. One of many turns is less sharp."""
     return np.clip(1e-15 * np.abs(angles), NEGLIGIBLE, 1e-10)

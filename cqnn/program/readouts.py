@@ -1,5 +1,6 @@
 """What a program measures."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from .._support.validation import is_ascending, require
@@ -23,15 +24,23 @@ class Direction(NamedTuple):
         return range(self.first_slot, self.first_slot + 4)
 
 
+Factor = Pauli | Direction
+
+
 class Term(NamedTuple):
     """A real coefficient times one-qubit factors on ascending qubits: all `Pauli`, or all `Direction`."""
 
     coefficient: float
-    factors: tuple[Pauli | Direction, ...]
+    factors: tuple[Factor, ...]
 
 
 Readout = tuple[Term, ...]
 """A sum of terms. Pauli terms are distinct, non-zero and sorted, so equal readouts are written alike."""
+
+
+def with_factors(readouts: Iterable[Readout], change: Callable[[Factor], Factor]) -> tuple[Readout, ...]:
+    """The readouts with each factor changed, in order."""
+    return tuple(tuple(Term(c, tuple(map(change, factors))) for c, factors in terms) for terms in readouts)
 
 
 def check_readout(readout: Readout, n_qubits: int) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import sympy
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from .._support.validation import Array, is_ascending, require
 from .features import evaluator, input_symbol, inputs_of
@@ -18,6 +19,14 @@ ONE = -1
 
 Terms = Mapping[tuple[int, int], float]
 """One slot's value, as {(parameter, feature): coefficient}."""
+
+
+def summed(terms: Iterable[tuple[tuple[int, int], float]]) -> Terms:
+    """The terms with like ones added up."""
+    total: dict[tuple[int, int], float] = {}
+    for key, coefficient in terms:
+        total[key] = total.get(key, 0.0) + coefficient
+    return total
 
 
 class Length(NamedTuple):
@@ -112,11 +121,23 @@ class SlotTable:
 
     def affine(self, params: Array) -> tuple[Array, Array]:
         """For params (..., P), the slots' offsets (..., S) and slopes (..., S, n_features)."""
-        padded = np.concatenate([self.with_lengths(params), np.ones((*params.shape[:-1], 1))], axis=-1)
         table = np.zeros((*params.shape[:-1], self.n_slots, self.n_features + 1))
         places: Any = (..., self.slot, self.feature)
-        np.add.at(table, places, padded[..., self.param] * self.coefficient)
+        np.add.at(table, places, self._weights(params))
         return table[..., ONE], table[..., :ONE]
+
+    def sparse_affine(self, params: Array) -> tuple[Array, csr_array]:
+        """`affine` for one parameter set, in memory that grows only with the terms."""
+        weights, constant = self._weights(params), self.feature == ONE
+        places = self.slot[~constant], self.feature[~constant]
+        slopes = csr_array((weights[~constant], places), shape=(self.n_slots, self.n_features))
+        slopes.eliminate_zeros()
+        return np.bincount(self.slot[constant], weights[constant], self.n_slots).astype(float), slopes
+
+    def _weights(self, params: Array) -> Array:
+        """Each term's coefficient × parameter."""
+        padded = np.concatenate([self.with_lengths(params), np.ones((*params.shape[:-1], 1))], axis=-1)
+        return padded[..., self.param] * self.coefficient
 
     def with_lengths(self, params: Array) -> Array:
         """For params (..., P), those and then the lengths, last first, as their indices expect."""
@@ -140,6 +161,15 @@ class SlotTable:
                 d_factors[..., -column, None] * factors[..., own] / np.where(length, length, 1)
             )
         return d_params
+
+    def chain_rule(self, params: Array, X: Array, d_slots: Array) -> tuple[Array, Array]:
+        """From derivatives in the slots (R, K, m, S) to those in the parameters (R, P) and in X (K, n)."""
+        features, trained = np.column_stack([self.features(X), np.ones(len(X))]), self.param != ONE
+        slopes = self.coefficient[trained] * features[:, None, self.feature[trained]]
+        d_factors = np.zeros((*d_slots.shape[:-1], params.shape[-1] + len(self.lengths) + 1))
+        np.add.at(d_factors.T, self.param[trained], (slopes * d_slots[..., self.slot[trained]]).T)
+        d_params = self.param_derivatives(params, d_factors[..., :ONE].copy())
+        return d_params, self.input_derivatives(X, d_slots @ self.affine(params)[1][:, None])
 
     def values(self, params: Array, X: Array) -> Array:
         """For params (..., P) and X (K, n), every slot's value (..., K, S)."""
@@ -169,10 +199,7 @@ class SlotTable:
             )
             for own, rest in self.lengths
         ]
-        slots: list[dict[tuple[int, int], float]] = [{} for _ in self.terms]
-        for merged, terms in zip(slots, self.terms, strict=True):
-            for (p, f), c in terms.items():
-                merged[index[p], f] = merged.get((index[p], f), 0.0) + c * factor[p]
+        slots = [summed(((index[p], f), c * factor[p]) for (p, f), c in own.items()) for own in self.terms]
         return self.from_terms(slots, self.n_inputs, self.nonlinear, lengths)
 
     def features(self, X: Array) -> Array:

@@ -33,9 +33,7 @@ class _ByName(cirq.ParamResolver):
         if isinstance(value, sympy.Symbol):
             return known.get(value.name, value)
         symbols = (symbol for symbol in value.free_symbols if symbol.name in known)
-        result = value.xreplace(
-            {symbol: sympy.sympify(known[symbol.name], strict=True) for symbol in symbols}
-        )
+        result = value.xreplace({s: sympy.sympify(known[s.name], strict=True) for s in symbols})
         if not result.is_number:
             return result
         number = complex(result)  # a global phase's coefficient is not real

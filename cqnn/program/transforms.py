@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count, zip_longest
+from functools import partial
+from itertools import chain, count, zip_longest
 
 import cirq
 import sympy
 
-from . import Channel, Direction, Fixed, Gate, Pauli, Program, Readout, Rotation, Term
+from . import Channel, Direction, Fixed, Gate, Pauli, Program, Readout, Rotation
+from .readouts import Factor, with_factors
 from .slots import ONE, Length, SlotTable, Terms
 from .source import Source, resolved
 
@@ -22,7 +24,7 @@ def side_by_side(programs: Sequence[Program]) -> Program:
     n_qubits = 0
     for index, program in enumerate(programs):
         tracks.append([[_gate(gate, n_qubits, len(slots)) for gate in moment] for moment in program.moments])
-        readouts += [_readout(readout, n_qubits, len(slots)) for readout in program.readouts]
+        readouts += with_factors(program.readouts, partial(_factor, n_qubits, len(slots)))
         slots += [
             {(_param(p, len(names), len(lengths)), f): c for (p, f), c in terms.items()}
             for terms in program.slots.terms
@@ -34,9 +36,7 @@ def side_by_side(programs: Sequence[Program]) -> Program:
     return replace(
         first,
         qubits=tuple(cirq.LineQubit.range(n_qubits)),
-        moments=tuple(
-            tuple(g for part in parts for g in part) for parts in zip_longest(*tracks, fillvalue=())
-        ),
+        moments=tuple(tuple(chain(*parts)) for parts in zip_longest(*tracks, fillvalue=())),
         readouts=tuple(readouts),
         slots=SlotTable.from_terms(slots, first.n_inputs, first.slots.nonlinear, lengths),
         param_names=tuple(names),
@@ -71,13 +71,7 @@ def _gate(gate: Gate, first_qubit: int, first_slot: int) -> Gate:
             return replace(gate, qubits=qubits)
 
 
-def _readout(readout: Readout, first_qubit: int, first_slot: int) -> Readout:
-    return tuple(
-        Term(c, tuple(_factor(f, first_qubit, first_slot) for f in factors)) for c, factors in readout
-    )
-
-
-def _factor(factor: Pauli | Direction, first_qubit: int, first_slot: int) -> Pauli | Direction:
+def _factor(first_qubit: int, first_slot: int, factor: Factor) -> Factor:
     if isinstance(factor, Direction):
         return Direction(first_qubit + factor.qubit, first_slot + factor.first_slot)
     return Pauli(first_qubit + factor.qubit, factor.letter)

@@ -82,9 +82,8 @@ class _Writer:
     def _record(self, gate: cirq.Gate) -> schema.Gate | None:
         with suppress(ValueError):
             record = gates.to_record(gate, self._symbol_index)
-            if msgspec.json.encode(record) in self._by_content or gates.comes_back(
-                gate, record, self._symbols
-            ):
+            known = msgspec.json.encode(record) in self._by_content
+            if known or gates.comes_back(gate, record, self._symbols):
                 return record
         return None
 

@@ -21,10 +21,8 @@ def digest(record: Any) -> str:
 
 
 def write(path: PathLike, content: schema.Content) -> None:
-    text = (
-        _as_json(schema.File(FORMAT, _oldest_version(content), digest(content), content), sort_keys=False)
-        + "\n"
-    )
+    file = schema.File(FORMAT, _oldest_version(content), digest(content), content)
+    text = _as_json(file, sort_keys=False) + "\n"
     if len(text) > MAX_FILE_BYTES:
         raise ValueError(
             f"a model file may hold {MAX_FILE_BYTES >> 20} MiB; this one needs {len(text) >> 20}"

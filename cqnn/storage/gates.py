@@ -50,26 +50,24 @@ def from_record(record: schema.Gate, symbols: Sequence[sympy.Symbol]) -> cirq.Ga
 def comes_back(gate: cirq.Gate, record: schema.Gate, symbols: Sequence[sympy.Symbol]) -> bool:
     """Whether Cirq rebuilds this gate from its fields. Only the symbols' assumptions may be lost."""
     try:
-        rebuilt, plain = (
-            from_record(record, symbols),
-            {n: sympy.Symbol(n) for n in cirq.parameter_names(gate)},
-        )
+        rebuilt = from_record(record, symbols)
+        plain = {name: sympy.Symbol(name) for name in cirq.parameter_names(gate)}
         return bool(rebuilt == gate or resolved(rebuilt, plain) == resolved(gate, plain))
     except (ValueError, TypeError):
         return False
 
 
 def tag_records(tags: Sequence[Any]) -> list[Any]:
-    return [_record(tag, {}) if type(tag) in _TAGS else _text(tag) for tag in tags]
+    return [_record(tag, {}) if type(tag) in _TAGS else text_of(tag, type(tag).__name__) for tag in tags]
 
 
 def tags_from(records: list[Any]) -> tuple[Any, ...]:
     return tuple(_value(record, (), _MAX_DEPTH, text=True) for record in records)
 
 
-def _text(tag: Any) -> str:
+def text_of(value: Any, default: str) -> str:
     """Python's own description holds a memory address, which would change from run to run."""
-    return type(tag).__name__ if str(tag) == object.__repr__(tag) else str(tag)
+    return default if str(value) == object.__repr__(value) else str(value)
 
 
 def _object(value: Any, symbol_index: Mapping[str, int]) -> tuple[str, dict[str, Any]]:

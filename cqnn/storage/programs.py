@@ -11,30 +11,24 @@ from .._support.validation import is_ascending, require
 from ..program import Channel, Direction, Fixed, Gate, Pauli, Program, Rotation, Term
 from ..program.pauli import Matrix
 from ..program.slots import Length, SlotTable
-from . import expressions, schema, unitaries
+from . import expressions, gates, schema, unitaries
 
 
 def to_record(program: Program) -> schema.Program:
     """Everything in the program, with each distinct fixed gate and channel once."""
-    channel_index: dict[tuple[int, bytes], int] = {}
-    channels: list[schema.Kraus] = []
-    index_of: dict[bytes, int] = {}
-    matrices: list[schema.Unitary] = []
+    fixed: dict[bytes, tuple[int, Fixed]] = {}
+    channels: dict[tuple[int, bytes], tuple[int, Channel]] = {}
 
     def gate_record(gate: Gate) -> schema.Rotation | schema.Fixed | schema.Channel:
         match gate:
             case Rotation():
                 return schema.Rotation(*gate)
             case Fixed():
-                index = index_of.setdefault(gate.matrix.tobytes(), len(matrices))
-                if index == len(matrices):
-                    matrices.append(unitaries.to_record(gate))
+                index, _ = fixed.setdefault(gate.matrix.tobytes(), (len(fixed), gate))
                 return schema.Fixed(gate.qubits, index)
             case Channel():
-                width, entries = len(gate.qubits), gate.kraus.ravel()
-                index = channel_index.setdefault((width, entries.tobytes()), len(channels))
-                if index == len(channels):
-                    channels.append(schema.Kraus(width, entries.real.tolist(), entries.imag.tolist()))
+                key = len(gate.qubits), gate.kraus.tobytes()
+                index, _ = channels.setdefault(key, (len(channels), gate))
                 return schema.Channel(gate.qubits, index)
 
     table = program.slots
@@ -43,7 +37,7 @@ def to_record(program: Program) -> schema.Program:
         param_names=program.param_names,
         input_names=program.input_names,
         moments=[[gate_record(gate) for gate in moment] for moment in program.moments],
-        unitaries=matrices,
+        unitaries=[unitaries.to_record(gate) for _, gate in fixed.values()],
         readouts=[[_term_record(term) for term in readout] for readout in program.readouts],
         slots=schema.Slots(
             slot=table.slot.tolist(),
@@ -55,8 +49,12 @@ def to_record(program: Program) -> schema.Program:
         ),
         absolute=program.absolute,
         readout_axis=program.readout_axis,
-        channels=channels,
+        channels=[_kraus_record(gate) for _, gate in channels.values()],
     )
+
+
+def _kraus_record(gate: Channel) -> schema.Kraus:
+    return schema.Kraus(len(gate.qubits), gate.kraus.real.ravel().tolist(), gate.kraus.imag.ravel().tolist())
 
 
 def _term_record(term: Term) -> schema.Term:
@@ -69,12 +67,7 @@ def _labels(qubits: Sequence[cirq.Qid]) -> list[int | tuple[int, int] | str]:
     labels = [label for label in map(_label, qubits) if label is not None]
     if len(labels) == len(qubits) and is_ascending(map(_qubit, labels)):
         return labels
-    return [f"{index}:{qubit if _prints_itself(qubit) else 'qubit'}" for index, qubit in enumerate(qubits)]
-
-
-def _prints_itself(qubit: cirq.Qid) -> bool:
-    """Python's own description holds a memory address, which would change from run to run."""
-    return str(qubit) != object.__repr__(qubit)
+    return [f"{index}:{gates.text_of(qubit, 'qubit')}" for index, qubit in enumerate(qubits)]
 
 
 def _label(qubit: cirq.Qid) -> int | tuple[int, int] | str | None:

@@ -11,27 +11,27 @@ IndexOrOne = Annotated[int, Meta(ge=-1, lt=2**31)]
 Qubits = Annotated[tuple[Index, ...], Meta(min_length=1)]
 
 
-class Record(Struct, forbid_unknown_fields=True):
+class _Strict(Struct, forbid_unknown_fields=True):
     """An object with exactly the listed keys."""
 
 
-class Rotation(Record, tag="rotation", array_like=True):
+class Rotation(_Strict, tag="rotation", array_like=True):
     qubits: Qubits
     paulis: Annotated[str, Meta(pattern=r"^[XYZ]+\Z")]
     slot: Index
 
 
-class Fixed(Record, tag="fixed", array_like=True):
+class Fixed(_Strict, tag="fixed", array_like=True):
     qubits: Qubits
     unitary: Index
 
 
-class Channel(Record, tag="channel", array_like=True):
+class Channel(_Strict, tag="channel", array_like=True):
     qubits: Qubits
     channel: Index
 
 
-class Kraus(Record):
+class Kraus(_Strict):
     """A channel's operators one after another, each in row order."""
 
     n_qubits: Annotated[int, Meta(ge=1, le=MAX_CHANNEL_QUBITS)]
@@ -39,7 +39,7 @@ class Kraus(Record):
     imag: list[float]
 
 
-class Unitary(Record):
+class Unitary(_Strict):
     """A matrix in row order. `gate` and `arguments` only say how Cirq should show it."""
 
     real: list[float]
@@ -48,12 +48,12 @@ class Unitary(Record):
     arguments: list[float]
 
 
-class Term(Record, array_like=True):
+class Term(_Strict, array_like=True):
     coefficient: float
     factors: list[tuple[Index, Literal["X", "Y", "Z"] | Index]]
 
 
-class Slots(Record, omit_defaults=True):
+class Slots(_Strict, omit_defaults=True):
     slot: list[Index]
     param: list[Annotated[int, Meta(gt=-(2**31), lt=2**31)]]
     feature: list[IndexOrOne]
@@ -63,7 +63,7 @@ class Slots(Record, omit_defaults=True):
     """Since format 2."""
 
 
-class Program(Record, omit_defaults=True):
+class Program(_Strict, omit_defaults=True):
     qubits: Annotated[list[int | tuple[int, int] | str], Meta(min_length=1, max_length=MAX_QUBITS)]
     param_names: tuple[str, ...]
     input_names: tuple[str, ...]
@@ -77,31 +77,31 @@ class Program(Record, omit_defaults=True):
     """Since format 2."""
 
 
-class Operation(Record, array_like=True):
+class Operation(_Strict, array_like=True):
     gate: Index
     qubits: tuple[Index, ...]
     tags: list[Any]
 
 
-class Moment(Record, array_like=True):
+class Moment(_Strict, array_like=True):
     operations: list[Operation]
     tags: list[Any]
 
 
-class Gate(Record, tag="gate", array_like=True):
+class Gate(_Strict, tag="gate", array_like=True):
     """One of Cirq's classes, with the fields of its JSON form."""
 
     name: str
     fields: dict[str, Any]
 
 
-class Subcircuit(Record, tag="subcircuit", array_like=True):
+class Subcircuit(_Strict, tag="subcircuit", array_like=True):
     n_qubits: Annotated[int, Meta(ge=0, le=MAX_QUBITS)]
     moments: list[Moment]
     repetitions: int
 
 
-class Circuit(Record):
+class Circuit(_Strict):
     """The circuit as its user wrote it. It decides where further noise goes, and no output."""
 
     gates: list[Gate | Subcircuit]
@@ -109,7 +109,7 @@ class Circuit(Record):
     tags: list[Any]
 
 
-class Architecture(Record):
+class Architecture(_Strict):
     n_layers: int
     n_qubits: int
     n_inputs: int
@@ -120,14 +120,14 @@ class Architecture(Record):
     frequencies: str
 
 
-class Network(Record, omit_defaults=True):
+class Network(_Strict, omit_defaults=True):
     architecture: Architecture | None
     program: Program
     circuit: Circuit | None = None
     """Since format 2."""
 
 
-class Model(Record):
+class Model(_Strict):
     network: Network
     params: list[float]
     input_offset: list[float]
@@ -136,7 +136,7 @@ class Model(Record):
     output_scale: float | list[float]
 
 
-class Regressor(Record):
+class Regressor(_Strict):
     """What a fitted regressor has beside its model. A Cirq readout is kept as a program with no gates."""
 
     settings: dict[str, bool | int | float | str | None]
@@ -150,7 +150,7 @@ class Regressor(Record):
     posterior_factor: list[list[float]]
 
 
-class Columns(Record, omit_defaults=True):
+class Columns(_Strict, omit_defaults=True):
     """The columns of the training data. `dates` count days since 1970-01-01, and `durations` count days."""
 
     inputs: list[str]
@@ -160,13 +160,13 @@ class Columns(Record, omit_defaults=True):
     """Since format 2."""
 
 
-class Content(Record):
+class Content(_Strict):
     model: Model
     regressor: Regressor | None
     columns: Columns | None
 
 
-class File(Record):
+class File(_Strict):
     format: str
     version: int
     sha256: str | None

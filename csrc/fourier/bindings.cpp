@@ -1,4 +1,5 @@
 // cqnn._fourier. Its callers in cqnn/fourier have checked every shape.
+#include <bit>
 #include <unordered_map>
 
 #include "../python.h"
@@ -9,19 +10,10 @@
 namespace cqnn::fourier {
 namespace {
 
-using Limits = std::pair<double, double>;
-using Keys = std::vector<std::pair<uint64_t, bool>>;
+using Shifts = std::vector<Shift>;
 using OperationFields = std::tuple<uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, Array<uint32_t>>;
 
 constexpr int kFewOwn = 2;
-
-Budget budget_of(Limits limits) { return {limits.first, limits.second}; }
-
-std::vector<Shift> shifts_of(const Keys& keys) {
-  std::vector<Shift> shifts;
-  for (const auto& [key, own] : keys) shifts.push_back({key, own});
-  return shifts;
-}
 
 template <class Body>
 auto without_gil(int threads, Body&& body) {
@@ -49,23 +41,22 @@ Sweep make_sweep(const std::vector<OperationFields>& operations, const Array<int
 }
 
 template <class Number>
-py::bytes count_harmonics(const Sweep& sweep, const Array<typename Number::Source>& weights, const Keys& keys,
-                          const std::vector<Checks>& checks, Limits limits, int threads) {
+py::bytes count_harmonics(const Sweep& sweep, const Array<typename Number::Source>& weights, py::handle keys,
+                          const std::vector<Checks>& checks, py::handle limits, int threads) {
+  const auto shifts = from_python<Shifts>(keys);
+  const auto budget = from_python<Budget>(limits);
   const Tally total = without_gil(threads, [&](Team& team) {
-    return count<Number>(sweep, weights.data(), shifts_of(keys), checks, budget_of(limits), team);
+    return count<Number>(sweep, weights.data(), shifts, checks, budget, team);
   });
-  std::string bytes;
-  for (uint64_t word : total[0]) {
-    for (int shift = 0; shift < 64; shift += 8) bytes.push_back(char(word >> shift));
-  }
-  return bytes;
+  static_assert(std::endian::native == std::endian::little);
+  return {reinterpret_cast<const char*>(total[0].data()), total[0].size_bytes()};
 }
 
 // Long doubles are slow. But their exponents outlast deep circuits, and their digits show which of the states
 // that own frequencies make are alike.
-py::bytes count_rounded(const Sweep& sweep, const Array<Complex>& weights, const Keys& keys,
-                        const std::vector<Checks>& checks, Limits limits, int threads) {
-  if (std::ranges::count(shifts_of(keys), true, &Shift::own) <= kFewOwn) {
+py::bytes count_rounded(const Sweep& sweep, const Array<Complex>& weights, py::handle keys,
+                        const std::vector<Checks>& checks, py::handle limits, int threads) {
+  if (std::ranges::count(from_python<Shifts>(keys), true, &Shift::own) <= kFewOwn) {
     try {
       return count_harmonics<Rounded<double>>(sweep, weights, keys, checks, limits, threads);
     } catch (const Underflow&) {
@@ -83,14 +74,16 @@ Array<T> joined(std::vector<Terms>& lists, std::vector<T> Terms::* field, py::ss
   return array;
 }
 
-py::tuple list_series(const Sweep& sweep, const Array<Complex>& weights, const Keys& keys,
-                      const Array<double>& slopes, Limits limits, int threads) {
+py::tuple list_series(const Sweep& sweep, const Array<Complex>& weights, py::handle keys,
+                      const Array<double>& slopes, py::handle limits, int threads) {
+  const auto shifts = from_python<Shifts>(keys);
+  const auto budget = from_python<Budget>(limits);
   const py::ssize_t n_sets = weights.shape(0), n = slopes.shape(1);
   std::vector<Terms> lists(n_sets);
   without_gil(threads, [&](Team& team) {
     team.for_each(n_sets, [&](int64_t set) {
-      lists[set] = list_terms(sweep, weights.data() + set * weights.shape(1), shifts_of(keys), slopes.data(),
-                              n, budget_of(limits), team);
+      lists[set] =
+          list_terms(sweep, weights.data() + set * weights.shape(1), shifts, slopes.data(), n, budget, team);
     });
   });
   std::vector<size_t> sizes;
@@ -101,19 +94,18 @@ py::tuple list_series(const Sweep& sweep, const Array<Complex>& weights, const K
                         joined(lists, &Terms::coefficients, total, sweep.n_readouts()));
 }
 
-std::vector<double> total_power(const Sweep& sweep, const Array<Complex>& weights, Limits limits) {
-  return without_gil(1, [&](Team& team) { return power(sweep, weights.data(), budget_of(limits), team); });
+std::vector<double> total_power(const Sweep& sweep, const Array<Complex>& weights, py::handle limits) {
+  const auto budget = from_python<Budget>(limits);
+  return without_gil(1, [&](Team& team) { return power(sweep, weights.data(), budget, team); });
 }
 
 size_t exact_rank(const Sweep& sweep, const Array<uint64_t>& weights, size_t first_constant,
-                  const Array<uint64_t>& phases,
-                  const std::vector<std::tuple<uint32_t, uint32_t, uint64_t>>& uses, Limits limits,
-                  int threads) {
-  std::vector<Dependence> dependences;
-  for (const auto& [param, weight, factor] : uses) dependences.push_back({param, weight, factor});
+                  const Array<uint64_t>& phases, py::handle uses, py::handle limits, int threads) {
+  const auto dependences = from_python<std::vector<Dependence>>(uses);
+  const auto budget = from_python<Budget>(limits);
   return without_gil(threads, [&](Team& team) {
     return jacobian_rank(sweep, {weights.data(), size_t(weights.size())}, first_constant, phases.data(),
-                         phases.shape(1), dependences, phases.shape(0), budget_of(limits), team);
+                         phases.shape(1), dependences, phases.shape(0), budget, team);
   });
 }
 

@@ -3,9 +3,6 @@
 
 #include "../python.h"
 #include "kernel.h"
-// After kernel.h, which declares their types.
-#include "../core/chain_rule.h"
-#include "reading.h"
 
 namespace cqnn {
 namespace {
@@ -53,30 +50,6 @@ bool all_finite(const Doubles& array) {
     carries |= (std::bit_cast<uint64_t>(data[i]) & ~(uint64_t(1) << 63)) + (uint64_t(1) << 52);
   }
   return !(carries >> 63);
-}
-
-py::tuple chain_rule(py::handle fields, const Doubles& params, const Doubles& features,
-                     const Doubles& d_slots) {
-  const SlotTerms table = from_python<SlotTerms>(fields);
-  const py::ssize_t P = table.n_params, F = table.n_features;
-  checked("params", params, {-1, P});
-  checked("features", features, {-1, F});
-  const double* d_slot = checked("d_slots", d_slots, {params.shape(0), features.shape(0), -1, table.n_slots});
-  const py::ssize_t R = d_slots.shape(0), K = d_slots.shape(1), m = d_slots.shape(2);
-  Doubles d_params({R, K, m, P}), d_features({R, K, m, F});
-  double *d_param = d_params.mutable_data(), *d_feature = d_features.mutable_data();
-  std::fill_n(d_param, d_params.size(), 0.0);
-  std::fill_n(d_feature, d_features.size(), 0.0);
-  std::vector<double> slopes(table.terms.size()), sample(F + 1, 1.0);
-  for (py::ssize_t set = 0; set < R; ++set) {
-    bind_slopes(table, params.data() + set * P, slopes.data());
-    for (py::ssize_t row = 0; row < K * m; ++row, d_slot += table.n_slots, d_param += P, d_feature += F) {
-      std::copy_n(features.data() + row / m * F, F, sample.begin());
-      add_param_derivatives(table, d_slot, sample.data(), d_param);
-      add_feature_derivatives(table, d_slot, slopes.data(), d_feature);
-    }
-  }
-  return py::make_tuple(d_params, d_features);
 }
 
 class Simulator {
@@ -168,7 +141,6 @@ PYBIND11_MODULE(_native, module) {
       lane_bits[kernel->name] = std::countr_zero(unsigned(kernel->lanes));
     return lane_bits;
   });
-  module.def("chain_rule", chain_rule);
   py::class_<Simulator>(module, "Simulator")
       .def(py::init<std::string, py::handle, py::function>())
       .def("run", &Simulator::run)

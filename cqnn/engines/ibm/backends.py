@@ -225,11 +225,8 @@ def simulated_content(backend: BackendV2) -> dict[str, Any]:
 
 
 def _fixed_angles(operation: Any) -> list[float]:
-    return (
-        [angle for angle in operation.params if isinstance(angle, float)]
-        if isinstance(operation, Gate)
-        else []
-    )
+    angles = operation.params if isinstance(operation, Gate) else []
+    return [angle for angle in angles if isinstance(angle, float)]
 
 
 def resolve(backend: Any) -> BackendV2:

@@ -214,10 +214,10 @@ class IBMEngine(ForwardEngine):
 
     def _prepared(self, program: Program, rows: SlotRows, key: str | None) -> _Call:
         """The recorded jobs that still count, and jobs for the rest."""
-        templates = self._transpiled.setdefault(program, {})
-        if self.mitigation not in templates:
-            templates[self.mitigation] = Transpiled(program, self.backend.target, self.mitigation)
-        transpiled, shape = templates[self.mitigation], (len(rows), len(program.readouts))
+        known = self._transpiled.setdefault(program, {})
+        if self.mitigation not in known:
+            known[self.mitigation] = Transpiled(program, self.backend.target, self.mitigation)
+        transpiled, shape = known[self.mitigation], (len(rows), len(program.readouts))
 
         path = self._path(self.record, key, shape) if self.record and key else None
         found, record = content(path), Record.read(path, self.backend.name, shape)
@@ -305,9 +305,8 @@ class IBMEngine(ForwardEngine):
                 except DeviceError as error:
                     failures.append(error)
                     continue
-                entry.moments = estimates(
-                    call.transpiled, call.rows[entry.start : entry.stop], shots
-                ).tolist()
+                slots = call.rows[entry.start : entry.stop]
+                entry.moments = estimates(call.transpiled, slots, shots).tolist()
                 call.record.write(call.path)
         self._read_bills()
         if failures:

@@ -44,12 +44,8 @@ class _Calibration(NamedTuple):
 
     def add_error(self, averages: Averages, row: int, slopes: Array) -> None:
         """Add each rate's own error, of mean zero, given the readouts' slopes in the rates (n, 2, m)."""
-        for flips, slope in zip(
-            self.flips.ravel().tolist(), slopes.reshape(self.flips.size, -1), strict=True
-        ):
-            products = [
-                BitProduct(readout, slope[readout], (0,)) for readout in np.flatnonzero(slope).tolist()
-            ]
+        for flips, slope in zip(self.flips.ravel().tolist(), np.concatenate(slopes), strict=True):
+            products = [BitProduct(readout, value, (0,)) for readout, value in enumerate(slope) if value]
             tally = Tally(np.array([[0], [1]]), np.array([self.shots - flips, flips]))
             averages.add_shots(row, products, np.array([[0, 1]]) - flips / self.shots, tally)
 

@@ -12,12 +12,10 @@ from qiskit.quantum_info import Choi, SuperOp
 
 from ..._support.validation import Array
 from ...program import Channel, Fixed, Gate, Rotation
-from ...program.pauli import Matrix
+from ...program.pauli import PAULI_MATRICES, Matrix
 from .backends import noise_on
 
 ROUNDING = 1e-14
-
-_PAULIS = np.array([cirq.unitary(pauli) for pauli in (cirq.I, cirq.X, cirq.Y, cirq.Z)])
 
 
 class DeviceNoise:
@@ -51,7 +49,7 @@ class DeviceNoise:
         misreading = self._model._local_readout_errors.get((place,), self._model._default_readout_error)
         chances = np.eye(2) if misreading is None else misreading.probabilities  # [true bit, read bit]
         observable = np.diag(chances @ [1, -1]).ravel() @ channel.data
-        weights = (_PAULIS.reshape(4, 4).conj() @ observable).real / 2
+        weights = (np.reshape([*PAULI_MATRICES.values()], (4, 4)).conj() @ observable).real / 2
         return np.where(np.abs(weights) > ROUNDING, weights, 0)
 
 
@@ -67,8 +65,9 @@ class Fuser:
         self._steps: list[Rotation | _Block | None] = []
         self._latest: dict[int, int] = {}
 
-    def rotate(self, rotation: Rotation) -> None:
-        self._append(rotation)
+    def append(self, step: Rotation | _Block) -> None:
+        self._latest |= dict.fromkeys(step.qubits, len(self._steps))
+        self._steps.append(step)
 
     def apply(self, qubits: tuple[int, ...], channel: SuperOp) -> None:
         """As in Qiskit, the first qubit is the least significant."""
@@ -83,7 +82,7 @@ class Fuser:
                     return
                 if set(block.qubits) <= open_qubits & set(qubits):
                     before, self._steps[index] = _followed(_Block(qubits, before), block).channel, None
-        self._append(_Block(qubits, before.compose(channel)))
+        self.append(_Block(qubits, before.compose(channel)))
 
     def moments(self) -> tuple[tuple[Gate, ...], ...]:
         """Every gate, as early as it can be."""
@@ -94,10 +93,6 @@ class Fuser:
             depths |= dict.fromkeys(step.qubits, depth + 1)
             moments.setdefault(depth, []).append(_gate(step) if isinstance(step, _Block) else step)
         return tuple(map(tuple, moments.values()))
-
-    def _append(self, step: Rotation | _Block) -> None:
-        self._latest |= dict.fromkeys(step.qubits, len(self._steps))
-        self._steps.append(step)
 
 
 def _identity(n_qubits: int) -> SuperOp:

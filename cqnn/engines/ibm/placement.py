@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from math import inf, log1p
+from operator import itemgetter
 
 import rustworkx as rx
 from qiskit import QuantumCircuit
@@ -51,9 +52,7 @@ def _ranked(
         sum(count * _error(target, name, tuple(places[q] for q in qubits)) for name, qubits, count in own)
         for places in candidates
     ]
-    return sorted(
-        (pair for pair in zip(errors, candidates, strict=True) if pair[0] < inf), key=lambda p: p[0]
-    )
+    return sorted((pair for pair in zip(errors, candidates, strict=True) if pair[0] < inf), key=itemgetter(0))
 
 
 def _error(target: Target, name: str, qubits: tuple[int, ...]) -> float:

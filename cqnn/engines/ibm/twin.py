@@ -13,8 +13,10 @@ from qiskit.quantum_info import SuperOp
 
 from ..._support.validation import Array
 from ...measurement import Setting
-from ...program import Direction, Pauli, Program, Readout, Rotation, Term
-from ...program.slots import ONE, Length, SlotTable, Terms, length_index
+from ...program import Direction, Pauli, Program, Rotation
+from ...program.pauli import rotation_matrix
+from ...program.readouts import with_factors
+from ...program.slots import ONE, Length, SlotTable, Terms, length_index, summed
 from . import backends
 from .circuits import Transpiled
 from .noise import ROUNDING, DeviceNoise, Fuser
@@ -82,16 +84,20 @@ class _Builder:
                 self._add_gate(item.operation, qubits)
                 self.gates.apply(qubits, self.noise.error(item.name, tuple(self.places[w] for w in wires)))
         weights = {factor: self._weights(factor) for factor in dict.fromkeys(plain.factors)}
-        readouts = tuple(self._readout(readout, weights) for readout in plain.readouts)
-        return Program(
+
+        def as_read(factor: Pauli | Direction) -> Direction:
+            self.slots += weights[factor]
+            return Direction(self.index_of[self.wire_of[factor.qubit]], len(self.slots) - 4)
+
+        readouts = with_factors(plain.readouts, as_read)
+        slots = SlotTable.from_terms(self.slots, plain.n_inputs, plain.slots.nonlinear, self.lengths)
+        return replace(
+            plain,
             qubits=self.qubits,
             moments=self.gates.moments(),
             readouts=readouts,
-            slots=SlotTable.from_terms(self.slots, plain.n_inputs, plain.slots.nonlinear, self.lengths),
-            param_names=plain.param_names,
-            input_names=plain.input_names,
-            absolute=plain.absolute,
-            readout_axis=plain.readout_axis,
+            slots=slots,
+            source=None,
         )
 
     def _add_gate(self, gate: Instruction, qubits: tuple[int, ...]) -> None:
@@ -111,23 +117,12 @@ class _Builder:
         """One rotation for each variable of a merged angle, so that parameters keep their roles."""
         variables = sorted(getattr(angle, "parameters", ()), key=str)
         offset = float(angle.bind(dict.fromkeys(variables, 0)) if variables else angle)
-        string = cirq.unitary(cirq.DensePauliString(paulis[::-1]))
-        fixed = np.cos(offset / 2) * np.eye(len(string)) - 1j * np.sin(offset / 2) * string
+        fixed = rotation_matrix(paulis[::-1], offset)
         self.gates.apply(qubits, SuperOp(np.kron(fixed.conj(), fixed)))
         for variable in variables:
             if terms := self.variables.get(variable.name):
-                self.gates.rotate(Rotation(qubits, paulis, len(self.slots)))
+                self.gates.append(Rotation(qubits, paulis, len(self.slots)))
                 self.slots.append(_combination([float(angle.gradient(variable))], [terms]))
-
-    def _readout(self, readout: Readout, weights: dict[Pauli | Direction, list[Terms]]) -> Readout:
-        terms = []
-        for coefficient, factors in readout:
-            directions = []
-            for factor in factors:
-                directions.append(Direction(self.index_of[self.wire_of[factor.qubit]], len(self.slots)))
-                self.slots += weights[factor]
-            terms.append(Term(coefficient, tuple(directions)))
-        return tuple(terms)
 
     def _weights(self, factor: Pauli | Direction) -> list[Terms]:
         """The weights of I, X, Y and Z in what the device reports for a factor, u0 + |u|·(mean of ±1)."""
@@ -179,11 +174,8 @@ class _Builder:
 
 
 def _combination(shares: Iterable[float], slots: Iterable[Terms]) -> Terms:
-    total: dict[tuple[int, int], float] = {}
-    for share, terms in zip(shares, slots, strict=True):
-        for key, coefficient in terms.items():
-            total[key] = total.get(key, 0.0) + share * coefficient
-    return total
+    pairs = zip(shares, slots, strict=True)
+    return summed((key, share * c) for share, terms in pairs for key, c in terms.items())
 
 
 def _with_groups_of(plain: Program, noisy: Program) -> Program:

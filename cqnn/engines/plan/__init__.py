@@ -8,10 +8,9 @@ from ...program import Program
 from ...program.pauli import PauliString
 from .clusters import Cluster, Split
 from .cones import by_cone
-from .parts import LoneQubit
+from .parts import LoneQubit, SlotTerms
 from .parts import Plan as Plan
 from .parts import Register as Register
-from .parts import SlotTerms as SlotTerms
 from .registers import MAX_BITS, lay_out
 from .registers import Target as Target
 from .sweeps import Sweeps

@@ -18,7 +18,7 @@ from qsimcirq.qsim_simulator import QSimOptions
 from ..._support.validation import Array
 from ...measurement import Setting
 from ...program import Channel, Direction, Fixed, Pauli, Program, Readout, Rotation
-from ...program.pauli import PAULI_MATRICES, Matrix, pauli_matrix
+from ...program.pauli import PAULI_MATRICES, Matrix, rotation_matrix
 from ...qasm.gates import MATRICES, Instruction, instructions
 
 _MatrixGate = tuple[tuple[int, ...], Matrix]
@@ -41,7 +41,7 @@ class Circuits(ABC):
         self.program, self.readouts = program, readouts
         factors = (f for readout in readouts for term in readout for f in term.factors)
         trainable = any(isinstance(factor, Direction) for factor in factors)
-        self._observables = None if trainable else self._observables_for(np.empty(0))
+        self._observables = None if trainable else [_observable(readout, np.empty(0)) for readout in readouts]
 
     @abstractmethod
     def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:
@@ -49,7 +49,7 @@ class Circuits(ABC):
 
     def expectations(self, circuit: Any, row: Array, seeds: Sequence[int]) -> list[list[float]]:
         """Each readout's expectation in each run."""
-        observables = self._observables or self._observables_for(row)
+        observables = self._observables or [_observable(readout, row) for readout in self.readouts]
         runs = (self._expect({**_OPTIONS, "c": circuit, "s": seed}, observables, 0) for seed in seeds)
         return [[value.real for value in run] for run in runs]
 
@@ -59,9 +59,6 @@ class Circuits(ABC):
             state = self._simulate({**_OPTIONS, "c": circuit, "s": seed}, 0).view(np.complex64)
             weights = np.square(np.abs(state), dtype=float)
             yield weights / weights.sum()
-
-    def _observables_for(self, row: Array) -> list[tuple[list[Any], int]]:
-        return [_observable(readout, row) for readout in self.readouts]
 
 
 class IdealCircuits(Circuits):
@@ -106,9 +103,8 @@ class NoisyCircuits(Circuits):
                     branches = _branches(np.asarray(step.kraus, complex).tobytes(), step.kraus.shape)
                     qsim.add_channel(time, [*step.qubits], branches, circuit)
                 else:
-                    qsim.add_matrix_gate_channel(
-                        time, [*step[0]], _entries(step[1]).ravel().tolist(), circuit
-                    )
+                    qubits, matrix = step
+                    qsim.add_matrix_gate_channel(time, [*qubits], _entries(matrix).ravel().tolist(), circuit)
             yield circuit
 
     def _misreading(self, setting: Setting | None) -> Iterator[Channel]:
@@ -124,7 +120,7 @@ def _steps(program: Program, rows: Array, setting: Setting | None) -> Iterator[_
     for gate in program.gates:
         match gate:
             case Rotation() if len(gate.qubits) <= 2:
-                yield gate.qubits, _rotation(gate.paulis, rows[:, gate.slot])
+                yield gate.qubits, rotation_matrix(gate.paulis, rows[:, gate.slot])
             case Fixed() if len(gate.qubits) <= _MAX_MATRIX_QUBITS:
                 yield gate.qubits, gate.matrix
             case Rotation() | Fixed():
@@ -132,10 +128,9 @@ def _steps(program: Program, rows: Array, setting: Setting | None) -> Iterator[_
             case Channel():
                 yield gate
     if setting is not None:
-        for qubit, (first, second) in zip(
-            setting.qubits, setting.turns(rows).transpose(1, 2, 0), strict=True
-        ):
-            yield (qubit,), _rotation("Y", second) @ _rotation("Z", first)
+        turns = setting.turns(rows).transpose(1, 2, 0)
+        for qubit, (first, second) in zip(setting.qubits, turns, strict=True):
+            yield (qubit,), rotation_matrix("Y", second) @ rotation_matrix("Z", first)
 
 
 @lru_cache(maxsize=1024)
@@ -184,17 +179,9 @@ def _kron(a: Matrix, b: Matrix) -> Matrix:
     return product.reshape(*product.shape[:-4], 4, 4)
 
 
-def _rotation(paulis: str, angles: Any) -> Matrix:
-    pauli = pauli_matrix(paulis)
-    half = np.asarray(angles)[..., None, None] / 2
-    matrix: Matrix = np.cos(half) * np.eye(len(pauli)) + np.sin(half) * (-1j * pauli)
-    return matrix
-
-
 def _operation(instruction: Instruction) -> _MatrixGate:
-    return instruction.qubits, MATRICES[instruction.name] if instruction.angle is None else _rotation(
-        instruction.name[1].upper(), instruction.angle
-    )
+    name, qubits, angle = instruction
+    return qubits, MATRICES[name] if angle is None else rotation_matrix(name[1].upper(), angle)
 
 
 def _entries(matrix: Matrix) -> Array:
