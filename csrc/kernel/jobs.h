@@ -10,6 +10,7 @@ namespace cqnn {
 namespace {
 
 constexpr double kChunkCycles = 2e4;       // the least work that is worth a task
+constexpr double kCyclesPerSum = 300;      // the least work for each sum that a task ends with
 constexpr double kThreadCycles = 5e4;      // the least work that is worth a second thread
 constexpr double kCheckpointCycles = 1e6;  // the most work between looks at Ctrl-C
 constexpr int64_t kMaxChunks = 256, kMaxPartialSums = 1 << 20;
@@ -128,8 +129,10 @@ void run_job(const Plan& plan, const Job& job, Sums sums, Team& team) {
   const int64_t n_sums = job.sums() ? plan.table.n_params + 1 : 0;
   const int64_t most_chunks =
       std::clamp<int64_t>(kMaxPartialSums / (plan.table.n_params + 1), 16, kMaxChunks);
-  const int64_t chunk_size =
-      width * std::max<int64_t>({1, divide_up(n_words, most_chunks), int64_t(kChunkCycles / plan.cost)});
+  // A chunk ends by adding up its lanes for each parameter, which more words repay if enough chunks are left.
+  const int64_t repaying = std::min<int64_t>(kCyclesPerSum * n_sums / plan.cost, n_words / 16);
+  const int64_t chunk_size = width * std::max<int64_t>({1, divide_up(n_words, most_chunks),
+                                                        int64_t(kChunkCycles / plan.cost), repaying});
   const int64_t n_chunks = std::max<int64_t>(1, divide_up(job.n_samples, chunk_size));
   const int64_t batch =
       std::clamp<int64_t>(kMaxPartialSums / (n_chunks * n_sums + 1), 1, std::max<int64_t>(job.n_sets, 1));

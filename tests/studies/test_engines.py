@@ -153,7 +153,7 @@ def test_a_noisy_engine_tells_apart_circuits_that_compile_alike(tmp_path):
     first = small_study(**noisy | {"students": nets[0]}).run(tmp_path / "noisy")
     again = small_study(**noisy | {"students": power(lambda t: cirq.X**t)}).run(tmp_path / "noisy")
     assert first.seconds.equals(again.seconds)
-    with pytest.raises(ValueError, match="student circuit differs"):
+    with pytest.raises(ValueError, match=r"student A1\(1,2\) noisy differs"):
         small_study(**noisy | {"students": nets[1]}).run(tmp_path / "noisy")
 
 
@@ -163,7 +163,7 @@ def test_noisy_networks_are_students_and_teachers(tmp_path):
         return small_study(students=noisy, teachers=noisy, restarts=8, max_iter=100)
 
     assert study(0.1).run(tmp_path).loss.min() < 1e-6
-    with pytest.raises(ValueError, match="student circuit differs"):
+    with pytest.raises(ValueError, match=r"student A1\(1,2\) noisy differs"):
         study(0.2).run(tmp_path)
 
 
