@@ -91,6 +91,8 @@ def fastest_jax(workload: Workload) -> tuple[str, Step]:
 
 def against_jax(workloads: dict[str, Workload], ratios: dict[str, float]) -> Iterator[list[object]]:
     for name, workload in workloads.items():
+        if network(workload)[0].cost().method == "sweep":  # benchmarks.sweeps has the peer for these
+            continue
         variant, step = fastest_jax(workload)
         times = milliseconds({"cqnn": ours(workload), "jax": step})
         ratios[name] = times["jax"] / times["cqnn"]

@@ -82,6 +82,7 @@ def gradient(net: cqnn.QNN, rows: int) -> partial:
 
 
 def scaling(net: cqnn.QNN, label: str, rows: int) -> list[object]:
+    net = cqnn.QNN.from_program(replace(net.program))  # so that no earlier plan serves it
     first = seconds(step := gradient(net, rows))
     warm = milliseconds({"": step}, rounds=3 if first < 2 else 1)[""]
     return [label, rows, net.cost().method, first, warm, net.cost().bytes / 1e6]
