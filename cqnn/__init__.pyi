@@ -1,6 +1,7 @@
 # The public names. Type checkers read this file, and so does __init__.py.
 from . import fourier as fourier
 from . import jax as jax
+from . import metrics as metrics
 from . import plots as plots
 from . import studies as studies
 from . import torch as torch

@@ -1,0 +1,3 @@
+"""The measures by which papers compare ansätze."""
+
+__all__: list[str] = []
