@@ -12,6 +12,8 @@ from ._support.inputs import Inputs
 from ._support.validation import Array
 from .engines import EngineLike, Estimate
 from .network import QNN
+from .program.jets import Operator
+from .program.taylor import Orders, differentiated, read_orders
 
 
 class Model:
@@ -126,6 +128,27 @@ class Model:
         """
         values, stderr = self.net.estimate(self.params, self.scaled_inputs(X), engine)
         return Estimate(self.unscaled_outputs(values), np.abs(self.output_scale) * stderr)
+
+    def derivatives(self, orders: Orders) -> Model:
+        """A model whose outputs are this one's derivatives, in its own units. See `QNN.derivatives`.
+
+        Returns
+        -------
+        Model
+        """
+        operators = read_orders(orders, self.net.n_inputs)
+        scaled: list[Operator] = [
+            tuple((own, weight / float(self.input_scale[[*own]].prod())) for own, weight in operator)
+            for operator in operators
+        ]
+        units = self.units | {
+            "output_offset": np.outer(
+                [dict(own).get((), 0) for own in operators], self.output_offset
+            ).ravel(),
+            "output_scale": np.tile(self.output_scale, len(operators)),
+        }
+        net = self.net.from_program(differentiated(self.net.program, scaled))
+        return Model(net, self.params, inputs=self.inputs, **units)
 
     def __repr__(self) -> str:
         return f"<Model of {self.net!r}>"

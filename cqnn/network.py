@@ -20,6 +20,7 @@ from .compiler.readouts import Observables
 from .engines import Engine, EngineLike, Estimate, resolve
 from .engines.native import Cost, cost_of
 from .program import Program
+from .program.taylor import Orders, differentiated, read_orders
 
 _named_program = lru_cache(maxsize=32)(layered_program)
 
@@ -238,6 +239,30 @@ class QNN:
             noisy = with_noise(self.program, noise_model(noise))
         return self.from_program(noisy, self.architecture if noisy.n_qubits == self.n_qubits else None)
 
+    def derivatives(self, orders: Orders) -> Self:
+        """A network whose outputs are this one's exact derivatives in the inputs.
+
+        Parameters
+        ----------
+        orders
+            An entry for each output: the order in each input, as (2, 0) for ∂²F/∂x0², or a dict from those
+            to weights, for their sum. With one input, a number will do.
+
+        Returns
+        -------
+        QNN
+            Its outputs are (K, len(orders)). With m readouts, each entry has m columns side by side.
+
+        Examples
+        --------
+        >>> import cqnn
+        >>> net = cqnn.QNN(n_layers=1, n_qubits=1, n_inputs=2)  # cos(2·x0 + x1) at these parameters
+        >>> laplacian = {(2, 0): 1, (0, 2): 1}
+        >>> net.derivatives([(0, 0), (1, 1), laplacian]).predict([1, 0.5, 0, 0], [[0, 0]])
+        array([[ 1., -2., -5.]])
+        """
+        return self.from_program(differentiated(self.program, read_orders(orders, self.n_inputs)))
+
     def circuit(self, params: ArrayLike | None = None, x: ArrayLike | None = None) -> cirq.Circuit:
         """The circuit as it was written, with symbols for whichever of `params` and the row `x` is left out.
 
@@ -367,8 +392,8 @@ class QNN:
     def __repr__(self) -> str:
         if self.architecture is None or self.program.is_noisy:
             counts = (self.n_qubits, len(self.program.gates), self.n_inputs, self.n_params)
-            noisy = ", with noise" * self.program.is_noisy
-            return "<QNN: {} qubits, {} gates, {} inputs, {} parameters{}>".format(*counts, noisy)
+            kind = ", with noise" * self.program.is_noisy + ", derivatives" * bool(self.program.operators)
+            return "<QNN: {} qubits, {} gates, {} inputs, {} parameters{}>".format(*counts, kind)
         defaults = asdict(Architecture(1, 1, 1))
         shown = [
             f"{name}={value!r}"

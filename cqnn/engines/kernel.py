@@ -50,7 +50,7 @@ class KernelEngine(Engine):
 
     def _in_inputs(self, program: Program, X: Array, d_features: Array) -> Array:
         """Non-linear features are NumPy code, so their chain rule runs on the host."""
-        if not program.slots.nonlinear:
+        if not (table := program.slots_and_rates).nonlinear:
             return d_features
-        d_inputs = program.slots.input_derivatives(on_host(X), on_host(d_features))
+        d_inputs = table.input_derivatives(on_host(X), on_host(d_features))
         return self.resident(d_inputs) if is_cupy(d_features) else d_inputs

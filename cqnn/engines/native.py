@@ -72,7 +72,7 @@ class NativeEngine(KernelEngine):
     def run(
         self, kind: JobKind, program: Program, params: Array, X: Array, given: Array | None = None
     ) -> tuple[Array, ...]:
-        table, planned = program.slots, _planned(self.kernel, program)
+        table, planned = program.slots_and_rates, _planned(self.kernel, program)
         simulator = planned.for_few_rows if len(X) < planned.few_rows else planned.simulator
         factors = table.with_lengths(params) if table.lengths else params
         results = simulator.run(kind, factors, table.features(X), given, self.threads or threads.limit)

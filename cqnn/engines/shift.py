@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._support.validation import Array, finite_array
 from ..program import Program
 from .base import Engine, Estimate
+from .stencil import Stencil
 
 _BLOCK_ENTRIES = 2**20
 
@@ -34,8 +35,7 @@ class SlotRows:
         if len(shifted := np.flatnonzero(shift)):
             down, index = np.divmod(shift[shifted] - 1, len(self.moving))
             slot = self.moving[index]
-            # F is a sinusoid in an angle and linear in a weight: half of either difference is the derivative.
-            steps = np.where(self._is_angle[slot], np.pi / 2, 1.0) * (1 - 2 * down)
+            steps = _steps(self._is_angle[slot]) * (1 - 2 * down)
             slots[shifted, slot] = _reduced(slots[shifted, slot] + steps, self._is_angle[slot])
         return slots
 
@@ -65,8 +65,10 @@ class ForwardEngine(Engine):
         return Estimate(*results)
 
     def estimate(self, program: Program, params: Array, X: Array) -> Estimate:
-        values, stderr = (part[:, :, 0] for part in self._run(program, params, X))
-        return Estimate(np.abs(values) if program.absolute else values, stderr)
+        stencil, (results, errors) = self._run(program, params, X)
+        values = _signs(program, results) * np.sum(stencil.weights * results[:, :, 0], axis=1)
+        stderr = np.hypot.reduce(np.abs(stencil.weights * errors[:, :, 0]), axis=1)
+        return Estimate(*(part.reshape(len(params), len(X), part.shape[1]) for part in (values, stderr)))
 
     def predict(self, program: Program, params: Array, X: Array) -> Array:
         return self.estimate(program, params, X).values
@@ -92,23 +94,40 @@ class ForwardEngine(Engine):
     ) -> tuple[Array, Array, Array]:
         """Outputs, with their derivatives in the parameters and the inputs where those are asked for."""
         moving = (program.slots.has_params & of_params) | (program.slots.has_inputs & of_inputs)
-        table, results = program.slots, self._run(program, params, X, moving).values
-        values, above, below = results[:, :, 0], *np.split(results[:, :, 1:], 2, axis=2)
-        d_slots = np.zeros((*values.shape, table.n_slots))
-        d_slots[..., moving] = (above - below).swapaxes(2, 3) / 2
-        if program.absolute:
-            d_slots *= np.sign(values)[..., None]
-            values = np.abs(values)
-        return values, *table.chain_rule(params, X, d_slots)
+        stencil, (results, _) = self._run(program, params, X, moving)
+        above, below = np.split(results[:, :, 1:], 2, axis=2)
+        slopes = np.zeros((*stencil.weights.shape, program.slots.n_slots))
+        slopes[..., moving] = (above - below).swapaxes(2, 3) / 2
+        signs = _signs(program, results)
+        values = signs * np.sum(stencil.weights * results[:, :, 0], axis=1)
+        d_slots = signs[..., None] * stencil.slot_derivatives(slopes)
+        values, d_slots = (part.reshape(len(params), len(X), *part.shape[1:]) for part in (values, d_slots))
+        return values, *program.slots_and_rates.chain_rule(params, X, d_slots)
 
-    def _run(self, program: Program, params: Array, X: Array, moving: ArrayLike = ()) -> Estimate:
-        """Expectations (R, K, shifts, m), in the order of `SlotRows`."""
-        points = program.slots.values(params, X).reshape(len(params) * len(X), program.slots.n_slots)
-        rows = SlotRows(program, points, moving)
-        shape = (len(params), len(X), rows.per_point, len(program.readouts))
+    def _run(
+        self, program: Program, params: Array, X: Array, moving: ArrayLike = ()
+    ) -> tuple[Stencil, Estimate]:
+        """Expectations (R·K, the stencil's points, shifts in the order of `SlotRows`, m)."""
+        table, steps = program.slots_and_rates, _steps(_is_angle(program))
+        slots = table.values(params, X).reshape(len(params) * len(X), table.n_slots)
+        stencil = Stencil(program, slots, steps)
+        n_points = len(slots) * stencil.points.shape[1]
+        rows = SlotRows(program, stencil.points.reshape(n_points, len(steps)), moving)
+        shape = (*stencil.points.shape[:2], rows.per_point, len(program.readouts))
         if 0 in shape:
-            return Estimate(np.zeros(shape), np.zeros(shape))
-        return Estimate(*(part.reshape(shape) for part in self.measure(program, rows)))
+            return stencil, Estimate(np.zeros(shape), np.zeros(shape))
+        return stencil, Estimate(*(part.reshape(shape) for part in self.measure(program, rows)))
+
+
+def _signs(program: Program, results: Array) -> Array:
+    """What makes the outputs (R·K, m) absolute, if they are to be."""
+    unshifted = results[:, 0, 0]
+    return np.sign(unshifted) if program.absolute else np.ones_like(unshifted)
+
+
+def _steps(is_angle: NDArray[np.bool_]) -> Array:
+    """F is a sinusoid in an angle and linear in a weight: half the difference over ± these is the derivative."""
+    return np.where(is_angle, np.pi / 2, 1.0)
 
 
 def _is_angle(program: Program) -> NDArray[np.bool_]:

@@ -26,7 +26,7 @@ class Template:
 
     def __init__(self, model: Model) -> None:
         program, scale = model.net.program, model.input_scale
-        program.require_noiseless("QASM")
+        program.require_plain("QASM")
         self.model, self.program = model, program
         self.intercepts, self.slopes = program.slots.sparse_affine(model.params)
         finite_array("the angles from params", np.concatenate([self.intercepts, self.slopes.data]))

@@ -37,7 +37,7 @@ def count(net: ModelLike) -> int:
     45
     """
     program = as_network(net).program
-    program.require_noiseless("an exact count of harmonics")
+    program.require_plain("an exact count of harmonics")
     sweep = sweep_of(program)
     frequencies = sweep.generic_frequencies
     try:

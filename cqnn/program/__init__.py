@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from .._support.validation import Array, is_ascending, require
 from .gates import Channel, Fixed, Gate, Rotation, cirq_gate, fits_its_qubits, gives_back
+from .jets import Jets, Operator
+from .rates import Rates, Tangent
 from .readouts import Direction, Pauli, Readout, Term, check_readout
 from .slots import ONE, SlotTable
 from .source import Source, resolved
@@ -48,6 +50,10 @@ class Program:
     """Whether the user gave a list of readouts, so that outputs have a last axis for them."""
     source: Source | None = None
     """The circuit as its user wrote it. Without one, the gates above are that circuit."""
+    operators: tuple[Operator, ...] = ()
+    """If the outputs are derivatives, the operator that acts on each readout's output."""
+    tangents: tuple[Tangent, ...] = ()
+    """The directions that those may have besides the inputs."""
 
     def __post_init__(self) -> None:
         """Check all that engines take on trust."""
@@ -55,6 +61,10 @@ class Program:
         require(is_ascending(self.qubits), "qubits must be distinct and in order")
         require(len(set(names)) == len(names), "parameters and inputs must have distinct names")
         require(self.readout_axis or len(self.readouts) == 1, "several readouts need a readout axis")
+        require(len(self.operators) in (0, len(self.readouts)), "each readout must have its operator")
+        directions = {index for operator in self.operators for own, _ in operator for index in own}
+        listed = range(-len(self.tangents), self.n_inputs)
+        require(directions <= {*listed}, "a derivative must be in the listed inputs")
         check_size(len(self.gates))
         for qubits in {gate.qubits for gate in self.gates}:
             require(max(qubits) < self.n_qubits, "a gate must act on the listed qubits")
@@ -98,6 +108,16 @@ class Program:
     @cached_property
     def is_noisy(self) -> bool:
         return bool(self.slots.lengths) or any(isinstance(gate, Channel) for gate in self.gates)
+
+    @cached_property
+    def rates(self) -> Rates:
+        """The Taylor coefficients of the slots, as far as the operators need them."""
+        return Rates(self.slots, Jets(self.operators), self.tangents)
+
+    @property
+    def slots_and_rates(self) -> SlotTable:
+        """All the numbers that an engine works out for a sample."""
+        return self.rates.table if self.operators else self.slots
 
     @cached_property
     def is_as_written(self) -> bool:
@@ -193,6 +213,12 @@ class Program:
                 f"{purpose} needs a network without noise; got one with channels, resets or mid-circuit "
                 "measurements"
             )
+
+    def require_plain(self, purpose: str) -> None:
+        """Refuse all but a unitary circuit whose outputs are its readouts."""
+        self.require_noiseless(purpose)
+        if self.operators:
+            raise ValueError(f"{purpose} needs a network's own outputs; got a network of derivatives")
 
     def pauli_sum(self, readout: Readout, slots: Sequence[float]) -> cirq.PauliSum:
         """One readout for these slot values, multiplied out."""

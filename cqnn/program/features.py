@@ -61,7 +61,7 @@ def evaluator(feature: sympy.Expr, slope_in: int | None = None) -> Callable[[Arr
     value are not to be used.
     """
     try:
-        formula = feature if slope_in is None else _derivative(feature, input_symbol(slope_in))
+        formula = feature if slope_in is None else derivative(feature, input_symbol(slope_in))
         with np.errstate(all="ignore"):
             _computed(formula, np.ones((2, max(inputs_of(feature), default=0) + 1)))
     except Exception as error:  # sympy and the code that it writes fail in many ways
@@ -157,7 +157,7 @@ def _lambdified(expression: sympy.Basic) -> tuple[list[int], Callable[..., Any]]
     return inputs, sympy.lambdify([*map(input_symbol, inputs)], exact, ["scipy", "numpy"])
 
 
-def _derivative(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
+def derivative(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
     """The derivative away from jumps, as autodiff frameworks define it."""
     smooth = expression.replace(sympy.Mod, lambda a, b: a - b * sympy.floor(a / b))
     smooth = smooth.replace(sympy.frac, lambda a: a - sympy.floor(a))

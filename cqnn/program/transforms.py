@@ -1,4 +1,4 @@
-"""Putting networks side by side, on qubits of their own."""
+"""Programs made from others: side by side on qubits of their own, or with their readouts repeated."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +9,7 @@ import cirq
 import sympy
 
 from . import Channel, Direction, Fixed, Gate, Pauli, Program, Readout, Rotation
+from .jets import VALUE
 from .readouts import Factor, with_factors
 from .slots import ONE, Length, SlotTable, Terms
 from .source import Source, resolved
@@ -33,6 +34,7 @@ def side_by_side(programs: Sequence[Program]) -> Program:
         names += [f"y{index}_{name}" for name in program.param_names]
         n_qubits += program.n_qubits
     first = programs[0]
+    operators = (program.operators or [VALUE] * len(program.readouts) for program in programs)
     return replace(
         first,
         qubits=tuple(cirq.LineQubit.range(n_qubits)),
@@ -42,6 +44,30 @@ def side_by_side(programs: Sequence[Program]) -> Program:
         param_names=tuple(names),
         readout_axis=True,
         source=_source(programs, names) if any(program.source for program in programs) else None,
+        operators=tuple(chain(*operators)) if any(program.operators for program in programs) else (),
+    )
+
+
+def with_repeated_readouts(program: Program, times: int) -> Program:
+    """The program with its list of readouts so many times over. Each copy has slots of its own."""
+    table, readouts = program.slots, [*program.readouts]
+    slots = [*table.terms]
+
+    def copied(factor: Factor) -> Factor:
+        if not isinstance(factor, Direction):
+            return factor
+        first_slot = len(slots)
+        slots.extend(table.terms[slot] for slot in factor.slots)
+        return factor._replace(first_slot=first_slot)
+
+    for _ in range(1, times):
+        readouts += with_factors(program.readouts, copied)
+    return replace(
+        program,
+        readouts=tuple(readouts),
+        slots=table.from_terms(slots, table.n_inputs, table.nonlinear, table.lengths),
+        readout_axis=True,
+        operators=program.operators * times,
     )
 
 

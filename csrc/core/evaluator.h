@@ -55,10 +55,7 @@ class Evaluator {
     once([&] { evaluate_polynomials(); });
   }
 
-  Word output(int index) const {
-    const Word value = values_[first_output() + index];
-    return plan_.absolute ? magnitude(value) : value;
-  }
+  Word output(int index) const { return with_sign(index, values_[first_output() + index]); }
 
   // Finds the slots' derivatives of Σ cotangent(i)·output(i), in `adjoints`.
   template <class Cotangent>
@@ -97,6 +94,12 @@ class Evaluator {
 
   int first_polynomial() const { return plan_.n_values - plan_.polynomials.size(); }
   int first_output() const { return plan_.n_values - plan_.n_outputs; }
+
+  Word with_sign(int output, Word word) const {
+    if (!plan_.signs.size()) return word;
+    const Word value = values_[plan_.signs[output]];
+    return value > 0 ? word : value < 0 ? -word : Word{} * value;
+  }
 
   template <class Body>
   static CQNN_INLINE void once(Body body) {
@@ -141,17 +144,13 @@ class Evaluator {
                        CQNN_INLINED { sweep.run_backward(values_, cosines_, sources, adjoints); });
   }
 
-  // The polynomials that outputs use have no polynomials with terms as operands, so their order is free.
   CQNN_INLINE void differentiate_polynomials(Run outputs, const auto& sources, auto cotangent) {
     const int n_inner = first_output() - first_polynomial();
-    for (int index = outputs.begin; index < outputs.end; ++index) {
-      const Word value = values_[first_output() + index], weight = cotangent(index);
-      const Word of_magnitude = value > 0 ? weight : value < 0 ? -weight : Word{};
-      differentiate_polynomial(n_inner + index, plan_.absolute ? of_magnitude : weight);
-    }
+    for (int index = outputs.begin; index < outputs.end; ++index)
+      differentiate_polynomial(n_inner + index, with_sign(index, cotangent(index)));
     for (const Run run : sources) {
       const Run inner = run.among(first_polynomial(), n_inner);
-      for (int index = inner.begin; index < inner.end; ++index)
+      for (int index = inner.end; index-- > inner.begin;)
         differentiate_polynomial(index, adjoints[first_polynomial() + index]);
     }
   }

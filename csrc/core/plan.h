@@ -40,6 +40,12 @@ using Stages = List<Stage>;
 struct Measurement {
   List<Stages> factors;
   Stages paulis;
+  int bra, ket;
+};
+
+struct Shear {
+  int after, to, from;
+  Stages generators;
 };
 
 struct Register {
@@ -48,9 +54,13 @@ struct Register {
   int n_factors;
   Stages rotations;
   List<Measurement> measurements;
+  int n_coefficients;
+  List<Shear> shears;
 
-  // The state and its products with the factors; for derivatives, all those products and the costate.
-  constexpr int n_states(bool derivatives) const { return derivatives ? 2 + n_factors : n_factors ? 3 : 1; }
+  // The state and two products with the factors; for derivatives, the costate and all those products.
+  constexpr int n_states(bool derivatives) const {
+    return derivatives ? 2 * n_coefficients + n_factors : n_coefficients + (n_factors ? 2 : 0);
+  }
 };
 
 struct LoneQubit {
@@ -105,8 +115,9 @@ struct Plan {
   List<IndexTable> tables;
   List<List<Product>> polynomials;
   List<List<Run>> sources;
+  List<int> signs;
   int n_tangents, n_angles, n_values, n_outputs, longest_product;
-  bool absolute, wide;
+  bool wide;
   double cost;
 };
 

@@ -10,8 +10,8 @@ struct Status {
   bool spent;  // whether a backward pass has used up the state
 };
 
-// A view of one register. Its memory holds the state, the costate, and the products of the state with its
-// measurements' factors.
+// A view of one register. Its memory holds the state's Taylor coefficients, the costate's, and the products
+// of the state with its measurements' factors.
 class StateVector {
  public:
   StateVector(const Register& reg, const Loops& loops, bool derivatives, Word* memory, Status& status)
@@ -28,12 +28,12 @@ class StateVector {
     spent_ = false;
     int product = 0;
     for (const Measurement& measurement : reg_.measurements) {
-      Word* ket = state_;
+      Word* ket = vector(measurement.ket);
       for (const Stages& factor : measurement.factors) {
         apply(factor, values, ket, product_state(product));
         ket = product_state(product++);
       }
-      measure(measurement.paulis, state_, ket, values);
+      measure(measurement.paulis, vector(measurement.bra), ket, values);
     }
   }
 
@@ -46,36 +46,36 @@ class StateVector {
     }
     if (spent_) norm_ = loops_.evolve(reg_, values, state_);
     spent_ = true;
-    Word* costate = state_ + state_stride(reg_);
+    Word* costate = vector(reg_.n_coefficients);
     int first = 0;
-    bool add = false;
+    bool add = reg_.n_coefficients > 1;
+    if (add) clear(costate, reg_.n_coefficients * state_stride(reg_));
     for (const Measurement& measurement : reg_.measurements) {
       const auto ket = [&](int n_factors) {
-        return n_factors ? product_state(first + n_factors - 1) : state_;
+        return n_factors ? product_state(first + n_factors - 1) : vector(measurement.ket);
       };
       int n = measurement.factors.size();
       bool is_source = false;
       for_each_source(measurement, sources, [&](const Stage& stage, Run ops) CQNN_INLINED {
-        loops_.apply(stage, ops, adjoints, ket(n), costate, add);
+        loops_.apply(stage, ops, adjoints, ket(n), vector(reg_.n_coefficients + measurement.bra), add);
         add = is_source = true;
       });
       if (!is_source) n = 0;
       // The bra takes over each product's memory as that product is no longer needed.
-      if (n) apply(measurement.paulis, adjoints, state_, ket(n));
+      if (n) apply(measurement.paulis, adjoints, vector(measurement.bra), ket(n));
       for (; n; --n) {
         measure(measurement.factors[n - 1], ket(n), ket(n - 1), adjoints);
         if (n > 1) apply(measurement.factors[n - 1], values, ket(n), ket(n - 1));
       }
       first += measurement.factors.size();
     }
-    for (int stage = reg_.rotations.size(); stage--;) {
-      norm_ = loops_.unwind(reg_.rotations[stage], values, state_, costate, adjoints, norm_);
-    }
+    loops_.unwind(reg_, values, state_, costate, adjoints, norm_);
   }
 
  private:
+  Word* vector(int index) const { return state_ + state_stride(reg_) * index; }
   Word* product_state(int index) const {
-    return state_ + state_stride(reg_) * (derivatives_ ? 2 + index : 1 + index % 2);
+    return vector(derivatives_ ? 2 * reg_.n_coefficients + index : reg_.n_coefficients + index % 2);
   }
 
   // Calls body(stage, ops) for each run of a measurement's Paulis that is among the sources.

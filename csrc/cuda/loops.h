@@ -72,8 +72,8 @@ CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Word* state,
   if constexpr (kBackward) write_sums<kBlockTeam>(derivatives, results);
 }
 
-// The same four loops as in csrc/kernel/loops.h. No register is wide, so each has one stage of rotations at
-// most.
+// The same four loops as in csrc/kernel/loops.h. No register is wide or has Taylor coefficients, so each has
+// one stage of rotations at most.
 CQNN_INLINE void keep_order() {}
 
 struct Loops {
@@ -88,11 +88,12 @@ struct Loops {
                                 : 1;
   }
 
-  CQNN_INLINE Word unwind(const Stage& stage, const Word* tangents, Word* state, Word* costate, Word* results,
-                          Word norm) const {
-    norm = run_passes<true>(stage, tangents, state, costate, results, norm);
-    team.combine(results + stage.first, stage.ops.size());
-    return norm;
+  CQNN_INLINE void unwind(const Register& reg, const Word* tangents, Word* state, Word* costate,
+                          Word* results, Word norm) const {
+    for (const Stage& stage : reg.rotations) {
+      run_passes<true>(stage, tangents, state, costate, results, norm);
+      team.combine(results + stage.first, stage.ops.size());
+    }
   }
 
   CQNN_INLINE void measure(const Stage& stage, const Word* bra, const Word* ket, Word* results) const {

@@ -19,60 +19,91 @@ struct Loops {
 
   void checkpoint() const { threads.team.checkpoint(); }
 
-  // Runs every rotation on (1, 0, …), and returns the norm.
-  Word evolve(const Register& reg, const Word* tangents, Word* state) const {
+  // Runs every rotation and shear on (1, 0, …), and returns the norm.
+  Word evolve(const Register& reg, const Word* values, Word* state) const {
+    const Copies copies{reg.n_coefficients, state_stride(reg)};
     Word norm = broadcast(1);
     state[0] = reg.wide ? Word{1} : norm;
     int64_t filled = 1;
     const auto fill = [&](int64_t size) {
-      if (size > filled) clear_together(threads, state + filled, size - filled);
+      if (size <= filled) return;
+      clear_together(threads, state + filled, size - filled);
       filled = size;
     };
+    if (copies.count > 1) fill(copies.count * copies.stride);
+    auto shear = reg.shears.begin();
+    int n_stages = 0;
     for (const Stage& stage : reg.rotations) {
       if (reg.wide) fill((int64_t(1) << stage.bits) / kLanes);
-      norm = visit(stage, {state, true, true}, {}, tangents, nullptr,
-                   [&](Word* a, Word*, const Word* own, Word*) {
-                     return apply_rotations(stage, own, a, filled, norm);
+      norm = visit(stage, copies, {state, true, true}, {}, values, nullptr,
+                   [&](Word* a, Word*, const Word* own, Word*, Copies turned) {
+                     return apply_rotations(stage, own, turned, a, filled, norm);
                    });
-      if (!reg.wide) filled = words_of(reg);
+      if (!reg.wide) filled = std::max(filled, words_of(reg));
+      for (++n_stages; shear != reg.shears.end() && shear->after == n_stages; ++shear) {
+        Word *from = state + shear->from * copies.stride, *to = state + shear->to * copies.stride;
+        for (const Stage& part : shear->generators)
+          apply(part, every_op(part), values, from, to, true, kSignBit);
+      }
     }
     fill(words_of(reg));
     return norm;
   }
 
-  // Undoes a stage of rotations, finds their derivatives, and returns the norm.
-  Word unwind(const Stage& stage, const Word* tangents, Word* state, Word* costate, Word* results,
+  // Undoes every rotation and shear, and finds their derivatives.
+  void unwind(const Register& reg, const Word* values, Word* state, Word* costate, Word* results,
               Word norm) const {
-    return visit(stage, {state, true, true}, {costate, true, true}, tangents, results,
-                 [&](Word* a, Word* b, const Word* own, Word* found) {
-                   return undo_rotations(stage, own, a, b, found, norm);
-                 });
+    const Copies copies{reg.n_coefficients, state_stride(reg)};
+    auto shear = reg.shears.rbegin();
+    for (int n_stages = reg.rotations.size(); n_stages; --n_stages) {
+      for (; shear != reg.shears.rend() && shear->after == n_stages; ++shear) {
+        const int64_t from = shear->from * copies.stride, to = shear->to * copies.stride;
+        const Word scale = -2 / norm;
+        for (const Stage& part : shear->generators) {
+          measure(part, costate + to, state + from, results);
+          for (size_t k = 0; k < part.ops.size(); ++k) results[part.first + k] *= scale;
+          apply(part, every_op(part), values, state + from, state + to, true);
+          apply(part, every_op(part), values, costate + to, costate + from, true);
+        }
+      }
+      const Stage& stage = reg.rotations[n_stages - 1];
+      norm = visit(stage, copies, {state, true, true}, {costate, true, true}, values, results,
+                   [&](Word* a, Word* b, const Word* own, Word* found, Copies turned) {
+                     return undo_rotations(stage, own, turned, a, b, found, norm);
+                   });
+    }
   }
 
   // Finds ⟨bra|op|ket⟩ for each op.
   void measure(const Stage& stage, Word* bra, Word* ket, Word* results) const {
-    visit(stage, {bra, true}, {ket, true}, nullptr, results, [&](Word* a, Word* b, const Word*, Word* found) {
-      for_each_part({0, int(stage.ops.size())}, [&](Run part) { measure_paulis(stage, part, a, b, found); });
-      return Word{};
-    });
-  }
-
-  // out = Σ weight·op·in over a run of the stage's ops, plus the earlier `out` if `add`.
-  void apply(const Stage& stage, Run ops, const Word* weights, Word* in, Word* out, bool add) const {
-    visit(stage, {in, true}, {out, add, true}, weights, nullptr,
-          [&](Word* a, Word* b, const Word* own, Word*) {
-            for_each_part(
-                ops, [&](Run part) { apply_paulis(stage, part, own, a, b, add || part.begin > ops.begin); });
+    visit(stage, {}, {bra, true}, {ket, true}, nullptr, results,
+          [&](Word* a, Word* b, const Word*, Word* found, Copies) {
+            for_each_part(every_op(stage), [&](Run part) { measure_paulis(stage, part, a, b, found); });
             return Word{};
           });
   }
 
+  // out = Σ weight·op·in over a run of the stage's ops, with this sign bit, plus the earlier `out` if `add`.
+  void apply(const Stage& stage, Run ops, const Word* weights, Word* in, Word* out, bool add,
+             uint64_t sign = 0) const {
+    visit(stage, {}, {in, true}, {out, add, true}, weights, nullptr,
+          [&](Word* a, Word* b, const Word* own, Word*, Copies) {
+            for_each_part(ops, [&](Run part) {
+              apply_paulis(stage, part, own, sign, a, b, add || part.begin > ops.begin);
+            });
+            return Word{};
+          });
+  }
+
+  static Run every_op(const Stage& stage) { return {0, int(stage.ops.size())}; }
+
   template <class Body>
-  Word visit(const Stage& stage, Access a, Access b, const Word* inputs, Word* results, Body body) const {
+  Word visit(const Stage& stage, Copies copies, Access a, Access b, const Word* inputs, Word* results,
+             Body body) const {
     if (inputs) inputs += stage.first;
     if (results) results += stage.first;
-    if (stage.inner.empty()) return body(a.words, b.words, inputs, results);
-    return for_each_tile(threads, stage, a, b, inputs, results, body);
+    if (stage.inner.empty()) return body(a.words, b.words, inputs, results, copies);
+    return for_each_tile(threads, stage, copies, a, b, inputs, results, body);
   }
 };
 

@@ -8,41 +8,56 @@
 namespace cqnn {
 namespace {
 
+// The vectors that rotations turn alike: a state's Taylor coefficients.
+struct Copies {
+  int count = 1;
+  int64_t stride = 0;
+};
+
 template <int N, bool kBackward>
-CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Word* state, Word* costate,
+CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Copies copies, Word* state, Word* costate,
                             Word* derivatives, Word& norm) {
   Rotations<N, kBackward> rotations(pass, tangents);
   const uint64_t* steps = pass.steps.data();
-  uint64_t cursor = pass.start;
-  for (uint32_t group = 1, groups = 1u << (pass.bits - N);; ++group) {
-    rotations.run(cursor, state, costate);
-    if (group == groups) break;
-    cursor ^= steps[__builtin_ctz(group)];
-  }
+  do {
+    uint64_t cursor = pass.start;
+    for (uint32_t group = 1, groups = 1u << (pass.bits - N);; ++group) {
+      rotations.run(cursor, state, costate);
+      if (group == groups) break;
+      cursor ^= steps[__builtin_ctz(group)];
+    }
+    state += copies.stride;
+    if constexpr (kBackward) costate += copies.stride;
+  } while (--copies.count);
   rotations.finish(norm, derivatives);
 }
 
-__attribute__((noinline)) Word rescale(Word norm, int bits, Word* state, Word* costate) {
+__attribute__((noinline)) Word rescale(Word norm, int bits, Copies copies, Word* state, Word* costate) {
   const Word factor = normaliser(norm);
   for (Word* words : {state, costate}) {
-    for (int64_t i = 0; words && i < int64_t(1) << bits; ++i) words[i] *= factor;
+    for (int copy = 0; words && copy < copies.count; ++copy) {
+      for (int64_t i = 0; i < int64_t(1) << bits; ++i) words[copy * copies.stride + i] *= factor;
+    }
   }
   return norm * factor * factor;
 }
 
 template <bool kBackward>
-CQNN_INLINE void run_pass(const Pass& pass, const Word* tangents, Word* state, Word* costate,
+CQNN_INLINE void run_pass(const Pass& pass, const Word* tangents, Copies copies, Word* state, Word* costate,
                           Word* derivatives, Word& norm) {
   if (any_above(norm, kLargestNorm)) [[unlikely]] {
-    norm = rescale(norm, pass.bits, state, costate);
+    norm = rescale(norm, pass.bits, copies, state, costate);
   }
-  if (pass.size == 3) return run_groups<3, kBackward>(pass, tangents, state, costate, derivatives, norm);
-  if (pass.size == 2) return run_groups<2, kBackward>(pass, tangents, state, costate, derivatives, norm);
-  run_groups<1, kBackward>(pass, tangents, state, costate, derivatives, norm);
+  if (pass.size == 3)
+    return run_groups<3, kBackward>(pass, tangents, copies, state, costate, derivatives, norm);
+  if (pass.size == 2)
+    return run_groups<2, kBackward>(pass, tangents, copies, state, costate, derivatives, norm);
+  run_groups<1, kBackward>(pass, tangents, copies, state, costate, derivatives, norm);
 }
 
 // Runs a stage on a state of which `filled` words are set and the rest stand for zero. Returns the new norm.
-Word apply_rotations(const Stage& stage, const Word* tangents, Word* state, int64_t filled, Word norm) {
+Word apply_rotations(const Stage& stage, const Word* tangents, Copies copies, Word* state, int64_t filled,
+                     Word norm) {
   const auto fill = [&](int bits) {
     if (const int64_t size = int64_t(1) << bits; size > filled) {
       clear(state + filled, size - filled);
@@ -51,7 +66,7 @@ Word apply_rotations(const Stage& stage, const Word* tangents, Word* state, int6
   };
   for (const Pass& pass : stage.passes) {
     fill(pass.bits);
-    run_pass<false>(pass, tangents, state, nullptr, nullptr, norm);
+    run_pass<false>(pass, tangents, copies, state, nullptr, nullptr, norm);
     tangents += pass.size;
   }
   fill(stage.tile_bits);
@@ -59,12 +74,12 @@ Word apply_rotations(const Stage& stage, const Word* tangents, Word* state, int6
 }
 
 // Where the state was still zero, the costate has no effect on earlier derivatives, so both shrink together.
-Word undo_rotations(const Stage& stage, const Word* tangents, Word* state, Word* costate, Word* derivatives,
-                    Word norm) {
+Word undo_rotations(const Stage& stage, const Word* tangents, Copies copies, Word* state, Word* costate,
+                    Word* derivatives, Word norm) {
   size_t first = stage.ops.size();
   for (auto pass = stage.passes.rbegin(); pass != stage.passes.rend(); ++pass) {
     first -= pass->size;
-    run_pass<true>(*pass, tangents + first, state, costate, derivatives + first, norm);
+    run_pass<true>(*pass, tangents + first, copies, state, costate, derivatives + first, norm);
   }
   return norm;
 }

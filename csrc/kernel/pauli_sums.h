@@ -1,4 +1,4 @@
-// Sums of symmetric ops on a real vector, eight words at a time.
+// Sums of ops on a real vector, eight words at a time. They act transposed, which negates a generator.
 #pragma once
 
 #include "word.h"
@@ -52,14 +52,15 @@ void measure_paulis(const Stage& stage, Run run, const Word* left, const Word* r
   for (int64_t k = run.begin; k < run.end; ++k) overlaps[k] *= ops[k].flip & mirror ? 2.0 : 1.0;
 }
 
-// out = Σ weights[k]·op k·in for k in the run, plus the earlier `out` if `add`.
-void apply_paulis(const Stage& stage, Run run, const Word* weights, const Word* in, Word* out, bool add) {
+// out = Σ weights[k]·op k·in for k in the run, with this sign bit, plus the earlier `out` if `add`.
+void apply_paulis(const Stage& stage, Run run, const Word* weights, uint64_t sign, const Word* in, Word* out,
+                  bool add) {
   const Op* ops = stage.ops.data();
   for (uint32_t base = 0, size = 1u << stage.tile_bits; base < size; base += 8) {
     Word sums[8];
     CQNN_UNROLL for (int e = 0; e < 8; ++e) sums[e] = add ? out[base + e] : Word{};
     for (int64_t k = run.begin; k < run.end; ++k) {
-      const Word weight = flipped(weights[k], shared_sign(ops[k], base));
+      const Word weight = flipped(weights[k], sign ^ shared_sign(ops[k], base));
       for_applied(ops[k], in, base, [&](int e, Word word) { sums[e] += weight * word; });
     }
     CQNN_UNROLL for (int e = 0; e < 8; ++e) out[base + e] = sums[e];

@@ -4,7 +4,7 @@
 // sample in each lane, and the same loops run on it, with only the ops' signs depending on tile and lane.
 #pragma once
 
-#include "word.h"
+#include "passes.h"
 
 namespace cqnn {
 namespace {
@@ -65,11 +65,11 @@ void clear_together(const SampleThreads& threads, Word* words, int64_t count) {
   });
 }
 
-// Runs body(a, b, inputs, results) on every tile, and returns what it gives for the first. `inputs` and
-// `results` have a word for each op, or are null; the sample's own number is in lane 0.
+// Runs body(a, b, inputs, results, one copy) on every tile of every copy, and returns what it gives for the
+// first. `inputs` and `results` have a word for each op, or are null; the sample's own number is in lane 0.
 template <class Body>
-Word for_each_tile(const SampleThreads& threads, const Stage& stage, Access a, Access b, const Word* inputs,
-                   Word* results, Body body) {
+Word for_each_tile(const SampleThreads& threads, const Stage& stage, Copies copies, Access a, Access b,
+                   const Word* inputs, Word* results, Body body) {
   const int64_t n_ops = stage.ops.size(), tile_size = int64_t(1) << stage.inner.size();
   const int64_t n_tiles = int64_t(1) << stage.outer.size(), n_chunks = std::min<int64_t>(n_tiles, 256);
   std::vector<double> partial(results ? n_chunks * n_ops : 0);
@@ -86,14 +86,17 @@ Word for_each_tile(const SampleThreads& threads, const Stage& stage, Access a, A
       for (int64_t k = 0; inputs && k < n_ops; ++k) {
         tile_inputs[k] = oriented(broadcast(inputs[k][0]), stage.outer_phases[k], start);
       }
-      if (a.read) move_tile<true>(stage, start, a.words, tile_a);
-      if (b.read && !same) move_tile<true>(stage, start, b.words, tile_b);
-      const Word returned = body(tile_a, same ? tile_a : tile_b, tile_inputs, tile_results);
-      if (tile == 0) first = returned;
-      if (a.write) move_tile<false>(stage, start, a.words, tile_a);
-      if (b.write) move_tile<false>(stage, start, b.words, tile_b);
-      for (int64_t k = 0; results && k < n_ops; ++k) {
-        partial[chunk * n_ops + k] += sum_of_lanes(oriented(tile_results[k], stage.outer_phases[k], start));
+      for (int copy = 0; copy < copies.count; ++copy) {
+        const int64_t offset = copy * copies.stride;
+        if (a.read) move_tile<true>(stage, start, a.words + offset, tile_a);
+        if (b.read && !same) move_tile<true>(stage, start, b.words + offset, tile_b);
+        const Word returned = body(tile_a, same ? tile_a : tile_b, tile_inputs, tile_results, Copies{});
+        if (tile == 0) first = returned;
+        if (a.write) move_tile<false>(stage, start, a.words + offset, tile_a);
+        if (b.write) move_tile<false>(stage, start, b.words + offset, tile_b);
+        for (int64_t k = 0; results && k < n_ops; ++k) {
+          partial[chunk * n_ops + k] += sum_of_lanes(oriented(tile_results[k], stage.outer_phases[k], start));
+        }
       }
     }
   });

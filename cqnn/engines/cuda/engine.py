@@ -137,7 +137,7 @@ class CudaEngine(KernelEngine):
 
 
 def _plan(program: Program) -> Plan:
-    program.require_noiseless("engine='cuda'")
+    program.require_plain("engine='cuda'")
     limit = f"engine='cuda' takes a state of at most {gibibytes(8 << TARGET.max_narrow_bits)}"
     try:
         plan = make_plan(program, TARGET)

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from ..._support.memory import TooLargeError
 from ...program import Program
+from ...program.jets import VALUE
 from ...program.pauli import PauliString
 from .clusters import Cluster, Split
 from .cones import by_cone
+from .expansion import Expansion
 from .parts import LoneQubit, SlotTerms
 from .parts import Plan as Plan
 from .parts import Register as Register
@@ -63,37 +65,46 @@ def _by_states(program: Program, target: Target, cone_qubits: float | None, budg
     """A Bloch vector for each lone qubit, and a state vector for each other cluster or each of its cones."""
     if program.slots.lengths:
         raise ValueError("a state vector cannot give the readout errors of a noisy network")
-    split = Split(program)
-    numbering = Numbering(weights=split.weights)
-    lone = [_lone_qubit(cluster, numbering) for cluster in split.clusters if cluster.qubits.bit_count() == 1]
-    clusters = [cluster for cluster in split.clusters if cluster.qubits.bit_count() > 1]
+    split, numbering, expansion = Split(program), Numbering(), None
+    clusters, outputs, signs, lone = split.clusters, split.outputs, split.outputs * program.absolute, []
+    if program.operators:
+        expansion = Expansion(program, clusters, numbering)
+        outputs = [*map(expansion.output, outputs, program.operators)]
+        signs = [expansion.output(output, VALUE) for output in signs]
+        inner, numbering.polynomials = numbering.polynomials + signs, []
+    else:
+        inner, numbering.weights = split.factors, split.weights
+        lone = [_lone_qubit(cluster, numbering) for cluster in clusters if cluster.qubits.bit_count() == 1]
+        clusters = [cluster for cluster in clusters if cluster.qubits.bit_count() > 1]
     if cone_qubits is not None:
         clusters = [part for cluster in clusters for part in by_cone(cluster, int(cone_qubits))]
     registers, cost = [], 0.0
     for cluster in clusters:
-        registers.append(lay_out(cluster, target, numbering))
+        registers.append(lay_out(cluster, target, numbering, expansion))
         if (cost := cost + _cost(registers[-1])) > budget:
             raise TooLargeError("states would cost more")
-    numbering.polynomials += split.factors
-    plan = _assembled(program, numbering, split.outputs, n_lone=len(lone))
+    numbering.polynomials += inner
+    plan = _assembled(program, numbering, outputs, signs, n_lone=len(lone))
     wide = any(register.wide for register in registers)
     return plan._replace(registers=registers, lone_qubits=lone, wide=wide, cost=plan.cost + cost)
 
 
 def _by_sweeps(program: Program, budget: float) -> Plan:
     sweeps = Sweeps(program, numbering := Numbering(), budget)
-    plan = _assembled(program, numbering, sweeps.outputs, n_lone=0)
+    plan = _assembled(program, numbering, sweeps.outputs, sweeps.signs, n_lone=0)
     return plan._replace(sweeps=sweeps.sweeps, tables=sweeps.tables(), cost=plan.cost + sweeps.cost)
 
 
-def _assembled(program: Program, numbering: Numbering, outputs: list[Value], n_lone: int) -> Plan:
+def _assembled(
+    program: Program, numbering: Numbering, outputs: list[Value], signs: list[Value], n_lone: int
+) -> Plan:
     """A plan with the values and their cost, and as yet nothing that measures them."""
     numbering.polynomials += outputs
     n_values = numbering.number()
     table = SlotTerms.of(
         [value.terms for value in numbering.slots],
-        program.n_params + len(program.slots.lengths),
-        program.slots.n_features,
+        program.n_params + len(program.slots_and_rates.lengths),
+        program.slots_and_rates.n_features,
     )
     lengths = [len(operands) for value in numbering.polynomials for _, operands in value.products]
     scalar_cost = 100.0 + 20 * table.n_slots + 3 * len(table.terms) + 6 * sum(lengths)
@@ -107,12 +118,12 @@ def _assembled(program: Program, numbering: Numbering, outputs: list[Value], n_l
         tables=[],
         polynomials=[value.products for value in numbering.polynomials],
         sources=[_sources(output, always) for output in outputs],
+        signs=signs,
         n_tangents=len(numbering.tangents),
         n_angles=n_angles,
         n_values=n_values,
         n_outputs=len(outputs),
         longest_product=max(lengths, default=0),
-        absolute=program.absolute,
         wide=False,
         cost=scalar_cost,
     )
@@ -131,23 +142,24 @@ def _lone_qubit(cluster: Cluster, numbering: Numbering) -> LoneQubit:
 
 
 def _sources(output: Value, always: tuple[int, int]) -> list[tuple[int, int]]:
-    """The run that every output has, and the later values that this one is made of, as runs."""
+    """The run that every output has, and the later values that this one is made of, as runs, last first."""
     runs = [always]
-    for number in sorted({value.number for value in output.operands()}):
+    for number in sorted(value.number for value in output.operands()):
         begin, end = runs[-1]
         if number == end:
             runs[-1] = begin, end + 1
         elif number > end:
             runs.append((number, number + 1))
-    return runs
+    return runs[::-1]
 
 
 def _cost(register: Register) -> int:
     stages = [
         sweep for measurement in register.measurements for sweep in (*measurement.factors, measurement.paulis)
     ]
+    stages += [shear.generators for shear in register.shears]
     words = sum(len(stage.ops) << stage.tile_bits + len(stage.outer) for sweep in stages for stage in sweep)
-    words += sum(
+    words += register.n_coefficients * sum(
         one.size << one.bits + len(stage.outer) for stage in register.rotations for one in stage.passes
     )
     return words * (5 if register.wide else 3)  # a wide state waits for memory

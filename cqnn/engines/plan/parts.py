@@ -108,10 +108,26 @@ class Stage(NamedTuple):
 
 
 class Measurement(NamedTuple):
-    """⟨ψ|P·O_n···O_1|ψ⟩ for each P of `paulis`, where each factor O is a weighted sum of ops."""
+    """⟨bra|P·O_n···O_1|ket⟩ for each P of `paulis`, where each factor O is a weighted sum of ops.
+
+    Bra and ket are Taylor coefficients of the state. Where they differ, outputs depend alike on this
+    measurement and on its mirror image, and the backward pass relies on that.
+    """
 
     factors: Sequence[Sequence[Stage]]
     paulis: Sequence[Stage]
+    bra: int
+    ket: int
+
+
+class Shear(NamedTuple):
+    """Adds a weighted sum of rotations' generators, applied to one Taylor coefficient, to another."""
+
+    after: int
+    """How many stages of rotations come before it."""
+    to: int
+    source: int
+    generators: Sequence[Stage]
 
 
 class Register(NamedTuple):
@@ -123,6 +139,9 @@ class Register(NamedTuple):
     n_factors: int
     rotations: Sequence[Stage]
     measurements: Sequence[Measurement]
+    n_coefficients: int
+    """The state's Taylor coefficients, itself included. Each is a vector that every rotation turns."""
+    shears: Sequence[Shear]
 
 
 class LoneQubit(NamedTuple):
@@ -206,13 +225,14 @@ class Plan(NamedTuple):
     polynomials: Sequence[Sequence[Monomial]]
     sources: Sequence[Sequence[Run]]
     """For each output, the runs (begin, end) of values that its own backward pass visits: all weights and
-    lone qubits' vectors, and the other expectations and polynomials that it is made of."""
+    lone qubits' vectors, and the other expectations and polynomials that it is made of, last first."""
+    signs: Sequence[Number]
+    """For absolute outputs, the value whose sign each takes on."""
     n_tangents: int
     n_angles: int
     n_values: int
     n_outputs: int
     longest_product: int
-    absolute: bool
     wide: bool
     cost: float
     """Rough processor cycles for one word's gradient, to size the threads' tasks."""

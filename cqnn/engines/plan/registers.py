@@ -1,6 +1,6 @@
 """Laying out one entangled cluster's state vector and the stages over it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..._support.memory import TooLargeError, gibibytes
@@ -9,8 +9,9 @@ from ...program.slots import Terms
 from . import schedule
 from .bits import Op, real_form
 from .clusters import Cluster
-from .parts import Measurement, Register, Stage
-from .stages import lane_masks, tiled, whole
+from .expansion import Expansion, Sides
+from .parts import Measurement, Register, Shear, Stage
+from .stages import FIRST_BITS, lane_masks, tiled, whole
 from .values import Numbering, Value, slot
 
 _MIN_BITS = 3  # Pauli sums take eight words at a time
@@ -27,14 +28,20 @@ class Target(NamedTuple):
     """The ways of running that it may choose from."""
 
 
-def lay_out(cluster: Cluster, target: Target, numbering: Numbering) -> Register:
+def lay_out(cluster: Cluster, target: Target, numbering: Numbering, expansion: Expansion | None) -> Register:
     """The cluster's register. Its values are entered in the numbering."""
-    paulis = [Op(*real_form(string)[:2], value) for string, value in cluster.paulis.items()]
+
+    def overlaps(value: Value) -> Iterable[tuple[Sides, Value]]:
+        return (expansion.overlaps[value] if expansion else {(0, 0): value}).items()
+
+    sides = {own: pair for value in cluster.paulis.values() for pair, own in overlaps(value)}
+    paulis = [Op(*real_form(s)[:2], own) for s, value in cluster.paulis.items() for _, own in overlaps(value)]
     chains = [
-        ([[_weighted(*term) for term in factor] for factor in factors], [Op(0, 0, value)])
+        ([[_weighted(*term) for term in factor] for factor in factors], [Op(0, 0, own)], pair)
         for factors, value in cluster.chains
+        for pair, own in overlaps(value)
     ]
-    weighted = [op for factors, _ in chains for factor in factors for op in factor]
+    weighted = [op for factors, *_ in chains for factor in factors for op in factor]
     width, flips = cluster.qubits.bit_length() + 1, Span(op.flip for op in weighted)
     rotations: list[Op] = []
     for index in schedule.visible(cluster, [*cluster.paulis, *cluster.factor_strings]):
@@ -62,21 +69,49 @@ def lay_out(cluster: Cluster, target: Target, numbering: Numbering) -> Register:
         basis = Span(lane_masks(basis, used, target.lane_bits) + basis.basis)
     bits = max(len(basis), _MIN_BITS)
 
-    def stages(ops: Sequence[Op], values: list[Value], rotating: bool = False) -> list[Stage]:
-        ops = [op.in_basis(basis) for op in ops]
-        staged = tiled(ops, bits, target.lane_bits, rotating) if wide else whole(ops, bits, rotating)
+    def stages(
+        ops: Sequence[Op], values: list[Value], size: int = bits, start: int | None = None
+    ) -> list[Stage]:
+        """Over the first 2**size entries. Rotations have a `start`: the index bits in use before them."""
+        ops = [Op(op.flip, op.phase % (1 << size), op.value) for op in ops]
+        rotating, active = start is not None, size if start is None else start
+        staged = (
+            tiled(ops, size, target.lane_bits, rotating, active)
+            if wide
+            else whole(ops, size, rotating, active)
+        )
         values += [op.value for _, ordered in staged for op in ordered]
         return [stage for stage, _ in staged]
 
+    def in_basis(ops: Iterable[Op]) -> list[Op]:
+        return [op.in_basis(basis) for op in ops]
+
+    by_sides = [
+        ([], [op for op in paulis if sides[op.value] == pair], pair) for pair in sorted({*sides.values()})
+    ]
     measurements = [
         Measurement(
-            [stages(factor, numbering.weights) for factor in factors], stages(ops, numbering.measured)
+            [stages(in_basis(factor), numbering.weights) for factor in factors],
+            stages(in_basis(ops), numbering.measured),
+            *pair,
         )
-        for factors, ops in [([], paulis), *chains]
+        for factors, ops, pair in by_sides + chains
         if ops
     ]
-    n_factors = sum(len(factors) for factors, _ in chains)
-    return Register(bits, wide, n_factors, stages(rotations, numbering.tangents, rotating=True), measurements)
+    n_factors, first = sum(len(factors) for factors, *_ in chains), min(bits, FIRST_BITS) if wide else 0
+    if not expansion:
+        turns = stages(in_basis(rotations), numbering.tangents, start=first)
+        return Register(bits, wide, n_factors, turns, measurements, n_coefficients=1, shears=[])
+    turns, shears = [], []
+    for run, size in schedule.commuting_runs(
+        in_basis(rotations), expansion.rates, max(first, _MIN_BITS), bits
+    ):
+        turns += stages(run, numbering.tangents, size, start=size)
+        shears += [
+            Shear(len(turns), to, source, stages(generators, numbering.weights, size))
+            for to, source, generators in expansion.shears(run)
+        ]
+    return Register(bits, wide, n_factors, turns, measurements, len(expansion.jets), shears)
 
 
 def _weighted(string: PauliString, terms: Terms) -> Op:

@@ -32,6 +32,28 @@ def narrow_first(rotations: Sequence[Op], bits: int) -> list[Op]:
     return ordered
 
 
+def commuting_runs(
+    rotations: Sequence[Op], moves: Callable[[Op], object], active: int, bits: int
+) -> Iterator[tuple[list[Op], int]]:
+    """Runs in which each rotation that `moves` commutes with all after it, with the index bits in use by then."""
+    pending = deque(rotations)
+    while pending:
+        active = max(active, pending[0].flip.bit_length())
+        yield take(pending, _commuting(moves, active, bits), bits, patience=8 * bits), active
+
+
+def _commuting(moves: Callable[[Op], object], active: int, bits: int) -> Callable[[Op], bool]:
+    barrier = Barrier(bits)
+
+    def admits(op: Op) -> bool:
+        fits = op.flip.bit_length() <= active and not barrier.blocks(op)
+        if fits and moves(op):
+            barrier.add(op)
+        return fits
+
+    return admits
+
+
 def take(pending: deque[Op], admits: Callable[[Op], bool], bits: int | None, patience: int) -> list[Op]:
     """Remove the admitted ops that can move to the front. With `bits` None, order does not matter."""
     taken, skipped = [], []

@@ -150,13 +150,16 @@ class Pruner:
         target, source, weight = operation.entries.T
         rotates, count = step.rotation >= 0, weight.max(initial=-1) + 1
         weights = [] if rotates else sweep.constants[step.first_weight : step.first_weight + count]
-        factors = tuple((constant, slot is not None) for constant, slot in weights)
+        first_use = {slot: index for index, (_, slot) in reversed([*enumerate(weights)])} | {None: -1}
+        factors = tuple((constant, first_use[slot]) for constant, slot in weights)
         spared = operation.spared_from, operation.spared_to
         key = (operation.size, spared, operation.entries.tobytes(), factors)
         if key not in self._matrices:
-            factor, trainable = np.array(factors or [(1, 0)] * 4, float)[weight].T
-            slot, turns = np.where(trainable, weight, -1), weight == 2 if rotates else None
-            self._matrices[key] = _Matrix(operation.size, spared, source, target, factor, slot, turns)
+            factor, slot = np.array(factors or [(1, -1)] * 4, float)[weight].T
+            turns = weight == 2 if rotates else None
+            self._matrices[key] = _Matrix(
+                operation.size, spared, source, target, factor, slot.astype(int), turns
+            )
         return self._matrices[key]
 
 

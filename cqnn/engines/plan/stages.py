@@ -14,7 +14,7 @@ from .schedule import take
 
 TILE_BITS = 12
 _PASS_SIZE = 3  # a backward pass then keeps 16 words in registers
-_FIRST_BITS = 12  # the size at which a wide state starts
+FIRST_BITS = 12  # the size at which a wide state starts
 _RUN_BITS = 3  # a tile is gathered in runs of at least 2**3 neighbouring words
 _BANK_BITS = 4  # a GPU's shared memory serves 16 words at once
 
@@ -37,25 +37,24 @@ def lane_masks(reached: Span, flips: set[int], lane_bits: int) -> list[int]:
 
 
 def _candidates(reached: Span, draw: random.Random) -> Iterator[int]:
-    for size in range(min(_FIRST_BITS, len(reached)), len(reached) + 1):
+    for size in range(min(FIRST_BITS, len(reached)), len(reached) + 1):
         for _ in range(100):
             yield reduce(xor, (mask * draw.getrandbits(1) for mask in reached.basis[:size]))
     # Only a very deep circuit uses so many flips. A bit that none has doubles the state.
     yield from (1 << bit for bit in count(max(reached.basis).bit_length()))
 
 
-def whole(ops: Sequence[Op], bits: int, rotations: bool) -> Staged:
-    """One stage over a state whose lanes hold samples."""
+def whole(ops: Sequence[Op], bits: int, rotations: bool, active: int) -> Staged:
+    """One stage over a state whose lanes hold samples. Rotations grow it from `active` index bits."""
     if not ops:
         return []
-    ordered, passes = _passes(ops, 0, bits) if rotations else (list(ops), [])
+    ordered, passes = _passes(ops, active, bits) if rotations else (list(ops), [])
     return [(Stage(bits, bits, ordered[0].value, [op[:2] for op in ordered], passes), ordered)]
 
 
-def tiled(ops: Sequence[Op], bits: int, lane_bits: int, rotations: bool) -> Staged:
+def tiled(ops: Sequence[Op], bits: int, lane_bits: int, rotations: bool, active: int) -> Staged:
     """Stages over a wide state, whose lowest index bits are the lanes."""
     pending, staged = deque(ops), []
-    active = min(bits, _FIRST_BITS) if rotations else bits
     while pending:
         active = max(active, pending[0].flip.bit_length())
         tile = _Tile(active, lane_bits, pending[0])

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from ..._support.memory import TooLargeError
 from ...program import Program, Readout, Term
+from ...program.jets import VALUE, Operator
 from ...program.slots import ONE
 from ...transfer import sweep as transfer
 from ...transfer.bonds import Weight
+from ...transfer.jets import differentiated
 from ...transfer.order import Crossed, cone_of, schedule, widths
 from .parts import IndexTable, Segment, Sweep, Update, UpdateKind
 from .segments import FIRST_PLACE, Change, Pruner, Run
@@ -43,17 +45,24 @@ class Sweeps:
         planning = _CYCLES_TO_PLAN_A_GATE * len(program.gates) * len(program.readouts)
         if planning > max(_UNNOTICED_CYCLES, _WORDS_TO_REPAY * budget):
             raise TooLargeError("a sweep would take too long to plan")
-        self.outputs = [self._output(readout, budget) for readout in program.readouts]
+        operators = program.operators or [VALUE] * len(program.readouts)
+        self.outputs = [self._output(*own, budget) for own in zip(program.readouts, operators, strict=True)]
+        self.signs = self.outputs if program.absolute else []
+        if program.absolute and program.operators:
+            self.signs = [self._output(readout, VALUE, budget) for readout in program.readouts]
+            numbering.polynomials += self.signs
 
     def tables(self) -> list[IndexTable]:
         return self._pruner.tables
 
-    def _output(self, readout: Readout, budget: float) -> Value:
+    def _output(self, readout: Readout, operator: Operator, budget: float) -> Value:
         parts = self._parts(readout)
         if self.cost + _LEAST_SHARE * _dense_cost(parts) > budget:
             raise TooLargeError("a sweep would cost more")
         sweeps = [transfer.Sweep(self._program, [terms], gates) for terms, gates in parts]
-        # Unlike the estimate above, this one counts the bonds.
+        if operator != VALUE:
+            sweeps = [differentiated(sweep, operator) for sweep in sweeps]
+        # Unlike the estimate above, this one counts the bonds and the Taylor coefficients.
         entries = sum(sweep.operations[step.operation].size for sweep in sweeps for step in sweep.steps)
         if self.cost + _LEAST_SHARE / 2 * entries > budget:
             raise TooLargeError("a sweep would cost more")
@@ -102,9 +111,8 @@ class Sweeps:
         return result
 
     def _slot(self, weight: Weight) -> Value:
-        return slot(
-            {(ONE, ONE): weight.constant} if weight.slot is None else self._program.slots.terms[weight.slot]
-        )
+        terms = self._program.slots_and_rates.terms
+        return slot({(ONE, ONE): weight.constant} if weight.slot is None else terms[weight.slot])
 
     def _cost(self, run: Run) -> float:
         tables = [self._pruner.tables[change.table] for change in run.changes + run.carries]

@@ -1,6 +1,6 @@
 """The numbers that the kernel keeps for each sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...program.slots import Terms
@@ -18,12 +18,12 @@ class Value:
     def __index__(self) -> int:
         return self.number
 
-    def operands(self) -> Iterator["Value"]:
+    def operands(self) -> set["Value"]:
         """The values in its products, and in theirs."""
-        for _, operands in self.products:
-            for operand in operands:
-                yield operand
-                yield from operand.operands()
+        found, latest = set[Value](), {self}
+        while latest := {one for value in latest for _, own in value.products for one in own} - found:
+            found |= latest
+        return found
 
 
 def slot(terms: Terms, sign: int = 1) -> Value:

@@ -1,0 +1,74 @@
+"""Programs whose outputs are derivatives of another's."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._support import validation as check
+from . import Program
+from .jets import VALUE, Operator, check_order, composed, operator_of
+from .rates import Tangent, with_more_inputs
+from .transforms import with_repeated_readouts
+
+Orders = Iterable[int | Sequence[int] | Mapping[Any, float]]
+"""Derivatives as users write them: each an order for every input, or a weighted sum of those."""
+
+
+def read_orders(orders: Orders, n_inputs: int) -> list[Operator]:
+    if isinstance(orders, Mapping | str) or not isinstance(orders, Iterable):
+        raise TypeError(f"orders must be a list, with an entry for each output; got {orders!r}")
+    sums = (entry.items() if isinstance(entry, Mapping) else [(entry, 1.0)] for entry in orders)
+    operators = [
+        operator_of((_directions(own, n_inputs), check.number("a weight in orders", w)) for own, w in terms)
+        for terms in sums
+    ]
+    check.require(operators, "orders must have at least one entry; got none")
+    return operators
+
+
+def _directions(orders: Any, n_inputs: int) -> list[int]:
+    listed = [orders] if isinstance(orders, Integral) else orders
+    if not isinstance(listed, tuple | list | np.ndarray) or len(listed) != n_inputs:
+        raise ValueError(
+            f"each entry of orders must have an order for each of the {n_inputs} inputs, or be a dict from "
+            f"such entries to weights; got {orders!r}"
+        )
+    counts = [check.integer("an order", order, minimum=0) for order in listed]
+    check_order(sum(counts))
+    return [index for index, count in enumerate(counts) for _ in range(count)]
+
+
+def differentiated(program: Program, operators: Sequence[Operator]) -> Program:
+    """The program with each operator applied to each output. The outputs of one operator lie together."""
+    own = program.operators or [VALUE] * len(program.readouts)
+    derived = replace(
+        with_repeated_readouts(program, len(operators)),
+        operators=tuple(composed(first, second) for second in operators for first in own),
+    )
+    _ = derived.rates  # refuses now what cannot be differentiated
+    return derived
+
+
+def along_tangents(program: Program, *, params: bool, inputs: bool) -> Program:
+    """The outputs' derivative along a tangent in the parameters, the inputs or both.
+
+    The tangent's entries are further parameters, and further inputs, after the program's own.
+    """
+    tangent = Tangent(program.n_params * params, program.n_inputs * inputs)
+    step: Operator = (((-1 - len(program.tangents),), 1.0),)
+    longest = max(map(len, program.param_names + program.input_names), default=0)
+
+    def doubled(names: tuple[str, ...], moves: bool) -> tuple[str, ...]:
+        return names + tuple("d" * longest + name for name in names * moves)  # longer than any other
+
+    return replace(
+        program,
+        slots=with_more_inputs(program.slots, tangent.n_inputs),
+        param_names=doubled(program.param_names, params),
+        input_names=doubled(program.input_names, inputs),
+        operators=tuple(composed(own, step) for own in program.operators or [VALUE] * len(program.readouts)),
+        tangents=(*program.tangents, tangent),
+    )
