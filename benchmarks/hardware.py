@@ -79,13 +79,15 @@ def exact_means(net: cqnn.QNN, params: np.ndarray, rows: np.ndarray, backend: An
     is_aer = isinstance(backend, AerSimulator)
     model = backend.options.noise_model if is_aer else _whole_noise(set(transpiled.layouts[0]), backend)
     points = net.program.slots.values(params, rows)
-    means = np.tile(measurement.constants(net.program), (len(rows), 1))
+    means = measurement.constants(net.program, points)
     for mean, slots in zip(means, points, strict=True):
         for setting, values in zip(transpiled.settings, transpiled.variables(slots), strict=True):
             chances = _outcomes(circuit.assign_parameters(dict(zip(names, values, strict=True))), model)
-            bits = np.indices(chances.shape)[np.searchsorted(transpiled.measured, setting.qubits)]
+            bits = np.indices(chances.shape)[np.searchsorted(transpiled.measured, setting.qubits)][
+                setting.outcomes
+            ]
             worths = np.array([level[bit] for level, bit in zip(setting.levels(slots), bits, strict=True)])
-            for readout, coefficient, factors in setting.products:
+            for readout, coefficient, factors in setting.weighted(slots):
                 mean[readout] += coefficient * np.sum(chances * worths[list(factors)].prod(axis=0))
     return (np.abs(means) if net.program.absolute else means).reshape(len(rows), *net.output_shape)
 

@@ -8,6 +8,7 @@ from . import torch as torch
 from . import training as training
 from ._support.threads import get_threads as get_threads
 from ._support.threads import set_threads as set_threads
+from .compiler.observable import Observable as Observable
 from .engines.base import Estimate as Estimate
 from .engines.cuda import CudaEngine as CudaEngine
 from .engines.ibm import IBMEngine as IBMEngine

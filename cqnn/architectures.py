@@ -81,9 +81,8 @@ def layered_program(
 ) -> Program:
     """Build and compile the circuit, with every frequency trainable."""
     qubits = cirq.LineQubit.range(shape.n_qubits)
-    for observable in readouts.listed(readout, "readout"):
-        if isinstance(observable, cirq.PauliSum):
-            _check_on(qubits, "readout", observable.qubits)
+    observables = readouts.listed(readout, "readout", qubits)
+    _check_on(qubits, "readout", readouts.qubits_of(observables))
     if isinstance(entangler, cirq.Gate):
         raise TypeError(f"entangler must be a name or a function of the qubits; got the gate {entangler}")
     build = entangler if callable(entangler) else ENTANGLERS[option("entangler", entangler, ENTANGLERS)]
@@ -107,13 +106,15 @@ def layered_program(
             coupling_params += renaming.values()
             moments += cirq.resolve_parameters(coupling, renaming, recursive=False) if renaming else coupling
     circuit = cirq.Circuit.from_moments(*moments)
+    taken = {symbol.name for symbol in inputs + params}
+    weights = [name for name in readouts.symbols_of(observables) if name not in taken]
     program = compile_circuit(
         circuit,
-        readout,
+        observables if isinstance(readout, list | tuple) else observables[0],
         inputs,
         params,
         absolute=absolute,
-        last_params=coupling_params,
+        last_params=[*weights, *coupling_params],
         keep_source=callable(entangler),
     )
     # The gates give tidier angles than the unevaluated ones above.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -16,10 +17,11 @@ from ._support.validation import Array
 from .architectures import FREQUENCIES, Architecture, Entangler, fixed_frequencies, layered_program
 from .compiler import Symbols, compile_circuit
 from .compiler.noise import noise_model, with_noise
-from .compiler.readouts import Observables
+from .compiler.readouts import Observables, given_back
 from .engines import Engine, EngineLike, Estimate, resolve
 from .engines.native import Cost, cost_of
 from .program import Program
+from .program.readouts import weight_slots
 from .program.taylor import Orders, differentiated, read_orders
 
 _named_program = lru_cache(maxsize=32)(layered_program)
@@ -40,7 +42,8 @@ class QNN:
     encoding
         "x" for Ry(2α) then Rx(2(ω·x + β)); "y" for Ry(2(ω·x + β)) then Rx(2α).
     readout
-        "{x,y,z,general}_{sum,product}", a `cirq.PauliSum`, or a list of those.
+        "{x,y,z,general}_{sum,product}", Cirq's Pauli sums and projectors, a Hermitian matrix, a
+        `cqnn.Observable`, or a list of those. Each symbol in their weights becomes a parameter.
     absolute
         Whether the output is |⟨M⟩| (Eq. 4) instead of ⟨M⟩.
     entangler
@@ -83,7 +86,7 @@ class QNN:
             choice if isinstance(choice, str) else "custom" for choice in (readout, entangler, frequencies)
         ]
         self.architecture = shape = Architecture(n_layers, n_qubits, n_inputs, entangle, encoding, *names)
-        build = layered_program if "custom" in names[:2] else _named_program
+        build: Callable[..., Program] = layered_program if "custom" in names[:2] else _named_program
         self.program = build(shape, readout, entangler, check.flag("absolute", absolute))
         if shape.frequencies != "trainable":
             self.program = self.bind(self.groups["omega"], fixed_frequencies(shape, frequencies)).program
@@ -274,19 +277,21 @@ class QNN:
         row = None if x is None else self.inputs.row(x)
         return self.program.on_every_qubit(self.program.source_circuit(theta, row))
 
-    def observable(self, params: ArrayLike | None = None) -> cirq.PauliSum | list[cirq.PauliSum]:
+    def observable(self, params: ArrayLike | None = None) -> Any:
         """The readout, in Cirq's terms. Only a trainable readout needs `params`.
 
         Returns
         -------
         cirq.PauliSum, or a list of m for a list of readouts
+            A projector on more than 8 qubits is not multiplied out: its readout comes as a
+            `cirq.ProjectorSum`, or as a `cqnn.Observable` if it has other factors too.
         """
         if params is None:
-            if self.program.groups["readout"].any():
+            if self.program.slots.has_params[weight_slots(self.program.readouts)].any():
                 raise ValueError("params must be given for a trainable readout; got None")
             params = np.zeros(self.n_params)
         weights, _ = self.program.slots.affine(check.shaped_array("params", params, (self.n_params,)))
-        sums = [self.program.pauli_sum(readout, weights.tolist()) for readout in self.program.readouts]
+        sums = [given_back(self.program, readout, weights.tolist()) for readout in self.program.readouts]
         return sums if self.program.readout_axis else sums[0]
 
     def cost(self) -> Cost:

@@ -16,8 +16,8 @@ from .._support.validation import flag
 from ..program import MAX_MATRIX_QUBITS, MAX_QUBITS, Program, check_size
 from ..program.gates import Channel, Fixed, Gate, Rotation
 from ..program.pauli import Matrix
-from ..program.readouts import Direction, Pauli, with_factors
-from ..program.slots import ONE, SlotTable, Terms
+from ..program.readouts import moved
+from ..program.slots import SlotTable, Terms
 from ..program.source import Source
 from . import readouts
 from .angles import AngleReader
@@ -45,9 +45,8 @@ def compile_circuit(
     if not isinstance(circuit, cirq.AbstractCircuit):
         raise TypeError(f"circuit must be a cirq.Circuit; got {type(circuit).__name__}")
     check_size(sum(map(len, circuit)))
-    observables = readouts.listed(observable, "observable")
-    read = {qubit for o in observables if isinstance(o, cirq.PauliSum) for qubit in o.qubits}
-    qubits = tuple(sorted(circuit.all_qubits() | read))
+    observables = readouts.listed(observable, "observable", sorted(circuit.all_qubits()))
+    qubits = tuple(sorted(circuit.all_qubits() | readouts.qubits_of(observables)))
     if not qubits:
         raise ValueError("circuit must act on at least one qubit; got an empty circuit")
     if len(qubits) > MAX_QUBITS:
@@ -63,12 +62,14 @@ def compile_circuit(
     lowering = _Lowering(qubits, AngleReader(param_names, input_names))
     written = without_final_measurements(circuit)
     moments = tuple(lowering.moment(moment, index) for index, moment in written.items())
-    weights: list[Terms] = [{(len(first_names) + index, ONE): 1.0} for index in range(len(weight_names))]
+    measured = readouts.compiled(
+        observables, lowering.index_of, lowering.reader, len(first_names), lowering.angles
+    )
     return Program(
         qubits=qubits,
         moments=moments,
-        readouts=readouts.compiled(observables, lowering.index_of, first_slot=len(lowering.angles)),
-        slots=SlotTable.from_terms(lowering.angles + weights, len(input_names), lowering.reader.nonlinear),
+        readouts=measured,
+        slots=SlotTable.from_terms(lowering.angles, len(input_names), lowering.reader.nonlinear),
         param_names=param_names,
         input_names=input_names,
         absolute=flag("absolute", absolute),
@@ -93,16 +94,14 @@ def recompiled(program: Program, circuit: cirq.AbstractCircuit) -> Program:
     moments = tuple(lowering.moment(moment, index) for index, moment in enumerate(circuit))
     slots = lowering.angles
 
-    def moved(factor: Pauli | Direction) -> Pauli | Direction:
-        if isinstance(factor, Pauli):
-            return factor
-        slots.extend(program.slots.terms[slot] for slot in factor.slots)
-        return Direction(factor.qubit, len(slots) - len(factor.slots))
+    def copied(slot: int) -> int:
+        slots.append(program.slots.terms[slot])
+        return len(slots) - 1
 
     return replace(
         program,
         moments=moments,
-        readouts=with_factors(program.readouts, moved),
+        readouts=moved(program.readouts, copied),
         slots=SlotTable.from_terms(slots, program.n_inputs, lowering.reader.nonlinear, program.slots.lengths),
         source=Source(circuit.freeze()),
     )

@@ -52,24 +52,40 @@ def to_measured_qasm(
         turned = body + [part for qubit, turn in turns for part in turn_instructions(qubit, turn)]
         circuits.append(write(version, wires(program), turned, measured=setting.qubits))
         levels = [(zero, one) for zero, one in setting.levels(slots).tolist()]
-        readings.append(Reading(levels, list(setting.products)))
+        outcomes = setting.outcomes if len(levels) > len(setting.qubits) else None
+        readings.append(Reading(levels, setting.weighted(slots), outcomes))
     return MeasuredQasm(
         format=1,
         circuits=circuits,
         readings=readings,
-        constants=measurement.constants(program).tolist(),
+        constants=measurement.constants(program, slots).tolist(),
         absolute=program.absolute,
         output_offset=model.output_offset.tolist(),
         output_scale=model.output_scale.tolist(),
     )
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What one circuit's shots are worth. Bit c[i] has the value levels[i][c[i]] in each product."""
+class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What one circuit's shots are worth. Bit c[i] has the value levels[i][c[i]] in each product.
+
+    Where projectors give one bit several values, levels[i] goes with the bit c[outcomes[i]].
+    """
 
     levels: list[tuple[float, float]]
     products: list[BitProduct]
+    outcomes: list[int] | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.bits) != len(self.levels) or set(self.bits) != set(range(self.n_bits)):
+            raise ValueError("a reading must have an outcome for each level, and use each bit")
+
+    @property
+    def bits(self) -> list[int]:
+        return self.outcomes or [*range(len(self.levels))]
+
+    @property
+    def n_bits(self) -> int:
+        return len(set(self.bits))
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,7 +136,8 @@ class MeasuredQasm:
             raise ValueError(f"counts must cover {len(self.circuits)} circuits; got {len(listed)}")
         averages = Averages(1, len(self.constants))
         for reading, observed in zip(self.readings, listed, strict=True):
-            tally = _tally(observed, len(reading.levels))
+            bits, shots = _tally(observed, reading.n_bits)
+            tally = Tally(bits[:, reading.bits], shots)
             averages.add_shots(0, reading.products, np.array(reading.levels), tally)
         moments = averages.moments()[0]
         moments[0] += self.constants
@@ -155,7 +172,7 @@ class MeasuredQasm:
             raise ValueError(f"{path} must be a measured export in format 1; {error}") from None
 
     def __repr__(self) -> str:
-        return f"<MeasuredQasm: circuits that read {[len(r.levels) for r in self.readings]} qubits>"
+        return f"<MeasuredQasm: circuits that read {[r.n_bits for r in self.readings]} qubits>"
 
 
 def _tally(counts: Counts, n_bits: int) -> Tally:

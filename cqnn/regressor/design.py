@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from .._support import validation as check
-from ..compiler.readouts import Observable
+from ..compiler.readouts import ObservableLike, listed, qubits_of
 from ..network import QNN
 
 _OPTIONS = "entangle", "encoding", "readout"
@@ -21,7 +21,7 @@ class Design:
     n_qubits: int | None
     entangle: str | None
     encoding: str | None
-    readout: Observable | None
+    readout: ObservableLike | None
     network: QNN | None
     restarts: int | None
     max_iter: int
@@ -34,7 +34,7 @@ class Design:
         check.integer("max_iter", self.max_iter)
         check.flag("robust", self.robust)
         if isinstance(self.readout, list | tuple):
-            raise TypeError("readout must be one name or cirq.PauliSum, which each output uses; got a list")
+            raise TypeError("readout must be one name or observable, which each output uses; got a list")
         if self.network is None:
             return
         if not isinstance(self.network, QNN):
@@ -47,7 +47,10 @@ class Design:
     def allows_waves(self) -> bool:
         """Whether a sum of waves, with as many qubits as it likes, meets every setting."""
         waves = {"n_layers": 1, "entangle": "none", "encoding": "x", "readout": "general_sum"}
-        meets = all(getattr(self, name) in (None, value) for name, value in waves.items())
+        given = {name: value for name in waves if (value := getattr(self, name)) is not None}
+        meets = all(
+            isinstance(value, Integral | str) and value == waves[name] for name, value in given.items()
+        )
         return meets and self.network is None and self.n_qubits is None
 
     def networks(self, n_inputs: int) -> Iterator[QNN]:
@@ -55,7 +58,8 @@ class Design:
         if self.network is not None:
             yield self.network
             return
-        read = 1 + max((getattr(qubit, "x", 0) for qubit in getattr(self.readout, "qubits", ())), default=0)
+        named = () if self.readout is None else qubits_of(listed(self.readout, "readout", ()))
+        read = 1 + max((getattr(qubit, "x", 0) for qubit in named), default=0)
         sizes = dict.fromkeys(
             (self.n_layers or layers, self.n_qubits or max(qubits, read)) for layers, qubits in _LADDER
         )

@@ -14,7 +14,7 @@ from .._support import validation as check
 from .._support.inputs import Inputs, read
 from .._support.seeds import generator
 from .._support.validation import Array, on_host
-from ..compiler.readouts import Observable
+from ..compiler.readouts import ObservableLike
 from ..engines import Engine, EngineLike, Estimate, resolve
 from ..engines.shift import ForwardEngine
 from ..model import Model
@@ -86,7 +86,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         *,
         entangle: str | None = None,
         encoding: str | None = None,
-        readout: Observable | None = None,
+        readout: ObservableLike | None = None,
         network: QNN | None = None,
         restarts: int | None = None,
         max_iter: int = 300,

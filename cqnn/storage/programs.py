@@ -8,8 +8,9 @@ import cirq
 import numpy as np
 
 from .._support.validation import is_ascending, require
-from ..program import Channel, Direction, Fixed, Gate, Pauli, Program, Rotation, Term
+from ..program import Channel, Direction, Fixed, Gate, Program, Rotation, Term
 from ..program.pauli import Matrix
+from ..program.readouts import label_of, labelled, weight_slots
 from ..program.slots import Length, SlotTable
 from . import expressions, gates, schema, unitaries
 
@@ -58,8 +59,11 @@ def _kraus_record(gate: Channel) -> schema.Kraus:
 
 
 def _term_record(term: Term) -> schema.Term:
-    factors: list[Any] = [tuple(factor) for factor in term.factors]
-    return schema.Term(float(term.coefficient), factors)
+    factors: list[Any] = [
+        (f.qubit, f.first_slot if isinstance(f, Direction) else label_of(f)) for f in term.factors
+    ]
+    coefficient = float(term.coefficient)
+    return schema.Term(coefficient if term.slot is None else (coefficient, term.slot), factors)
 
 
 def _labels(qubits: Sequence[cirq.Qid]) -> list[int | tuple[int, int] | str]:
@@ -107,7 +111,7 @@ def from_record(record: schema.Program) -> Program:
     moments = tuple(tuple(map(gate, moment)) for moment in record.moments)
     readouts = tuple(tuple(map(_term, terms)) for terms in record.readouts)
     n_slots = sum(isinstance(g, Rotation) for moment in moments for g in moment)
-    n_slots += 4 * sum(isinstance(f, Direction) for terms in readouts for term in terms for f in term.factors)
+    n_slots += len(weight_slots(readouts))
     table, n_inputs = record.slots, len(record.input_names)
     slot, param, feature = (np.array(column, np.int32) for column in (table.slot, table.param, table.feature))
     nonlinear = tuple(expressions.from_tree(tree, n_inputs) for tree in table.nonlinear)
@@ -140,5 +144,8 @@ def _kraus(record: schema.Kraus) -> Matrix:
 
 
 def _term(record: schema.Term) -> Term:
-    factors = (Pauli(q, f) if isinstance(f, str) else Direction(q, f) for q, f in record.factors)
-    return Term(record.coefficient, tuple(factors))
+    factors = (labelled(q, f) if isinstance(f, str) else Direction(q, f) for q, f in record.factors)
+    coefficient, slot = (
+        record.coefficient if isinstance(record.coefficient, tuple) else (record.coefficient, None)
+    )
+    return Term(coefficient, tuple(factors), slot)

@@ -6,8 +6,10 @@ from typing import Any
 
 import cirq
 import numpy as np
+import sympy
 
 from .._support.validation import require, shaped_array
+from ..compiler import readouts
 from ..model import Model
 from ..network import QNN
 from . import models, programs, schema
@@ -18,7 +20,9 @@ def to_record(regressor: Any) -> schema.Regressor:
     del settings["engine"]  # the file may be opened where there is no GPU
     network, readout = settings.pop("network"), None
     if not isinstance(settings["readout"], str | None):
-        readout = programs.to_record(QNN.from_cirq(cirq.Circuit(), settings.pop("readout")).program)
+        (observable,) = readouts.listed(settings.pop("readout"), "readout", ())
+        weights = readouts.symbols_of([observable])
+        readout = programs.to_record(QNN.from_cirq(cirq.Circuit(), observable, params=weights).program)
     if not isinstance(settings["random_state"], Integral):
         settings["random_state"] = None  # a generator has moved on, so it could not repeat the fit
     names = getattr(regressor, "feature_names_in_", None)
@@ -52,7 +56,10 @@ def from_record(record: schema.Regressor, model: Model) -> Any:
     if record.network is not None:
         regressor.set_params(network=models.network_from_record(record.network))
     if record.readout is not None:
-        regressor.set_params(readout=QNN.from_program(programs.from_record(record.readout)).observable())
+        program = programs.from_record(record.readout)
+        symbols = [[*map(sympy.Symbol, names)] for names in (program.param_names, program.input_names)]
+        weights = program.slots.expressions(*symbols)
+        regressor.set_params(readout=readouts.given_back(program, program.readouts[0], weights))
 
     net = model.net
     size = net.n_params + 2 * len(net.program.readouts)

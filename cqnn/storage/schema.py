@@ -49,8 +49,10 @@ class Unitary(_Strict):
 
 
 class Term(_Strict, array_like=True):
-    coefficient: float
-    factors: list[tuple[Index, Literal["X", "Y", "Z"] | Index]]
+    """Since format 2, a coefficient may come with a slot, and a letter with a sign to make a projector."""
+
+    coefficient: float | tuple[float, Index]
+    factors: list[tuple[Index, Literal["X", "Y", "Z", "+X", "-X", "+Y", "-Y", "+Z", "-Z"] | Index]]
 
 
 class Slots(_Strict, omit_defaults=True):

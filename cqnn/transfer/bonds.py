@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..program import Direction, Pauli, Readout
+from ..program.readouts import Factor, Part, Readout
 from .matrices import LETTERS
 
 
@@ -32,46 +32,45 @@ def links(readouts: Sequence[Readout], qubits: Sequence[int]) -> Iterator[tuple[
     """
     rank = {qubit: index for index, qubit in enumerate(qubits)}
     # A label is a readout's index, or stands for a factor and the label of what comes after that.
-    labels: dict[tuple[Pauli | Direction, int], int] = {}
+    labels: dict[tuple[Factor, int], int] = {}
     waiting = len(readouts)
     starts = defaultdict(list)
     constants = []
     for index, readout in enumerate(readouts):
-        for coefficient, factors in readout:
-            label = index
+        for coefficient, factors, slot in readout:
+            label, weight = index, Weight(coefficient, slot)
             ordered = sorted(factors, key=lambda factor: rank[factor.qubit])
             for factor in reversed(ordered[1:]):
                 label = labels.setdefault((factor, label), waiting + 1 + len(labels))
             if ordered:
-                starts[ordered[0].qubit].append((ordered[0], label, coefficient))
+                starts[ordered[0].qubit].append((ordered[0], label, weight))
             else:
-                constants.append(Link(index, 0, 0, Weight(coefficient)))
+                constants.append(Link(index, 0, 0, weight))
     meanings = {label: meaning for meaning, label in labels.items()}
 
     bonds = list(range(waiting + bool(starts)))
     yield len(bonds), constants + [Link(waiting, 0, 0, Weight(1.0))] * bool(starts)
     for qubit in qubits:
-        moves: list[tuple[int, int, Pauli | Direction | None, float]] = [
-            (label, waiting, factor, coefficient) for factor, label, coefficient in starts.pop(qubit, ())
+        moves: list[tuple[int, int, Factor | None, Weight]] = [
+            (label, waiting, factor, weight) for factor, label, weight in starts.pop(qubit, ())
         ]
         for bond, label in enumerate(bonds):
             if label in meanings and meanings[label][0].qubit == qubit:
-                moves.append((meanings[label][1], bond, meanings[label][0], 1.0))
+                moves.append((meanings[label][1], bond, meanings[label][0], Weight(1.0)))
             elif label != waiting or starts:
-                moves.append((label, bond, None, 1.0))
+                moves.append((label, bond, None, Weight(1.0)))
         bonds = sorted({label for label, *_ in moves})
         place = {label: bond for bond, label in enumerate(bonds)}
         yield (
             len(bonds),
             [
-                Link(place[label], source, letter, Weight(coefficient, slot))
-                for label, source, factor, coefficient in moves
-                for letter, slot in _letters(factor)
+                Link(place[label], source, LETTERS.index(part.letter), _times(weight, part))
+                for label, source, factor, weight in moves
+                for part in (factor.parts if factor else [Part("I")])
             ],
         )
 
 
-def _letters(factor: Pauli | Direction | None) -> Sequence[tuple[int, int | None]]:
-    if isinstance(factor, Direction):
-        return [(LETTERS.index(letter), slot) for letter, slot in zip("IXYZ", factor.slots, strict=True)]
-    return [(0 if factor is None else LETTERS.index(factor.letter), None)]
+def _times(weight: Weight, part: Part) -> Weight:
+    """At most one of the two has a slot."""
+    return Weight(weight.constant * part.constant, part.slot if weight.slot is None else weight.slot)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..program import Channel, Fixed, Pauli, Program, Readout, Rotation
+from ..program import Channel, Direction, Fixed, Program, Readout, Rotation
 from ..program.pauli import light_cone
 from . import matrices
 from .matrices import ANY
@@ -83,7 +83,7 @@ def cone_of(program: Program, readouts: Sequence[Readout]) -> list[Crossed]:
         return True
 
     factors = [factor for readout in readouts for term in readout for factor in term.factors]
-    meet((f.qubit for f in factors), (f.letter if isinstance(f, Pauli) else ANY for f in factors))
+    meet((f.qubit for f in factors), (ANY if isinstance(f, Direction) else f.letter for f in factors))
     return light_cone(_merged(program), letters, acts)
 
 

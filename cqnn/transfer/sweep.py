@@ -4,6 +4,7 @@ An operator is a vector over (bond, Pauli string), at index bond·4^w + string, 
 qubit enters just before it is needed, and leaves, by ⟨0|·|0⟩, when no gate is left on it.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
@@ -151,10 +152,11 @@ class Sweep:
             (to * grown + letter * strings, source * strings, k)
             for k, (to, source, letter, _) in enumerate(bond_links)
         ]
+        uses = Counter(link.weight.slot for link in bond_links)  # a projector's two letters share a weight
         fixed = {
             letter
             for *_, letter, (_, slot) in bond_links
-            if slot is None or not self.program.slots.is_free[slot]
+            if slot is None or uses[slot] > 1 or not self.program.slots.is_free[slot]
         }
         effect = effects.Enter(position, frozenset(fixed)) if new_qubits else effects.Permute(0, {0: 0})
         table = np.array(entries, int).reshape(-1, 3)

@@ -272,7 +272,7 @@ def test_groups_are_inferred():
         ({"inputs": [1]}, "inputs must be a list of sympy symbols"),
         ({"observable": 1j * cirq.Z(q0)}, "real, finite"),
         ({"observable": []}, "at least one readout"),
-        ({"observable": np.eye(2)}, "observable must be a name"),
+        ({"observable": np.ones(2)}, "observable must be a name"),
     ],
 )
 def test_bad_arguments(arguments, message):

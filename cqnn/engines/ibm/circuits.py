@@ -11,7 +11,7 @@ from qiskit.transpiler import Target, generate_preset_pass_manager
 
 from ... import measurement
 from ..._support.validation import Array
-from ...program import Pauli, Program
+from ...program import Direction, Program
 from ...program.pauli import light_cone
 from ...qasm.gates import Instruction
 from ...qasm.writer import Angle, numbered, program_instructions, turn_instructions, write
@@ -37,7 +37,9 @@ class Transpiled:
         self.settings = measurement.settings(program)
         factors = {factor for setting in self.settings for factor in setting.factors}
         self.measured = sorted({factor.qubit for factor in factors})
-        self.turned = sorted({factor.qubit for factor in factors if factor != Pauli(factor.qubit, "Z")})
+        self.turned = sorted(
+            {factor.qubit for factor in factors if isinstance(factor, Direction) or factor.letter != "Z"}
+        )
         self.names = numbered("a", program.slots.n_slots + 2 * len(self.turned))
         """The variable for each slot, then two for each turned qubit."""
 

@@ -205,7 +205,9 @@ class IBMEngine(ForwardEngine):
             self._history.finish(key, call.path if len(rows.moving) else None, reused)
             for entry in call.record.jobs:
                 moments[entry.start : entry.stop] = entry.moments
-        return Estimate(measurement.constants(program) + moments[:, 0], np.sqrt(moments[:, 1]))
+        for block in rows.blocks():
+            moments[block, 0] += measurement.constants(program, rows[block])
+        return Estimate(moments[:, 0], np.sqrt(moments[:, 1]))
 
     def _key(self, program: Program, rows: SlotRows) -> str:
         """A simulation's key also seeds its shots. Its settings go into the record's name instead."""

@@ -61,7 +61,8 @@ def _add_row(
     """One row, from its bits (settings, shots, n) at each noise level."""
     slopes = np.zeros((len(transpiled.measured), 2, transpiled.n_readouts))
     for index, setting in enumerate(transpiled.settings):
-        columns, levels = np.searchsorted(transpiled.measured, setting.qubits), setting.levels(slots)
+        columns = np.searchsorted(transpiled.measured, setting.qubits)[setting.outcomes]
+        terms, levels = setting.weighted(slots), setting.levels(slots)
         if calibration:
             rates = calibration.flips[columns] / calibration.shots
             nudged = [_corrected(levels, rates + nudge) for nudge in np.eye(2) / calibration.shots]
@@ -69,10 +70,12 @@ def _add_row(
             changes = (np.stack(nudged, axis=1) - levels[:, None]) * calibration.shots
         for weight, level in zip(_EXTRAPOLATION[len(bits)], bits, strict=True):
             tally = Tally(level[index][:, columns], np.ones(level.shape[1], int))
-            products = [term._replace(coefficient=weight * term.coefficient) for term in setting.products]
+            products = [term._replace(coefficient=weight * term.coefficient) for term in terms]
             averages.add_shots(row, products, levels, tally)
             if calibration:
-                slopes[columns] += changes @ _gradient(products, levels, tally, transpiled.n_readouts)
+                np.add.at(
+                    slopes, columns, changes @ _gradient(products, levels, tally, transpiled.n_readouts)
+                )
     if calibration:
         # One calibration serves all settings and noise levels, so its error goes through their sum.
         calibration.add_error(averages, row, slopes)

@@ -121,7 +121,8 @@ def call_key(program: Program, rows: SlotRows, *options: str | int) -> str:
     """
     gates = [*map(_gate_key, program.gates)]
     slots = _digest(rows[block] for block in rows.blocks())
-    text = json.dumps([options, gates, program.readouts, rows.shape, slots, *_tiny_weights(program, rows)])
+    readouts = [[term[:2] if term.slot is None else term for term in terms] for terms in program.readouts]
+    text = json.dumps([options, gates, readouts, rows.shape, slots, *_tiny_weights(program, rows)])
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
@@ -146,6 +147,7 @@ def _gate_key(gate: Gate) -> Any:
 def _tiny_weights(program: Program, rows: SlotRows) -> list[str]:
     """The readout factors that rounding would blur."""
     slots = [[*factor.slots] for factor in program.factors if isinstance(factor, Direction)]
+    slots += [[term.slot] * 4 for terms in program.readouts for term in terms if term.slot is not None]
     weights = rows.points[:, np.array(slots, int)].reshape(-1, 4)
     sizes = np.abs(weights).max(axis=1)
     return [f"{weight + 0.0:.6e}" for weight in weights[(sizes > 0) & (sizes < 1e-3)].ravel()]

@@ -13,9 +13,9 @@ from qiskit.quantum_info import SuperOp
 
 from ..._support.validation import Array
 from ...measurement import Setting
-from ...program import Direction, Pauli, Program, Rotation
+from ...program import Program, Rotation
 from ...program.pauli import rotation_matrix
-from ...program.readouts import with_factors
+from ...program.readouts import Direction, Factor, Term
 from ...program.slots import ONE, Length, SlotTable, Terms, length_index, summed
 from . import backends
 from .circuits import Transpiled
@@ -85,11 +85,7 @@ class _Builder:
                 self.gates.apply(qubits, self.noise.error(item.name, tuple(self.places[w] for w in wires)))
         weights = {factor: self._weights(factor) for factor in dict.fromkeys(plain.factors)}
 
-        def as_read(factor: Pauli | Direction) -> Direction:
-            self.slots += weights[factor]
-            return Direction(self.index_of[self.wire_of[factor.qubit]], len(self.slots) - 4)
-
-        readouts = with_factors(plain.readouts, as_read)
+        readouts = tuple(tuple(self._as_read(term, weights) for term in terms) for terms in plain.readouts)
         slots = SlotTable.from_terms(self.slots, plain.n_inputs, plain.slots.nonlinear, self.lengths)
         return replace(
             plain,
@@ -99,6 +95,19 @@ class _Builder:
             slots=slots,
             source=None,
         )
+
+    def _as_read(self, term: Term, weights: dict[Factor, list[Terms]]) -> Term:
+        first = len(self.slots)
+        slots = [terms for factor in term.factors for terms in weights[factor]] or [_CONSTANT]
+        if term.slot is not None:  # it goes into the first factor, whose weights are constants
+            own = self.plain.slots.terms[term.slot]
+            slots[:4] = [_combination([terms.get((ONE, ONE), 0.0)], [own]) for terms in slots[:4]]
+        elif not term.factors:
+            return term
+        self.slots += slots
+        qubits = (self.index_of[self.wire_of[factor.qubit]] for factor in term.factors)
+        factors = tuple(Direction(qubit, first + 4 * index) for index, qubit in enumerate(qubits))
+        return Term(term.coefficient, factors, None if factors else first)
 
     def _add_gate(self, gate: Instruction, qubits: tuple[int, ...]) -> None:
         if not gate.is_parameterized():
@@ -124,13 +133,14 @@ class _Builder:
                 self.gates.append(Rotation(qubits, paulis, len(self.slots)))
                 self.slots.append(_combination([float(angle.gradient(variable))], [terms]))
 
-    def _weights(self, factor: Pauli | Direction) -> list[Terms]:
+    def _weights(self, factor: Factor) -> list[Terms]:
         """The weights of I, X, Y and Z in what the device reports for a factor, u0 + |u|·(mean of ±1)."""
-        middle, *axis = (
-            [self.plain.slots.terms[slot] for slot in factor.slots]
-            if isinstance(factor, Direction)
-            else [_CONSTANT if letter == factor.letter else {} for letter in "IXYZ"]
-        )
+        if not isinstance(factor, Direction):  # a projector is measured along its letter, whatever its sign
+            *identity, (letter, constant, _) = factor.parts
+            reading = constant * self._reading(factor.qubit, np.eye(3)["XYZ".index(letter)])
+            reading[0] += sum(part.constant for part in identity)
+            return [{(ONE, ONE): share} for share in reading.tolist()]
+        middle, *axis = (self.plain.slots.terms[slot] for slot in factor.slots)
         if all(terms.keys() <= _CONSTANT.keys() for terms in axis):
             fixed = np.array([terms.get((ONE, ONE), 0.0) for terms in axis])
             axis, shares = [_CONSTANT], np.linalg.norm(fixed) * self._reading(factor.qubit, fixed)[:, None]

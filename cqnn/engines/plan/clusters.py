@@ -1,17 +1,24 @@
 """Splitting the qubits into clusters that no rotation connects, and the readouts among them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+from typing import Any
 
-from ...program import Direction, Pauli, Program, Term
-from ...program.pauli import PauliString
-from ...program.slots import Terms
-from .frame import Frame, without_cliffords
+from ...program import Program
+from ...program.pauli import IDENTITY, PauliString
+from ...program.readouts import Direction, Factor, Pauli, Projector, Term
+from ...program.slots import ONE, Terms
+from .frame import without_cliffords
 from .parts import Monomial
 from .values import Value, slot
 
 WeightedSum = list[tuple[PauliString, Terms]]
+
+_PASSES_PER_PROJECTOR = 4  # over the state, in a chain, where a measured string takes one
+_PROJECTORS_PER_FACTOR = 3  # each factor of a chain keeps a state for the backward pass
 
 
 @dataclass(eq=False)
@@ -23,7 +30,7 @@ class Cluster:
     paulis: dict[PauliString, Value] = field(default_factory=lambda: defaultdict(Value))
     """Expectations of single strings."""
     chains: list[tuple[list[WeightedSum], Value]] = field(default_factory=list)
-    """Expectations of products of trainable factors, which would multiply out to too many strings."""
+    """Expectations of products of sums, which would multiply out to too many strings."""
 
     @property
     def factor_strings(self) -> list[PauliString]:
@@ -36,29 +43,73 @@ class Split:
     def __init__(self, program: Program) -> None:
         rotations, self._frame = without_cliffords(program)
         self._slots = program.slots.terms
-        ties = [axis.support for axis, _ in rotations] + list(_factor_supports(program, self._frame))
+        terms = [term for readout in program.readouts for term in readout]
+        self._sharing = Counter(map(_axes, terms))
+        chained = [term for term in terms if len(term.factors) > 1 and self._is_product_of_sums(term)]
+        ties = [axis.support for axis, _ in rotations]
+        # A product of sums splits over clusters only if each sum stays inside one.
+        ties += [self._support(factor) for term in chained for factor in term.factors]
         self._cluster_of = _connected(program.n_qubits, ties)
         for axis, angle in rotations:
             self._home(axis.support).rotations.append((axis, angle))
         self.weights: list[Value] = []
         self.factors: list[Value] = []
-        self.outputs = [Value(products=[*map(self._term, readout)]) for readout in program.readouts]
+        self._strings: dict[tuple[Factor, ...], list[tuple[float, PauliString]]] = {(): [(1.0, IDENTITY)]}
+        self._sums: dict[tuple[tuple[Projector, ...], PauliString], Value] = {}
+        self.outputs = [
+            Value(products=[p for term in readout for p in self._term(term)]) for readout in program.readouts
+        ]
         self.clusters = [c for c in dict.fromkeys(self._cluster_of) if c.paulis or c.chains]
 
     def _home(self, qubits: int) -> Cluster:
         return self._cluster_of[qubits.bit_length() - 1]
 
-    def _term(self, term: Term) -> Monomial:
+    def _is_product_of_sums(self, term: Term) -> bool:
+        """Projectors are instead made of measured strings where those are few, or serve many terms."""
+        count = sum(isinstance(factor, Projector) for factor in term.factors)
+        budget = _PASSES_PER_PROJECTOR * count * self._sharing[_axes(term)]
+        return term.has_directions or 2**count - 1 > budget
+
+    def _support(self, factor: Factor) -> int:
+        return reduce(or_, (self._frame.image([factor.qubit], part.letter).support for part in factor.parts))
+
+    def _term(self, term: Term) -> Iterator[Monomial]:
+        weight = [] if term.slot is None else [self._weight(self._slots[term.slot])]
+        if self._is_product_of_sums(term):
+            factors = defaultdict(list)
+            for factor in term.factors:
+                factors[self._home(self._support(factor))].append(factor)
+            yield term.coefficient, [*(self._product(*item) for item in factors.items()), *weight]
+            return
         paulis = [factor for factor in term.factors if isinstance(factor, Pauli)]
         string = self._frame.image([p.qubit for p in paulis], "".join(p.letter for p in paulis))
-        sign, operands = self._expectation(string)
-        sums: dict[Cluster, list[WeightedSum]] = defaultdict(list)
-        for factor in term.factors:
-            if isinstance(factor, Direction):
-                images = [self._frame.image([factor.qubit], letter) for letter in "IXYZ"]
-                weights = [self._slots[index] for index in factor.slots]
-                sums[self._home(images[1].support)].append(list(zip(images, weights, strict=True)))
-        return term.coefficient * sign, [*operands, *(self._product(*item) for item in sums.items())]
+        # Terms share the sums over half of their projectors, so all N outcomes cost N^1.5 and not N².
+        projectors = tuple(factor for factor in term.factors if isinstance(factor, Projector))
+        for constant, outer in self._multiplied_out(projectors[: len(projectors) // 2]):
+            sign, operands = self._projected(projectors[len(projectors) // 2 :], string.times(outer))
+            yield term.coefficient * constant * sign, [*operands, *weight]
+
+    def _weight(self, terms: Terms) -> Value:
+        self.weights.append(slot(terms))
+        return self.weights[-1]
+
+    def _multiplied_out(self, factors: tuple[Factor, ...]) -> list[tuple[float, PauliString]]:
+        """The terms of a product, but for the values of any slots."""
+        if factors not in self._strings:
+            first, rest = factors[0], self._multiplied_out(factors[1:])
+            parts = [(part.constant, self._frame.image([first.qubit], part.letter)) for part in first.parts]
+            self._strings[factors] = [(a * b, left.times(right)) for a, left in parts for b, right in rest]
+        return self._strings[factors]
+
+    def _projected(self, projectors: tuple[Projector, ...], string: PauliString) -> Monomial:
+        """⟨string · projectors⟩."""
+        if not projectors:
+            return self._expectation(string)
+        if (projectors, string) not in self._sums:
+            parts = [(c, self._expectation(string.times(own))) for c, own in self._multiplied_out(projectors)]
+            self.factors.append(Value(products=[(c * sign, operands) for c, (sign, operands) in parts]))
+            self._sums[projectors, string] = self.factors[-1]
+        return 1, [self._sums[projectors, string]]
 
     def _expectation(self, string: PauliString) -> Monomial:
         operands, left, phase = [], string.support, string.phase
@@ -69,26 +120,30 @@ class Split:
             left, phase = left & ~cluster.qubits, phase - part.phase
         return 1 - phase % 4, operands
 
-    def _product(self, cluster: Cluster, sums: list[WeightedSum]) -> Value:
+    def _product(self, cluster: Cluster, factors: list[Factor]) -> Value:
+        step = 1 if isinstance(factors[0], Direction) else _PROJECTORS_PER_FACTOR
+        sums = [self._sum(factors[start : start + step]) for start in range(0, len(factors), step)]
         if len(sums) > 1:
             cluster.chains.append((sums, Value()))
             return cluster.chains[-1][1]
         products = []
         for string, weight in sums[0]:
             sign, operands = self._expectation(string)
-            self.weights.append(slot(weight))
-            products.append((float(sign), [self.weights[-1], *operands]))
+            products.append((float(sign), [self._weight(weight), *operands]))
         self.factors.append(Value(products=products))
         return self.factors[-1]
 
+    def _sum(self, factors: list[Factor]) -> WeightedSum:
+        """One `Direction`, or a few other factors multiplied out."""
+        strings, first = self._multiplied_out(tuple(factors)), factors[0]
+        if isinstance(first, Direction):
+            return [(string, self._slots[i]) for (_, string), i in zip(strings, first.slots, strict=True)]
+        return [(string, {(ONE, ONE): constant}) for constant, string in strings]
 
-def _factor_supports(program: Program, frame: Frame) -> Iterator[int]:
-    """A product of trainable factors splits over clusters only if each factor stays inside one."""
-    for readout in program.readouts:
-        for term in readout:
-            for factor in term.factors if len(term.factors) > 1 else ():
-                if isinstance(factor, Direction):
-                    yield frame.image([factor.qubit], "X").support | frame.image([factor.qubit], "Z").support
+
+def _axes(term: Term) -> tuple[Any, ...]:
+    """Terms that differ only in their projectors' signs are made of the same strings."""
+    return tuple((type(factor), *factor[:2]) for factor in term.factors)
 
 
 def _connected(n_qubits: int, ties: Iterable[int]) -> Sequence[Cluster]:

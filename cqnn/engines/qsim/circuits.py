@@ -17,8 +17,9 @@ from qsimcirq.qsim_simulator import QSimOptions
 
 from ..._support.validation import Array
 from ...measurement import Setting
-from ...program import Channel, Direction, Fixed, Pauli, Program, Readout, Rotation
+from ...program import Channel, Fixed, Pauli, Program, Readout, Rotation
 from ...program.pauli import PAULI_MATRICES, Matrix, rotation_matrix
+from ...program.readouts import weight_slots
 from ...qasm.gates import MATRICES, Instruction, instructions
 
 _MatrixGate = tuple[tuple[int, ...], Matrix]
@@ -39,9 +40,9 @@ class Circuits(ABC):
 
     def __init__(self, program: Program, readouts: Sequence[Readout]) -> None:
         self.program, self.readouts = program, readouts
-        factors = (f for readout in readouts for term in readout for f in term.factors)
-        trainable = any(isinstance(factor, Direction) for factor in factors)
-        self._observables = None if trainable else [_observable(readout, np.empty(0)) for readout in readouts]
+        self._weight_slots = np.array(weight_slots(readouts), int)
+        self._weights: bytes | None = None
+        self._observables: list[Any] = []
 
     @abstractmethod
     def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:
@@ -49,8 +50,9 @@ class Circuits(ABC):
 
     def expectations(self, circuit: Any, row: Array, seeds: Sequence[int]) -> list[list[float]]:
         """Each readout's expectation in each run."""
-        observables = self._observables or [_observable(readout, row) for readout in self.readouts]
-        runs = (self._expect({**_OPTIONS, "c": circuit, "s": seed}, observables, 0) for seed in seeds)
+        if (weights := row[self._weight_slots].tobytes()) != self._weights:
+            self._weights, self._observables = weights, [_observable(terms, row) for terms in self.readouts]
+        runs = (self._expect({**_OPTIONS, "c": circuit, "s": seed}, self._observables, 0) for seed in seeds)
         return [[value.real for value in run] for run in runs]
 
     def probabilities(self, circuit: Any, seeds: Sequence[int]) -> Iterator[Array]:
@@ -194,11 +196,11 @@ def _observable(readout: Readout, row: Array) -> tuple[list[Any], int]:
     strings = []
     for term in readout:
         strings.append(string := qsim.OpString())
-        string.weight = term.coefficient
+        string.weight = term.weight(row)
         for factor in term.factors:
             if isinstance(factor, Pauli):
                 qsim.add_gate_to_opstring(_PAULI_KINDS[factor.letter], [factor.qubit], string)
             else:
-                operator = np.einsum("k,kij->ij", row[factor.slots], [*PAULI_MATRICES.values()])
+                operator = np.sum([p.weight(row) * PAULI_MATRICES[p.letter] for p in factor.parts], axis=0)
                 qsim.add_matrix_gate_to_opstring([factor.qubit], _entries(operator).tolist(), string)
     return strings, len({factor.qubit for term in readout for factor in term.factors})

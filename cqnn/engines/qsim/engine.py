@@ -105,27 +105,30 @@ class QsimEngine(ForwardEngine):
         else:
             self._add_shots(program, slots, self.shots, averages)
         moments = averages.moments()
-        return Estimate(measurement.constants(program) + moments[:, 0], np.sqrt(moments[:, 1]))
+        return Estimate(measurement.constants(program, slots) + moments[:, 0], np.sqrt(moments[:, 1]))
 
     def _add_trajectories(self, program: Program, slots: Array, averages: Averages) -> None:
         terms = measurement.all_terms(program)
         alone = [(Term(1.0, tuple(terms.factors[bit] for bit in bits)),) for *_, bits in terms.products]
         for row, runs in enumerate(self._runs(program, alone, slots) if alone else ()):
-            averages.add_runs(row, terms.products, terms.levels(slots[row]), np.array(runs))
+            averages.add_runs(row, terms.weighted(slots[row]), terms.levels(slots[row]), np.array(runs))
 
     def _add_shots(self, program: Program, slots: Array, shots: int, averages: Averages) -> None:
         circuits = self._circuits(program, ())
         for setting in measurement.settings(program):
             rows = zip(circuits.build(slots, setting), setting.levels(slots), strict=True)
             for row, (circuit, levels) in enumerate(rows):
-                seeds = self._seeds(program, min(shots, self.trajectories))
+                products, seeds = (
+                    setting.weighted(slots[row]),
+                    self._seeds(program, min(shots, self.trajectories)),
+                )
                 tallies = self._tallies(circuits.probabilities(circuit, seeds), setting, shots, len(seeds))
                 if len(seeds) == 1:
-                    averages.add_shots(row, setting.products, levels, next(tallies))
+                    averages.add_shots(row, products, levels, next(tallies))
                 else:
                     # Shots of one trajectory are not independent. The scatter between them holds both noises.
-                    means = [tally.means(setting.products, levels) for tally in tallies]
-                    averages.add_runs(row, setting.products, levels, np.array(means))
+                    means = [tally.means(products, levels) for tally in tallies]
+                    averages.add_runs(row, products, levels, np.array(means))
 
     def _runs(
         self, program: Program, readouts: Sequence[Readout], slots: Array
@@ -148,7 +151,7 @@ class QsimEngine(ForwardEngine):
 
     def _tallies(self, runs: Iterator[Array], setting: Setting, shots: int, n_runs: int) -> Iterator[Tally]:
         """Draw each run's share of the shots from its probabilities."""
-        qubits = np.array(setting.qubits)
+        qubits = np.array([factor.qubit for factor in setting.factors])
         for index, probabilities in enumerate(runs):
             counts = self._rng.multinomial((shots + index) // n_runs, probabilities)
             seen = np.flatnonzero(counts)
