@@ -1,15 +1,15 @@
 """A network as a JAX function. It computes in double precision on the CPU, whatever the arrays are."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from math import prod
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ._support.inputs import read
 from ._support.validation import Array, extra_module, finite_array
-from .adapters import NO_SECOND_DERIVATIVE, Adapter
+from .adapters import Adapter
+from .adapters.derivative import Derivative
 from .engines import EngineLike
 from .model import Model, ModelLike
 
@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 else:
     jax = extra_module("jax", "jax")
 
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
 
 def function(net: ModelLike, engine: EngineLike = "native") -> Callable[[Any, Any], jax.Array]:
-    """`f(params, X)`, which works under `jit`, `grad` and `vmap`.
+    """`f(params, X)`, which works under `jit` and `vmap`, and has derivatives of any order in both modes.
 
     `net` is a `QNN`, or a `Model` or fitted regressor, whose units are kept.
 
@@ -62,20 +65,8 @@ def function(net: ModelLike, engine: EngineLike = "native") -> Callable[[Any, An
 def _compiled(adapter: Adapter) -> Callable[[Any, Any], jax.Array]:
     n_params, n_inputs, output_shape = adapter.net.n_params, adapter.net.n_inputs, adapter.net.output_shape
 
-    @jax.custom_vjp
-    def predict(params: jax.Array, X: jax.Array) -> Any:
-        return _on_host(partial(_predict, adapter), [(len(X), *output_shape)], params, X)[0]
-
-    def forward(params: jax.Array, X: jax.Array) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
-        return predict(params, X), (params, X)
-
-    def backward(arguments: tuple[jax.Array, jax.Array], cotangent: jax.Array) -> tuple[jax.Array, ...]:
-        shapes = [argument.shape for argument in arguments]
-        call = jax.custom_jvp(partial(_on_host, partial(_vjp, adapter), shapes))
-        call.defjvp(_refuse)
-        return tuple(call(*arguments, cotangent))
-
-    predict.defvjp(forward, backward)
+    def predict(params: jax.Array, X: jax.Array) -> jax.Array:
+        return _apply(Derivative.of_outputs(adapter, len(X)), params, X)[0]
 
     @jax.jit
     def compiled(params: jax.Array, X: jax.Array) -> jax.Array:
@@ -96,19 +87,24 @@ def _compiled(adapter: Adapter) -> Callable[[Any, Any], jax.Array]:
     return compiled
 
 
-def _refuse(*_: Any) -> NoReturn:
-    raise NotImplementedError(NO_SECOND_DERIVATIVE)
+def _apply(derivative: Derivative, *arrays: Any) -> Sequence[jax.Array]:
+    results: Sequence[jax.Array] = _PRIMITIVE.bind(*arrays, derivative=derivative)
+    return results
 
 
-def _on_host(compute: Callable[..., tuple[Array, ...]], shapes: list[Any], *arguments: jax.Array) -> Any:
-    """Call NumPy from compiled code. Each `vmap` adds a first axis, of length 1 where not mapped."""
+def _results(*arrays: Any, derivative: Derivative) -> list[Any]:
+    return [jax.core.ShapedArray(shape, arrays[0].dtype) for _, shape in derivative.wanted]
+
+
+def _on_host(*arguments: jax.Array, derivative: Derivative) -> Any:
+    """Call NumPy from compiled code."""
     from jax.experimental.buffer_callback import buffer_callback
 
     dtype = arguments[0].dtype
-    results = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]  # type: ignore[no-untyped-call]
+    results = [jax.ShapeDtypeStruct(shape, dtype) for _, shape in derivative.wanted]  # type: ignore[no-untyped-call]
 
     def on_arrays(*arrays: Any) -> list[Array]:
-        computed = compute(*(np.asarray(array).astype(float, copy=False) for array in arrays))
+        computed = derivative.evaluate(*(np.asarray(array).astype(float, copy=False) for array in arrays))
         return [values.astype(dtype, copy=False) for values in computed]
 
     def on_buffers(_: Any, outputs: list[Any], *buffers: Any) -> None:
@@ -116,47 +112,35 @@ def _on_host(compute: Callable[..., tuple[Array, ...]], shapes: list[Any], *argu
             np.asarray(output)[...] = values
 
     if jax.default_backend() == "cpu":  # `pure_callback` would take longer than a small network does
-        return buffer_callback(on_buffers, results, vmap_method="expand_dims")(*arguments)
-    return jax.pure_callback(on_arrays, results, *arguments, vmap_method="expand_dims")
+        return buffer_callback(on_buffers, results)(*arguments)
+    return jax.pure_callback(on_arrays, results, *arguments)
 
 
-def _predict(adapter: Adapter, params: Array, X: Array) -> tuple[Array]:
-    if params.ndim == 1:
-        return (adapter.predict(params, X),)
-    batch = np.broadcast_shapes(params.shape[:-1], X.shape[:-2])
-    if _is_shared(X, batch):
-        outputs = adapter.predict(_flat(params, batch), X[(0,) * len(batch)])
-    elif _is_shared(params, batch):
-        outputs = adapter.predict(params.ravel(), _rows(X, batch))
-    else:
-        outputs = np.array([*map(adapter.predict, _flat(params, batch), _flat(X, batch))])
-    return (outputs.reshape(*batch, X.shape[-2], *adapter.net.output_shape),)
+def _jvp(arrays: Sequence[Any], changes: Sequence[Any], *, derivative: Derivative) -> Any:
+    return _apply(derivative, *arrays), derivative.push_forward(_apply, arrays, _without_zeros(changes))
 
 
-def _vjp(adapter: Adapter, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
-    if params.ndim == 1:
-        return adapter.vjp(params, X, cotangent)
-    batch = np.broadcast_shapes(params.shape[:-1], X.shape[:-2], cotangent.shape[: params.ndim - 1])
-    if _is_shared(X, batch):
-        d_params, d_inputs = adapter.vjp(_flat(params, batch), X[(0,) * len(batch)], _flat(cotangent, batch))
-    elif _is_shared(params, batch) and X.shape[-2] == 1:
-        d_params, d_inputs = adapter.vjp_by_row(params.ravel(), _rows(X, batch), _rows(cotangent, batch))
-    else:
-        pairs = [*map(adapter.vjp, *(_flat(array, batch) for array in (params, X, cotangent)))]
-        d_params, d_inputs = (np.array([pair[side] for pair in pairs]) for side in (0, 1))
-    return d_params.reshape(*batch, params.shape[-1]), d_inputs.reshape(*batch, *X.shape[-2:])
+def _transpose(gradients: Sequence[Any], *arrays: Any, derivative: Derivative) -> Any:
+    shapes = [array.aval.shape if ad.is_undefined_primal(array) else None for array in arrays]
+    return derivative.pull_back(_apply, arrays, _without_zeros(gradients), shapes)
 
 
-def _is_shared(array: Array, batch: tuple[int, ...]) -> bool:
-    return prod(array.shape[: len(batch)]) == 1
+def _batch(arrays: Sequence[Any], axes: Sequence[int | None], *, derivative: Derivative) -> Any:
+    pairs = [*zip(arrays, axes, strict=True)]
+    size = next(array.shape[axis] for array, axis in pairs if axis is not None)
+    batched = (array[None] if axis is None else jax.numpy.moveaxis(array, axis, 0) for array, axis in pairs)
+    return _apply(derivative.batched(size), *batched), [0] * len(derivative.wanted)
 
 
-def _flat(array: Array, batch: tuple[int, ...]) -> Array:
-    """The array with its batch axes spread out and merged into one."""
-    core = array.shape[len(batch) :]
-    return np.broadcast_to(array, (*batch, *core)).reshape(prod(batch), *core)
+def _without_zeros(arrays: Sequence[Any]) -> list[Any]:
+    return [None if isinstance(array, ad.Zero) else array for array in arrays]
 
 
-def _rows(array: Array, batch: tuple[int, ...]) -> Array:
-    """The array with its batch axes merged into its axis of samples."""
-    return _flat(array, (*batch, array.shape[len(batch)]))
+_PRIMITIVE = Primitive("cqnn")
+_PRIMITIVE.multiple_results = True
+_PRIMITIVE.def_impl(lambda *arrays, derivative: jax.device_put(_on_host(*arrays, derivative=derivative)))
+_PRIMITIVE.def_abstract_eval(_results)
+mlir.register_lowering(_PRIMITIVE, mlir.lower_fun(_on_host, multiple_results=True), cacheable=False)
+ad.primitive_jvps[_PRIMITIVE] = _jvp
+ad.primitive_transposes[_PRIMITIVE] = _transpose
+batching.primitive_batchers[_PRIMITIVE] = _batch

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from math import pi, prod
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, cast
 
 from numpy.typing import ArrayLike
 
 from ._support.validation import Array, extra_module
-from .adapters import NO_SECOND_DERIVATIVE, Adapter
+from .adapters import Adapter
+from .adapters.derivative import Apply, Derivative
 from .engines import EngineLike
 from .model import ModelLike, as_model
 
@@ -61,10 +62,13 @@ class QNNLayer(torch.nn.Module):
         if self._adapter.model is not None and X.is_floating_point():
             self._adapter.check_precision(X.dtype, torch.finfo(X.dtype).eps)
         samples = self._adapter.sample_shape(tuple(X.shape))
+        outputs = Derivative.of_outputs(self._adapter, prod(samples))
         if X.ndim == 2:  # the usual case, where reshaping would only add steps to the graph
-            return _predict(self.params, X, self._adapter)
+            return cast(torch.Tensor, _apply(outputs, self.params, X)[0])
         rows = X.reshape(prod(samples), self.net.n_inputs)
-        return _predict(self.params, rows, self._adapter).reshape((*samples, *self.net.output_shape))
+        return cast(torch.Tensor, _apply(outputs, self.params, rows)[0]).reshape(
+            (*samples, *self.net.output_shape)
+        )
 
     def extra_repr(self) -> str:
         """The network, for the layer's `repr`.
@@ -76,40 +80,45 @@ class QNNLayer(torch.nn.Module):
         return repr(self.net)
 
 
-class _Predict(torch.autograd.Function):
+class _Differentiate(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, params: torch.Tensor, X: torch.Tensor, adapter: Adapter) -> torch.Tensor:
-        ctx.save_for_backward(params, X)
-        ctx.adapter = adapter
-        outputs = torch.from_numpy(adapter.predict(_array(params), _array(X)))
-        return outputs.to(X.device, X.dtype if X.is_floating_point() else params.dtype)
-
-    @staticmethod
-    def backward(ctx: Any, cotangent: torch.Tensor) -> Any:
-        params, X = ctx.saved_tensors
-        # `once_differentiable` would let a loss on the gradient pass, with a second derivative of 0.
-        pull_back = _FirstOrderOnly.apply if torch.is_grad_enabled() else _vjp
-        return *pull_back(params, X, cotangent, ctx.adapter), None
-
-
-_predict: Callable[..., torch.Tensor] = torch.compiler.disable(_Predict.apply)  # type: ignore[no-untyped-call]
-
-
-class _FirstOrderOnly(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> tuple[torch.Tensor, torch.Tensor]:
-        return _vjp(*arguments)
+    def forward(*arguments: Any) -> tuple[torch.Tensor, ...]:
+        derivative, params, X, *_ = arguments
+        results = derivative.evaluate(*map(_array, arguments[1:]))
+        dtype = X.dtype if X.is_floating_point() else params.dtype
+        return tuple(
+            torch.from_numpy(result).to(params)
+            if space == "params"
+            else torch.from_numpy(result).to(X.device, dtype)
+            for (space, _), result in zip(derivative.wanted, results, strict=True)
+        )
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: torch.Tensor) -> NoReturn:
-        raise NotImplementedError(NO_SECOND_DERIVATIVE)
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.derivative, *tensors = inputs
+        ctx.save_for_backward(*tensors)
+        ctx.save_for_forward(*tensors)
+        ctx.set_materialize_grads(False)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor | None) -> Any:
+        tensors, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
+        shapes = [tuple(tensor.shape) if need else None for tensor, need in zip(tensors, needed, strict=True)]
+        return None, *ctx.derivative.pull_back(_apply, tensors, gradients, shapes)
+
+    @staticmethod
+    def jvp(ctx: Any, *changes: torch.Tensor | None) -> Any:
+        return tuple(ctx.derivative.push_forward(_apply, ctx.saved_tensors, changes[1:]))
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Sequence[int | None], *arguments: Any) -> Any:
+        derivative, *tensors = arguments
+        pairs = zip(tensors, in_dims[1:], strict=True)
+        batched = (tensor[None] if axis is None else tensor.movedim(axis, 0) for tensor, axis in pairs)
+        return _apply(derivative.batched(info.batch_size), *batched), 0
 
 
-def _vjp(
-    params: torch.Tensor, X: torch.Tensor, cotangent: torch.Tensor, adapter: Adapter
-) -> tuple[torch.Tensor, torch.Tensor]:
-    d_params, d_inputs = adapter.vjp(_array(params), _array(X), _array(cotangent))
-    return torch.from_numpy(d_params).to(params), torch.from_numpy(d_inputs).to(X)
+_apply: Apply = torch.compiler.disable(_Differentiate.apply)  # type: ignore[no-untyped-call]
 
 
 def _array(tensor: torch.Tensor) -> Array:

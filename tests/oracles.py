@@ -105,6 +105,24 @@ def random_case(seed, n_qubits=3, n_gates=12, nonlinear=True):
     return Case(circuit, cirq.PauliSum.from_pauli_strings(strings), inputs, params)
 
 
+def waves(library, params, X):
+    """The outputs of `WAVES`, in PyTorch's or JAX's own functions."""
+    return library.cos(params[0] * X[..., 0] + params[1]) * library.cos(
+        params[2] * library.sin(X[..., 1]) + X[..., 0]
+    )
+
+
+def _waves():
+    (a, b, c, x, y), (first, second) = sympy.symbols("a b c x y"), cirq.LineQubit.range(2)
+    circuit = cirq.Circuit(
+        cirq.rx(a * x + b)(first), cirq.ry(c * sympy.sin(y) + x)(second), cirq.CX(first, second)
+    )
+    return cqnn.QNN.from_cirq(circuit, cirq.Z(second), [x, y], [a, b, c])
+
+
+WAVES = _waves()
+
+
 class CirqEngine(ForwardEngine):
     """Cirq's simulator as an engine, so that its derivatives come from parameter shift."""
 

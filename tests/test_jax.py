@@ -1,8 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 import cqnn
-from tests.oracles import random_case
+from tests.oracles import WAVES, random_case, waves
 
 jax = pytest.importorskip("jax")
 check_grads = pytest.importorskip("jax.test_util").check_grads
@@ -24,7 +26,7 @@ def double_precision():
 @pytest.mark.parametrize("source", [NET, TWO_READOUTS, MODEL, random_case(0).network()], ids=repr)
 def test_check_grads(source):
     params = getattr(source, "net", source).random_params(seed=1)
-    check_grads(jax.jit(cqnn.jax.function(source)), (params, X), order=1, modes=["rev"])
+    check_grads(jax.jit(cqnn.jax.function(source)), (params, X), order=2, modes=["fwd", "rev"])
 
 
 @pytest.mark.parametrize("backend", ["cpu", "gpu"])
@@ -81,14 +83,32 @@ def test_a_hybrid_model_trains_in_single_precision():
     assert not any(map(np.allclose, start, weights))
 
 
-def test_a_second_derivative_raises():
-    f, params = cqnn.jax.function(NET), NET.random_params(seed=1)
-    with pytest.raises(NotImplementedError, match="first derivatives only"):
-        jax.jacrev(jax.grad(f))(params, X[0])
-    with pytest.raises(NotImplementedError, match="first derivatives only"):
-        jax.grad(lambda params: jax.grad(f, 1)(params, X[0]).sum())(params)
-    with pytest.raises((NotImplementedError, TypeError), match=r"first derivatives only|forward-mode"):
-        jax.hessian(f)(params, X[0])
+def test_compositions_of_transforms_match_a_closed_form():
+    rng = np.random.default_rng(0)
+    sets, rows = rng.normal(size=(3, 3)), rng.normal(size=(3, 4, 2))
+
+    def laplacian(f):
+        return lambda params, x: jax.numpy.trace(jax.hessian(f, 1)(params, x))
+
+    def physics_loss(f):
+        return lambda params, X: (jax.vmap(laplacian(f), (None, 0))(params, X) ** 2).mean()
+
+    def total(f):
+        return lambda params, X: (f(params, X) ** 2).sum()
+
+    cases = [
+        lambda f: jax.hessian(f, (0, 1))(sets[0], rows[0, 0]),
+        lambda f: jax.jacrev(jax.jacrev(jax.jacfwd(f, 1)), 1)(sets[0], rows[0]),
+        lambda f: jax.value_and_grad(physics_loss(f), (0, 1))(sets[0], rows[0]),
+        lambda f: jax.vmap(jax.grad(physics_loss(f)))(sets, rows),
+        lambda f: jax.vmap(jax.hessian(total(f)), (None, 1))(sets[0], rows),
+        lambda f: jax.grad(lambda params: jax.vmap(total(f), (0, None))(params, rows[0]).prod())(sets),
+    ]
+    for case in cases:
+        actual, expected = (
+            jax.jit(partial(case, f))() for f in (cqnn.jax.function(WAVES), partial(waves, jax.numpy))
+        )
+        jax.tree.map(partial(np.testing.assert_allclose, atol=1e-11), actual, expected)
 
 
 def test_shapes_and_bad_input():

@@ -1,11 +1,12 @@
 import copy
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 
 import cqnn
-from tests.oracles import random_case
+from tests.oracles import WAVES, random_case, waves
 
 torch = pytest.importorskip("torch")
 
@@ -24,9 +25,12 @@ def seeded():
 def test_gradcheck(source):
     layer = cqnn.torch.QNNLayer(source).double()
     X = torch.rand(2, 3, 2, dtype=torch.float64, requires_grad=True)
-    assert torch.autograd.gradcheck(
-        lambda params, X: torch.func.functional_call(layer, {"params": params}, X), (layer.params, X)
-    )
+
+    def f(params, X):
+        return torch.func.functional_call(layer, {"params": params}, X)
+
+    assert torch.autograd.gradcheck(f, (layer.params, X), check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(f, (layer.params, X), check_fwd_over_rev=True)
 
 
 def test_outputs_are_the_networks():
@@ -72,13 +76,34 @@ def test_a_hybrid_model_trains():
     assert torch.equal(pickle.loads(pickle.dumps(before))(X), model(X))
 
 
-def test_a_second_derivative_raises():
-    layer, X = cqnn.torch.QNNLayer(NET), torch.rand(3, 2, requires_grad=True)
-    with pytest.raises(NotImplementedError, match="first derivatives only"):
-        torch.autograd.functional.hessian(lambda X: layer(X).sum(), X)
-    (slope,) = torch.autograd.grad(layer(X).sum(), X, create_graph=True)
-    with pytest.raises(NotImplementedError, match="first derivatives only"):
-        (layer(X).sum() + slope.square().sum()).backward()
+def test_function_transforms_match_a_closed_form():
+    sets, rows = torch.randn(3, 3, dtype=torch.double), torch.randn(3, 4, 2, dtype=torch.double)
+    layer, func = cqnn.torch.QNNLayer(WAVES), torch.func
+
+    def physics_loss(f):
+        return lambda params, X: func.vmap(func.hessian(f, 1), (None, 0))(params, X).square().mean()
+
+    cases = [
+        lambda f: func.hessian(f, (0, 1))(sets[0], rows[0, 0]),
+        lambda f: func.jacrev(func.jacfwd(f, 1))(sets[0], rows[0]),
+        lambda f: func.vmap(func.grad(f), (None, 0))(sets[0], rows[0]),
+        lambda f: func.vmap(func.grad(physics_loss(f), (0, 1)))(sets, rows),
+        lambda f: func.jacfwd(func.jacfwd(f, 1))(sets[0], rows[0]),
+    ]
+    for case in cases:
+        actual = case(lambda params, X: func.functional_call(layer, {"params": params}, X))
+        torch.testing.assert_close(actual, case(partial(waves, torch)), atol=1e-11, rtol=0)
+
+
+def test_a_physics_informed_loss_written_the_usual_way():
+    layer, X = cqnn.torch.QNNLayer(NET).double(), torch.rand(7, 2, dtype=torch.double, requires_grad=True)
+    (slopes,) = torch.autograd.grad(layer(X).sum(), X, create_graph=True)
+    (curvatures,) = torch.autograd.grad(slopes[:, 0].sum(), X, create_graph=True)
+    loss = (slopes[:, 1] - curvatures[:, 0]).square().mean()
+    loss.backward()
+    heat = NET.derivatives([{(0, 1): 1, (2, 0): -1}])
+    expected = heat.loss_and_grad(layer.params.detach().numpy(), X.detach().numpy(), np.zeros((7, 1)))
+    np.testing.assert_allclose([loss.item(), *layer.params.grad], np.hstack(expected), atol=1e-11)
 
 
 def test_bad_input():

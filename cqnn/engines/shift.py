@@ -126,7 +126,7 @@ def _signs(program: Program, results: Array) -> Array:
 
 
 def _steps(is_angle: NDArray[np.bool_]) -> Array:
-    """F is a sinusoid in an angle and linear in a weight: half the difference over ± these is the derivative."""
+    """F is a sinusoid in an angle and linear in a weight: its slope is half the difference over ± these."""
     return np.where(is_angle, np.pi / 2, 1.0)
 
 

@@ -129,7 +129,7 @@ def check_order(order: int) -> None:
 def _check_size(size: int) -> None:
     if size > MAX_COEFFICIENTS:
         raise ValueError(
-            f"derivatives may need at most {MAX_COEFFICIENTS:,} Taylor coefficients; these need {size:,} or more"
+            f"derivatives may need at most {MAX_COEFFICIENTS:,} Taylor coefficients; got {size:,} or more"
         )
 
 

@@ -1,4 +1,4 @@
-"""Derivatives on state vectors: each value becomes a jet, whose coefficients are made as outputs need them."""
+"""Derivatives on state vectors: each value becomes a jet, whose coefficients are made on demand."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -85,7 +85,7 @@ class Expansion:
                         yield coefficient * weight, [a, b]
 
     def _variants(self, factors: Sequence[WeightedSum]) -> list[tuple[Jet, list[WeightedSum]]]:
-        """The product rule, for factors whose weights move: products of their coefficients, with their jets."""
+        """The product rule for factors whose weights move: products of their coefficients, with jets."""
         variants: list[tuple[Jet, list[WeightedSum]]] = [({0: 1.0}, [])]
         for factor in factors:
             coefficients: dict[int, WeightedSum] = defaultdict(list, {0: factor})

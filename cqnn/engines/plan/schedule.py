@@ -35,7 +35,7 @@ def narrow_first(rotations: Sequence[Op], bits: int) -> list[Op]:
 def commuting_runs(
     rotations: Sequence[Op], moves: Callable[[Op], object], active: int, bits: int
 ) -> Iterator[tuple[list[Op], int]]:
-    """Runs in which each rotation that `moves` commutes with all after it, with the index bits in use by then."""
+    """Runs in which each rotation that `moves` commutes with all after it, and the index bits in use."""
     pending = deque(rotations)
     while pending:
         active = max(active, pending[0].flip.bit_length())

@@ -1,16 +1,17 @@
 """What the PyTorch and JAX adapters share: a network, or a model in its own units, on NumPy arrays."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ._support.validation import Array
-from .engines import EngineLike, resolve
-from .model import Model, ModelLike, as_model, as_network
-from .network import QNN
-
-NO_SECOND_DERIVATIVE = "cqnn gives first derivatives only; its gradient cannot be differentiated again"
+from .._support.validation import Array
+from ..engines import EngineLike, resolve
+from ..model import Model, ModelLike, as_model, as_network
+from ..network import QNN
+from ..program.taylor import along_tangents
 
 
 class Adapter:
@@ -21,6 +22,7 @@ class Adapter:
         self.engine = engine
         self.model = None if isinstance(source, QNN) else as_model(source)
         self.net = as_network(source)
+        self._tangents: dict[tuple[bool, bool], Adapter] = {}
 
     def sample_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """The axes of X that count samples. With one input, a flat array of K values is K samples."""
@@ -60,9 +62,25 @@ class Adapter:
         d_params, d_inputs = self.net.vjp(params, *scaled, self.engine)
         return d_params, self.model.unscaled_slopes(d_inputs)
 
-    def vjp_by_row(self, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
-        """`vjp` for one set of parameters, with their gradient (K, n_params) not yet summed over the rows."""
-        model = self.model or Model(self.net, params)
-        jacobian = self.net.jacobian(params, model.scaled_inputs(X), self.engine)
-        terms = jacobian * np.expand_dims(cotangent * model.output_scale, -1)
-        return terms.sum(1) if self.net.output_shape else terms, self.vjp(params, X, cotangent)[1]
+    def vjp_by_row(self, params: Array, X: Array, cotangent: Array) -> Array:
+        """`vjp`'s gradients in the parameters (R, K, n_params), not yet summed over the rows."""
+        if self.model is not None:
+            X, cotangent = self.model.scaled_inputs(X), cotangent * self.model.output_scale
+        terms: Array = self.net.jacobian(params, X, self.engine) * cotangent[..., None]
+        return terms.sum(2) if self.net.output_shape else terms
+
+    def along(self, params: bool, inputs: bool) -> Adapter:
+        """The adapter for the outputs' derivative along a tangent, which follows the other columns."""
+        if (params, inputs) not in self._tangents:
+            net = QNN.from_program(along_tangents(self.net.program, params=params, inputs=inputs))
+            source: QNN | Model = net
+            if (model := self.model) is not None:
+                source = Model(
+                    net,
+                    np.zeros(net.n_params),
+                    input_offset=np.pad(model.input_offset, (0, net.n_inputs - self.net.n_inputs)),
+                    input_scale=np.resize(model.input_scale, net.n_inputs),
+                    output_scale=model.output_scale,
+                )
+            self._tangents[params, inputs] = Adapter(source, self.engine)
+        return self._tangents[params, inputs]
