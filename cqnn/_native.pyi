@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ._support.validation import Array
 from .engines.kernel import JobKind
 from .engines.plan import Plan
+from .engines.plan.amplitudes import Reading
 
 def usable_cpus() -> int: ...
 def all_finite(array: Array, /) -> bool: ...
@@ -14,7 +15,9 @@ def kernels() -> dict[str, int]:
 class Simulator:
     """A plan, ready to run. `threads` is a limit, or 0 for none."""
 
-    def __init__(self, kernel: str, plan: Plan, require_memory: Callable[[int, str], None], /) -> None: ...
+    def __init__(
+        self, kernel: str, plan: Plan, reading: Reading, require_memory: Callable[[int, str], None], /
+    ) -> None: ...
     def run(
         self, kind: JobKind, params: Array, features: Array, given: Array | None, threads: int, /
     ) -> tuple[Array, ...]: ...

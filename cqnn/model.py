@@ -13,6 +13,7 @@ from ._support.validation import Array
 from .engines import EngineLike, Estimate
 from .network import QNN
 from .program.jets import Operator
+from .program.pauli import Matrix
 from .program.taylor import Orders, differentiated, read_orders
 
 
@@ -128,6 +129,24 @@ class Model:
         """
         values, stderr = self.net.estimate(self.params, self.scaled_inputs(X), engine)
         return Estimate(self.unscaled_outputs(values), np.abs(self.output_scale) * stderr)
+
+    def state(self, X: ArrayLike, engine: EngineLike = "native") -> Matrix:
+        """The final state vectors for X in the model's units. See `QNN.state`.
+
+        Returns
+        -------
+        complex ndarray (K, 2**n_qubits)
+        """
+        return self.net.state(self.params, self.scaled_inputs(X), engine)
+
+    def probabilities(self, X: ArrayLike, qubits: Any = None, engine: EngineLike = "native") -> Array:
+        """The outcomes' probabilities for X in the model's units. See `QNN.probabilities`.
+
+        Returns
+        -------
+        ndarray (K, 2**k)
+        """
+        return self.net.probabilities(self.params, self.scaled_inputs(X), qubits, engine)
 
     def derivatives(self, orders: Orders) -> Model:
         """A model whose outputs are this one's derivatives, in its own units. See `QNN.derivatives`.

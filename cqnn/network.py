@@ -20,7 +20,10 @@ from .compiler.noise import noise_model, with_noise
 from .compiler.readouts import Observables, given_back
 from .engines import Engine, EngineLike, Estimate, resolve
 from .engines.native import Cost, cost_of
+from .engines.states import probabilities, states
 from .program import Program
+from .program.outcomes import qubit_indices, with_outcomes
+from .program.pauli import Matrix
 from .program.readouts import weight_slots
 from .program.taylor import Orders, differentiated, read_orders
 
@@ -266,6 +269,23 @@ class QNN:
         """
         return self.from_program(differentiated(self.program, read_orders(orders, self.n_inputs)))
 
+    def with_probabilities(self, qubits: Any = None) -> Self:
+        """A network whose outputs are this one's `probabilities`, to differentiate or fit them.
+
+        Returns
+        -------
+        QNN
+            It has the same parameters and inputs, and a list of 2**k readouts for k `qubits`.
+
+        Examples
+        --------
+        >>> import cqnn
+        >>> net = cqnn.QNN(n_layers=2, n_qubits=3)
+        >>> net.with_probabilities([0, 2]).jacobian(net.random_params(seed=0), [[0.5]]).shape
+        (1, 4, 18)
+        """
+        return self.from_program(with_outcomes(self.program, qubit_indices(self.program, qubits)))
+
     def circuit(self, params: ArrayLike | None = None, x: ArrayLike | None = None) -> cirq.Circuit:
         """The circuit as it was written, with symbols for whichever of `params` and the row `x` is left out.
 
@@ -325,6 +345,47 @@ class QNN:
         runner, sets, rows, batch = self._arguments(engine, params, X)
         values, stderr = runner.estimate(self.program, sets, rows)
         return Estimate(self._shaped(values, batch), self._shaped(stderr, batch))
+
+    def state(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Matrix:
+        """The final state vectors, as Cirq gives them for `circuit()`: in its order, and with its phase.
+
+        Returns
+        -------
+        complex ndarray ([R,] K, 2**n_qubits)
+
+        Examples
+        --------
+        >>> import cirq, cqnn, sympy
+        >>> net = cqnn.QNN.from_cirq(cirq.Circuit(cirq.X(cirq.q(0)) ** sympy.Symbol("x")), inputs=["x"])
+        >>> net.state([], [[0.5]]).round(6)
+        array([[0.5+0.5j, 0.5-0.5j]])
+        """
+        self.program.require_plain("a state")
+        runner, sets, rows, batch = self._arguments(engine, params, X)
+        found = states(runner, self.program, sets, rows)
+        return found if batch else found[0]
+
+    def probabilities(
+        self, params: ArrayLike, X: ArrayLike, qubits: Any = None, engine: EngineLike = "native"
+    ) -> Array:
+        """The probability of each outcome of measuring k `qubits`, by default all.
+
+        `qubits` lists Cirq qubits or their places in `net.qubits`. The first is an outcome's highest bit.
+
+        Returns
+        -------
+        ndarray ([R,] K, 2**k)
+
+        Examples
+        --------
+        >>> import cqnn
+        >>> net = cqnn.QNN(n_layers=2, n_qubits=100)
+        >>> net.probabilities(net.random_params(seed=0), [[0.5]], qubits=[0, 1]).shape
+        (1, 4)
+        """
+        runner, sets, rows, batch = self._arguments(engine, params, X)
+        found = probabilities(runner, self.program, sets, rows, qubit_indices(self.program, qubits))
+        return found if batch else found[0]
 
     def loss_and_grad(
         self, params: ArrayLike, X: ArrayLike, y: ArrayLike, engine: EngineLike = "native"

@@ -21,6 +21,10 @@ class JobKind(IntEnum):
     """Outputs (R, K, m) and their derivatives in the parameters (R, K, m, P)."""
     FEATURE_GRADIENT = 4
     """The outputs' derivatives in the features (R, K, m, F)."""
+    FISHER = 5
+    """Only on the CPU: the quantum Fisher information (R, K, P, P)."""
+    HESSIAN = 6
+    """Only on the CPU: for given targets, the upper triangle of the loss's Hessian (R, P, P)."""
 
 
 class KernelEngine(Engine):

@@ -1,5 +1,6 @@
 """The C++ engine: float64, adjoint differentiation, SIMD and threads."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -9,11 +10,15 @@ from .._support.memory import require_memory
 from .._support.validation import Array, integer, option
 from ..program import Program
 from .kernel import JobKind, KernelEngine
-from .plan import Target, choices
+from .plan import Target
+from .plan.amplitudes import Choice, choices
 
 MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 4 MiB
 METHODS = ("state", "sweep", "cones")
 _IN_PARAMS = {JobKind.LOSS: 1, JobKind.JACOBIAN: 1, JobKind.VJP: 0}  # which array has those derivatives
+
+Planner = Callable[[Program, Target], list[Choice]]
+"""Gives the ways to run a program, cheapest first."""
 
 
 class Cost(NamedTuple):
@@ -43,7 +48,7 @@ class _Planned(NamedTuple):
     """Rows that leave lanes empty may be quicker on a wide state, which spreads one sample over them."""
 
 
-_plans: dict[str, WeakKeyDictionary[Program, _Planned]] = {}
+_plans: dict[tuple[str, Planner], WeakKeyDictionary[Program, _Planned]] = {}
 
 
 class NativeEngine(KernelEngine):
@@ -70,9 +75,15 @@ class NativeEngine(KernelEngine):
         self.threads = None if threads is None else integer("threads", threads)
 
     def run(
-        self, kind: JobKind, program: Program, params: Array, X: Array, given: Array | None = None
+        self,
+        kind: JobKind,
+        program: Program,
+        params: Array,
+        X: Array,
+        given: Array | None = None,
+        planner: Planner = choices,
     ) -> tuple[Array, ...]:
-        table, planned = program.slots_and_rates, _planned(self.kernel, program)
+        table, planned = program.slots_and_rates, _planned(self.kernel, program, planner)
         simulator = planned.for_few_rows if len(X) < planned.few_rows else planned.simulator
         factors = table.with_lengths(params) if table.lengths else params
         results = simulator.run(kind, factors, table.features(X), given, self.threads or threads.limit)
@@ -91,20 +102,22 @@ def cost_of(program: Program) -> Cost:
     return _planned(kernels.chosen(), program).cost
 
 
-def _planned(kernel: str, program: Program) -> _Planned:
+def _planned(kernel: str, program: Program, planner: Planner = choices) -> _Planned:
     try:
-        return _plans[kernel][program]
+        return _plans[kernel, planner][program]
     except KeyError:
-        plans = _plans.setdefault(kernel, WeakKeyDictionary())
-    return plans.setdefault(program, _plan(kernel, program))
+        plans = _plans.setdefault((kernel, planner), WeakKeyDictionary())
+    return plans.setdefault(program, _plan(kernel, program, planner))
 
 
-def _plan(kernel: str, program: Program) -> _Planned:
+def _plan(kernel: str, program: Program, planner: Planner) -> _Planned:
     lane_bits = _native.kernels()[kernel]
-    best, *others = choices(program, Target(lane_bits, MAX_NARROW_BITS, METHODS))
-    simulator = _native.Simulator(kernel, best.plan, require_memory)
+    best, *others = planner(program, Target(lane_bits, MAX_NARROW_BITS, METHODS))
+    simulator = _native.Simulator(kernel, best.plan, best.reading, require_memory)
     cost = Cost(best.method, round(best.cycles), int(simulator.gradient_bytes()))
     wide = next((choice for choice in others if choice.plan.wide and not best.plan.wide), None)
     if wide is None or (few_rows := best.plan.cost / wide.cycles) <= 1:
         return _Planned(cost, simulator, 0, simulator)
-    return _Planned(cost, simulator, few_rows, _native.Simulator(kernel, wide.plan, require_memory))
+    return _Planned(
+        cost, simulator, few_rows, _native.Simulator(kernel, wide.plan, wide.reading, require_memory)
+    )

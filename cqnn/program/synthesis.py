@@ -1,5 +1,6 @@
 """Any unitary as a sequence of Pauli rotations, to machine precision."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations, product
@@ -21,21 +22,29 @@ _NAMED_GATE_QUBITS = 3
 
 def pauli_rotations(matrix: Matrix) -> tuple[FixedRotation, ...]:
     """Rotations, in time order, whose product is `matrix` up to a global phase."""
-    return _rotations(np.asarray(matrix, np.complex128).tobytes(), len(matrix))
+    return _factored(np.asarray(matrix, np.complex128).tobytes(), len(matrix))[0]
+
+
+def global_phase(matrix: Matrix) -> float:
+    """The phase that `pauli_rotations` leaves out."""
+    return _factored(np.asarray(matrix, np.complex128).tobytes(), len(matrix))[1]
 
 
 @lru_cache(maxsize=256)
-def _rotations(entries: bytes, size: int) -> tuple[FixedRotation, ...]:
+def _factored(entries: bytes, size: int) -> tuple[tuple[FixedRotation, ...], float]:
     matrix = np.frombuffer(entries, np.complex128).reshape(size, size)
     if size <= 2**_NAMED_GATE_QUBITS:
-        turns = _significant(_logarithm(matrix))
+        turns, phase = _significant(_logarithm(matrix))
         if all(commute(a, b) for a, b in combinations((PauliString.of(p) for p, _ in turns), 2)):
-            return turns
+            return turns, phase
     return _significant(_shannon(matrix, ""))
 
 
-def _significant(turns: Iterator[FixedRotation]) -> tuple[FixedRotation, ...]:
-    return tuple((paulis, angle) for paulis, angle in turns if abs(angle) > ROUNDING and paulis.strip("I"))
+def _significant(turns: Iterator[FixedRotation]) -> tuple[tuple[FixedRotation, ...], float]:
+    """The rotations that do something, and the phase from those about the identity."""
+    kept = [(paulis, angle) for paulis, angle in turns if abs(angle) > ROUNDING]
+    phase = -math.fsum(angle for paulis, angle in kept if not paulis.strip("I")) / 2
+    return tuple((paulis, angle) for paulis, angle in kept if paulis.strip("I")), phase
 
 
 def _eigenphases(unitary: Matrix) -> tuple[Array, Matrix]:
@@ -60,6 +69,8 @@ def _shannon(matrix: Matrix, prefix: str) -> Iterator[FixedRotation]:
         yield from _block_diagonal(before, prefix)
         yield from _multiplexed(prefix + "Y", 2 * angles)
         yield from _block_diagonal(after, prefix)
+    else:
+        yield prefix, -2 * float(np.angle(matrix.item()))
 
 
 def _block_diagonal(blocks: tuple[Matrix, Matrix], prefix: str) -> Iterator[FixedRotation]:

@@ -54,9 +54,10 @@ bool all_finite(const Doubles& array) {
 
 class Simulator {
  public:
-  Simulator(const std::string& kernel, py::handle plan, py::function require_memory)
+  Simulator(const std::string& kernel, py::handle plan, py::handle reading, py::function require_memory)
       : kernel_(kernel_named(kernel)),
         plan_(from_python<Plan>(plan)),
+        reading_(from_python<Reading>(reading)),
         require_memory_(std::move(require_memory)),
         P(plan_.table.n_params),
         F(plan_.table.n_features),
@@ -74,6 +75,11 @@ class Simulator {
       simulate(job, sums, threads);
       return py::make_tuple(results...);
     };
+    if (job.kind == kFisher) return filled(result(job.rows, {R, K, P, P}));
+    if (job.kind == kHessian) {
+      job.given = checked("y", given.value(), {K, m});
+      return filled(result(sums.gradient, {R, P, P}));
+    }
     switch (job.kind) {
       case Job::kPredict:
         return filled(result(job.outputs, {R, K, m}));
@@ -93,7 +99,7 @@ class Simulator {
   double gradient_bytes() const {
     Job job{};
     job.kind = Job::kLoss;
-    return kernel_.state_bytes(plan_, job);
+    return kernel_.state_bytes(plan_, reading_, job);
   }
 
  private:
@@ -107,7 +113,7 @@ class Simulator {
   }
 
   void simulate(const Job& job, Sums sums, int threads) const {
-    if (const double bytes = kernel_.state_bytes(plan_, job); bytes > kMaxPrivateBytes) {
+    if (const double bytes = kernel_.state_bytes(plan_, reading_, job); bytes > kMaxPrivateBytes) {
       // Threads share a wide state. Anything else, each has for itself.
       const double n_words = std::ceil(double(job.n_samples) / kernel_.lanes) * job.n_sets;
       const double most = std::min<double>(n_words, Team(threads, nullptr).size());
@@ -121,11 +127,12 @@ class Simulator {
     }
     Team team(threads, check_signals);
     const WithoutGil unlocked;
-    kernel_.run(plan_, job, sums, team);
+    kernel_.run(plan_, reading_, job, sums, team);
   }
 
   const Kernel& kernel_;
   const Plan plan_;
+  const Reading reading_;
   const py::function require_memory_;
   const py::ssize_t P, F, m;
 };
@@ -142,7 +149,7 @@ PYBIND11_MODULE(_native, module) {
     return lane_bits;
   });
   py::class_<Simulator>(module, "Simulator")
-      .def(py::init<std::string, py::handle, py::function>())
+      .def(py::init<std::string, py::handle, py::handle, py::function>())
       .def("run", &Simulator::run)
       .def("gradient_bytes", &Simulator::gradient_bytes);
 }

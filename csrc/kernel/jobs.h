@@ -5,6 +5,8 @@
 #include "loops.h"
 // After loops.h, which supplies the Loops.
 #include "../core/samples.h"
+#include "amplitudes.h"
+#include "curvature.h"
 
 namespace cqnn {
 namespace {
@@ -17,8 +19,25 @@ constexpr int64_t kMaxChunks = 256, kMaxPartialSums = 1 << 20;
 
 inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-double state_bytes(const Plan& plan, const Job& job) {
-  return double(state_words(plan, job.derivatives())) * sizeof(Word);
+// What a job needs for tangent states, after the plan's own states.
+int64_t tangent_words(const Plan& plan, const Reading& reading, const Job& job) {
+  if (job.kind >= kFisher) return Curvature::words(plan, reading, job.kind == kHessian);
+  return job.derivatives() && !job.sums() ? Tangents::words(plan, reading) : 0;
+}
+
+double state_bytes(const Plan& plan, const Reading& reading, const Job& job) {
+  return double(state_words(plan, job.derivatives()) + tangent_words(plan, reading, job)) * sizeof(Word);
+}
+
+// The numbers that a job sums over its samples: a gradient and a loss, or a Hessian.
+int64_t count_sums(const Plan& plan, const Job& job) {
+  const int64_t n_params = plan.table.n_params;
+  return job.kind == kHessian ? n_params * n_params : job.sums() ? n_params + 1 : 0;
+}
+
+// Rough processor cycles for one word of samples. Each tangent state costs part of a gradient.
+double job_cycles(const Plan& plan, const Reading& reading, const Job& job) {
+  return plan.cost * (tangent_words(plan, reading, job) ? 1 + reading.moving.size() / 4 : 1);
 }
 
 // The first `count` lanes hold samples, and the others zeros.
@@ -59,16 +78,19 @@ struct Lanes {
 // One thread's part of a job.
 class Worker {
  public:
-  Worker(const Plan& plan, const Job& job, SampleThreads threads)
+  Worker(const Plan& plan, const Reading& reading, const Job& job, SampleThreads threads)
       : plan_(plan),
+        reading_(reading),
         job_(job),
-        team_(threads.team),
-        memory_(bytes(plan, job.derivatives())),
+        loops_{threads},
+        cycles_(job_cycles(plan, reading, job)),
+        memory_(bytes(plan, job.derivatives()) + tangent_words(plan, reading, job) * sizeof(Word)),
         d_params_(memory_.as<Word>() + Layout(plan, job.derivatives()).size),
         states_(d_params_ + plan.table.n_params),
-        statuses_(reinterpret_cast<Status*>(states_ + state_words(plan, job.derivatives()))),
+        tangents_(states_ + state_words(plan, job.derivatives())),
+        statuses_(reinterpret_cast<Status*>(tangents_ + tangent_words(plan, reading, job))),
         slopes_(reinterpret_cast<double*>(statuses_ + n_statuses(plan))),
-        evaluator_(plan, Loops{threads}, job.derivatives(), memory_.as<Word>(), states_, statuses_) {}
+        evaluator_(plan, loops_, job.derivatives(), memory_.as<Word>(), states_, statuses_) {}
 
   // Runs samples [begin, end) of one set. `sums` takes their part of the gradient, then of the loss.
   void run(int64_t set, int64_t begin, int64_t end, double* sums) {
@@ -80,11 +102,19 @@ class Worker {
     }
     Word loss{};
     if (job_.sums()) clear(d_params_, n_params);
+    if (job_.kind == kHessian) std::fill_n(sums, count_sums(plan_, job_), 0);
     for (int64_t sample = begin; sample < end; sample += width) {
       const Lanes lanes{int(std::min<int64_t>(width, end - sample)), plan_.table, d_params_};
-      run_samples(plan_, job_, set, sample, lanes, evaluator_, loss);
-      if ((unchecked_cycles_ += plan_.cost) < kCheckpointCycles) continue;
-      team_.checkpoint();
+      if (job_.kind >= kFisher) {
+        run_curvature(set, sample, lanes, sums);
+      } else if (reading_.low.empty()) {
+        run_samples(plan_, job_, set, sample, lanes, evaluator_, loss);
+      } else {
+        Amplitudes amplitudes(evaluator_, open_register(), tangents_);
+        run_samples(plan_, job_, set, sample, lanes, amplitudes, loss);
+      }
+      if ((unchecked_cycles_ += cycles_) < kCheckpointCycles) continue;
+      loops_.checkpoint();
       unchecked_cycles_ = 0;
     }
     if (!job_.sums()) return;
@@ -93,6 +123,29 @@ class Worker {
   }
 
  private:
+  OpenRegister open_register() const {
+    return {plan_,   reading_,  loops_, memory_.as<Word>() + Layout(plan_, job_.derivatives()).values,
+            states_, *statuses_};
+  }
+
+  void run_curvature(int64_t set, int64_t sample, const Lanes& lanes, double* sums) {
+    const int64_t m = plan_.n_outputs, P = plan_.table.n_params, F = plan_.table.n_features;
+    for (int f = 0; f < F; ++f) evaluator_.features[f] = lanes.load(job_.features + sample * F + f, F);
+    evaluator_.run_forward();
+    Curvature curvature(evaluator_, open_register(), tangents_, job_.kind == kHessian);
+    if (job_.kind == kFisher) {
+      double* rows = job_.rows + (set * job_.n_samples + sample) * P * P;
+      curvature.find_fisher();
+      curvature.for_each_row(true, d_params_, [&](int p) { lanes.store(d_params_, P, rows + p * P, P * P); });
+      return;
+    }
+    curvature.find_hessian(
+        [&](int i) { return evaluator_.output(i) - lanes.load(job_.given + sample * m + i, m); });
+    curvature.for_each_row(false, d_params_, [&](int p) {
+      for (int q = p; q < P; ++q) sums[p * P + q] += sum_of_lanes(lanes.used(d_params_[q]));
+    });
+  }
+
   static size_t n_statuses(const Plan& plan) { return plan.registers.size() + plan.sweeps.size(); }
 
   static size_t bytes(const Plan& plan, bool derivatives) {
@@ -103,10 +156,12 @@ class Worker {
   }
 
   const Plan& plan_;
+  const Reading& reading_;
   const Job& job_;
-  Team& team_;
+  const Loops loops_;
+  const double cycles_;
   const Scratch memory_;
-  Word *const d_params_, *const states_;
+  Word *const d_params_, *const states_, *const tangents_;
   Status* const statuses_;
   double* const slopes_;
   Evaluator evaluator_;
@@ -115,34 +170,36 @@ class Worker {
 };
 
 void add_up(const Plan& plan, const Job& job, int64_t set, int64_t n_chunks, double* partial, Sums sums) {
-  const int64_t n_params = plan.table.n_params;
+  const int64_t n_sums = count_sums(plan, job), n_derivatives = n_sums - job.sums();
   for (int64_t chunk = 1; chunk < n_chunks; ++chunk) {
-    for (int64_t p = 0; p <= n_params; ++p) partial[p] += partial[chunk * (n_params + 1) + p];
+    for (int64_t p = 0; p < n_sums; ++p) partial[p] += partial[chunk * n_sums + p];
   }
-  const double count = double(job.n_samples) * plan.n_outputs, scale = job.kind == Job::kLoss ? 2 / count : 1;
-  for (int64_t p = 0; p < n_params; ++p) sums.gradient[set * n_params + p] = scale * partial[p];
-  if (job.kind == Job::kLoss) sums.loss[set] = partial[n_params] / count;
+  const double count = double(job.n_samples) * plan.n_outputs, scale = job.kind == Job::kVjp ? 1 : 2 / count;
+  for (int64_t p = 0; p < n_derivatives; ++p) sums.gradient[set * n_derivatives + p] = scale * partial[p];
+  if (job.kind == Job::kLoss) sums.loss[set] = partial[n_derivatives] / count;
 }
 
-void run_job(const Plan& plan, const Job& job, Sums sums, Team& team) {
+void run_job(const Plan& plan, const Reading& reading, const Job& job, Sums sums, Team& team) {
   const int64_t width = plan.wide ? 1 : kLanes, n_words = divide_up(job.n_samples, width);
-  const int64_t n_sums = job.sums() ? plan.table.n_params + 1 : 0;
+  const int64_t n_sums = count_sums(plan, job);
+  const double cost = job_cycles(plan, reading, job);
   const int64_t most_chunks =
-      std::clamp<int64_t>(kMaxPartialSums / (plan.table.n_params + 1), 16, kMaxChunks);
+      std::clamp<int64_t>(kMaxPartialSums / std::max<int64_t>(n_sums, 1), 16, kMaxChunks);
   // A chunk ends by adding up its lanes for each parameter, which more words repay if enough chunks are left.
-  const int64_t repaying = std::min<int64_t>(kCyclesPerSum * n_sums / plan.cost, n_words / 16);
-  const int64_t chunk_size = width * std::max<int64_t>({1, divide_up(n_words, most_chunks),
-                                                        int64_t(kChunkCycles / plan.cost), repaying});
+  const int64_t repaying = std::min<int64_t>(kCyclesPerSum * n_sums / cost, n_words / 16);
+  const int64_t chunk_size =
+      width * std::max<int64_t>({1, divide_up(n_words, most_chunks), int64_t(kChunkCycles / cost), repaying});
   const int64_t n_chunks = std::max<int64_t>(1, divide_up(job.n_samples, chunk_size));
   const int64_t batch =
       std::clamp<int64_t>(kMaxPartialSums / (n_chunks * n_sums + 1), 1, std::max<int64_t>(job.n_sets, 1));
   const Scratch memory((batch * n_chunks * n_sums + 1) * sizeof(double));
   double* partial = memory.as<double>();
 
-  const double cycles = plan.cost * n_words * job.n_sets * (job.derivatives() ? 1 : 0.4);
+  const double cycles = cost * n_words * job.n_sets * (job.derivatives() ? 1 : 0.4);
   const int threads = cycles < kThreadCycles ? 1 : team.size();
-  const bool share_states = plan.wide && threads > 1 &&
-                            (n_chunks * job.n_sets < threads || state_bytes(plan, job) > kMaxPrivateBytes);
+  const bool share_states =
+      plan.wide && threads > 1 &&
+      (n_chunks * job.n_sets < threads || state_bytes(plan, reading, job) > kMaxPrivateBytes);
 
   for (int64_t first = 0; first < job.n_sets; first += batch) {
     const int64_t n_sets = std::min(batch, job.n_sets - first), n_tasks = n_sets * n_chunks;
@@ -150,13 +207,13 @@ void run_job(const Plan& plan, const Job& job, Sums sums, Team& team) {
     team.for_each(share_states ? 1 : std::min<int64_t>(threads, n_tasks), [&](int64_t) {
       int64_t task = next++;
       if (task >= n_tasks) return;
-      Worker worker(plan, job, SampleThreads{team, share_states});
+      Worker worker(plan, reading, job, SampleThreads{team, share_states});
       do {
         const int64_t begin = task % n_chunks * chunk_size, end = std::min(begin + chunk_size, job.n_samples);
         worker.run(first + task / n_chunks, begin, end, partial + task * n_sums);
       } while ((task = next++) < n_tasks);
     });
-    for (int64_t set = 0; job.sums() && set < n_sets; ++set) {
+    for (int64_t set = 0; n_sums && set < n_sets; ++set) {
       add_up(plan, job, first + set, n_chunks, partial + set * n_chunks * n_sums, sums);
     }
   }

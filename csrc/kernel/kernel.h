@@ -10,6 +10,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 #include <stdexcept>
 #include <vector>
 
@@ -28,11 +29,26 @@ struct Sums {
   double *gradient, *loss;
 };
 
+// For the jobs that read a register's state itself; cqnn/engines/plan/amplitudes.py explains the fields.
+struct Reading {
+  struct SignedOp {
+    uint32_t flip, phase, negated;
+  };
+
+  List<SignedOp> low, high;
+  int n_squares;
+  List<int> moving;
+};
+
+// Further kinds of job, which a GPU lacks. The first gives rows (R, K, P, P). The second takes targets as
+// kLoss does, and sums the upper triangle of the loss's Hessian (R, P, P) in place of a gradient.
+inline constexpr auto kFisher = Job::Kind(5), kHessian = Job::Kind(6);
+
 struct Kernel {
   const char* name;
   int lanes;
-  double (*state_bytes)(const Plan&, const Job&);  // for one thread
-  void (*run)(const Plan&, const Job&, Sums, Team&);
+  double (*state_bytes)(const Plan&, const Reading&, const Job&);  // for one thread
+  void (*run)(const Plan&, const Reading&, const Job&, Sums, Team&);
 };
 
 extern const Kernel kAvx512, kAvx2, kPortable;

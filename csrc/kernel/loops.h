@@ -35,10 +35,7 @@ struct Loops {
     int n_stages = 0;
     for (const Stage& stage : reg.rotations) {
       if (reg.wide) fill((int64_t(1) << stage.bits) / kLanes);
-      norm = visit(stage, copies, {state, true, true}, {}, values, nullptr,
-                   [&](Word* a, Word*, const Word* own, Word*, Copies turned) {
-                     return apply_rotations(stage, own, turned, a, filled, norm);
-                   });
+      norm = run_stage(stage, copies, values, state, filled, norm);
       if (!reg.wide) filled = std::max(filled, words_of(reg));
       for (++n_stages; shear != reg.shears.end() && shear->after == n_stages; ++shear) {
         Word *from = state + shear->from * copies.stride, *to = state + shear->to * copies.stride;
@@ -66,12 +63,25 @@ struct Loops {
           apply(part, every_op(part), values, costate + to, costate + from, true);
         }
       }
-      const Stage& stage = reg.rotations[n_stages - 1];
-      norm = visit(stage, copies, {state, true, true}, {costate, true, true}, values, results,
-                   [&](Word* a, Word* b, const Word* own, Word* found, Copies turned) {
-                     return undo_rotations(stage, own, turned, a, b, found, norm);
-                   });
+      norm = undo_stage(reg.rotations[n_stages - 1], copies, values, state, costate, results, norm);
     }
+  }
+
+  // These two take one stage of rotations, and return the norm after it.
+  Word run_stage(const Stage& stage, Copies copies, const Word* values, Word* state, int64_t filled,
+                 Word norm) const {
+    return visit(stage, copies, {state, true, true}, {}, values, nullptr,
+                 [&](Word* a, Word*, const Word* own, Word*, Copies turned) {
+                   return apply_rotations(stage, own, turned, a, filled, norm);
+                 });
+  }
+
+  Word undo_stage(const Stage& stage, Copies copies, const Word* values, Word* state, Word* costate,
+                  Word* results, Word norm) const {
+    return visit(stage, copies, {state, true, true}, {costate, true, true}, values, results,
+                 [&](Word* a, Word* b, const Word* own, Word* found, Copies turned) {
+                   return undo_rotations(stage, own, turned, a, b, found, norm);
+                 });
   }
 
   // Finds ⟨bra|op|ket⟩ for each op.

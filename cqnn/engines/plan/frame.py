@@ -22,9 +22,9 @@ class Frame:
                 string = string.times(images["X"].times(images["Z"], 1) if letter == "Y" else images[letter])
         return string
 
-    def absorb(self, qubits: Sequence[int], letters: str, turns: int) -> None:
+    def absorb(self, qubits: Sequence[int], letters: str, angle: float) -> None:
         """Append a rotation by a multiple of π/2."""
-        axis = self.image(qubits, letters)
+        axis, turns = self.image(qubits, letters), quarter_turns(angle) or 0
         for qubit, letter in zip(qubits, letters, strict=True):
             images = self._images[qubit]
             for name in images:
@@ -32,15 +32,17 @@ class Frame:
                     images[name] = images[name].times(axis, phase=-1)
 
 
-def without_cliffords(program: Program) -> tuple[list[tuple[PauliString, Terms]], Frame]:
+def without_cliffords(
+    program: Program, frame: Frame | None = None
+) -> tuple[list[tuple[PauliString, Terms]], Frame]:
     """The circuit as rotations, each an axis and an angle, followed by one Clifford."""
-    frame, rotations = Frame(program.n_qubits), []
+    frame, rotations = frame or Frame(program.n_qubits), []
     for qubits, letters, angle in _rotations(program):
-        turns = None if angle.keys() - {(ONE, ONE)} else quarter_turns(angle.get((ONE, ONE), 0.0))
-        if turns is None:
+        constant = angle.get((ONE, ONE), 0.0)
+        if angle.keys() - {(ONE, ONE)} or quarter_turns(constant) is None:
             rotations.append((frame.image(qubits, letters), angle))
         else:
-            frame.absorb(qubits, letters, turns)
+            frame.absorb(qubits, letters, constant)
     return rotations, frame
 
 

@@ -1,0 +1,161 @@
+"""Plans whose outputs are a state's amplitudes, or the probabilities of measuring some of its qubits.
+
+All qubits share one register. Up to Q more rotations leave a final Clifford gate that only permutes the
+amplitudes and turns them by quarters, which the kernel does as it reads them.
+"""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..._support.memory import TooLargeError
+from ...program import Fixed, Program
+from ...program.outcomes import measured_qubits
+from ...program.pauli import IDENTITY, PauliString, Span
+from ...program.slots import ONE, Terms
+from ...program.synthesis import global_phase
+from . import _assembled, _cost, schedule
+from . import choices as readout_choices
+from .bits import Op, real_form
+from .frame import without_cliffords
+from .parts import Plan, Register, Stage
+from .phases import PhasedFrame
+from .registers import _MIN_BITS, Target, _weighted
+from .stages import FIRST_BITS, lane_masks, tiled, whole
+from .values import Numbering, Value, slot
+
+MAX_STATE_QUBITS = 29  # the kernel numbers its outputs with 31 bits
+MAX_PROJECTED_QUBITS = 6
+"""For more, measuring each outcome's projector is tried only if the state is too large."""
+_FEWEST_WIDE_BITS = 10  # a smaller state gains nothing from spreading a lone sample over the lanes
+_TANGENTS_PER_GRADIENT = 8
+_LOW_BITS = 8
+
+SignedOp = tuple[int, int, bool]
+
+
+class Reading(NamedTuple):
+    """What the jobs need that read a register's state itself, as in csrc/kernel/kernel.h.
+
+    The state's real and imaginary parts alternate. Part i is the first entry of high[i // len(low)] ·
+    low[i % len(low)] · register, for ops (flip, phase, whether negated).
+    """
+
+    low: Sequence[SignedOp] = ()
+    high: Sequence[SignedOp] = ()
+    n_squares: int = 0
+    """Each output adds the squares of this many parts, or with 0 is one part itself."""
+    moving: Sequence[int] = ()
+    """The angles that have tangent states."""
+
+
+class Choice(NamedTuple):
+    method: str
+    plan: Plan
+    cycles: float
+    reading: Reading = Reading()
+
+
+def choices(program: Program, target: Target) -> list[Choice]:
+    """The ways to run any program, cheapest first. Probabilities may come from readouts or from the state."""
+    measured = None if program.is_noisy or program.operators or program.absolute else measured_qubits(program)
+    if measured is None or program.n_qubits > MAX_STATE_QUBITS:
+        return [Choice(*choice) for choice in readout_choices(program, target)]
+    found = WholeState(measured)(program, target)
+    if len(measured) <= MAX_PROJECTED_QUBITS:
+        with suppress(TooLargeError):
+            found += [Choice(*choice) for choice in readout_choices(program, target)]
+    return sorted(found, key=lambda choice: choice.cycles)
+
+
+def layouts(bits: int, target: Target) -> list[bool]:
+    """Whether a register is wide, for each way that is worth planning."""
+    if bits > target.max_narrow_bits:
+        return [True]
+    return [False, True] if bits >= _FEWEST_WIDE_BITS else [False]
+
+
+def by_pass(register: Register) -> Register:
+    """The register with a stage for each pass, so that a tangent state can begin at any."""
+    if register.wide:
+        return register
+    stages: list[Stage] = []
+    for stage in register.rotations:
+        start = 0
+        for one in stage.passes:
+            first, ops = Value(number=stage.first.number + start), stage.ops[start : start + one.size]
+            stages.append(stage._replace(bits=one.bits, first=first, ops=ops, passes=[one]))
+            start += one.size
+    return register._replace(rotations=stages)
+
+
+class WholeState(NamedTuple):
+    """Plans the probabilities of the `measured` qubits, or with None the parts of every amplitude."""
+
+    measured: tuple[int, ...] | None = None
+
+    def __call__(self, program: Program, target: Target) -> list[Choice]:
+        if (n_qubits := program.n_qubits) > MAX_STATE_QUBITS:
+            raise TooLargeError(f"a whole state may have at most {MAX_STATE_QUBITS} qubits; got {n_qubits}")
+        rotations, _ = without_cliffords(program, frame := PhasedFrame(n_qubits))
+        rotations += frame.make_classical()
+        if self.measured is None:
+            phase = frame.phase + sum(global_phase(g.matrix) for g in program.gates if isinstance(g, Fixed))
+            rotations.insert(0, (PauliString(0, 1), {(ONE, ONE): -2 * math.remainder(phase, math.tau)}))
+        found = [self._choice(program, rotations, frame, target, w) for w in layouts(n_qubits + 1, target)]
+        return sorted(found, key=lambda choice: choice.cycles)
+
+    def _choice(
+        self,
+        program: Program,
+        rotations: Sequence[tuple[PauliString, Terms]],
+        frame: PhasedFrame,
+        target: Target,
+        wide: bool,
+    ) -> Choice:
+        numbering, bits = Numbering(), max(program.n_qubits + 1, _MIN_BITS)
+        ops = [_weighted(IDENTITY.times(axis, phase=-1), angle) for axis, angle in rotations]
+        ops = schedule.narrow_first(ops, bits)
+        basis = Span([*(op.flip for op in ops), *(1 << bit for bit in range(bits))])
+        if wide:
+            basis = Span(lane_masks(basis, {op.flip for op in ops}, target.lane_bits) + basis.basis)
+        ops, bits = [op.in_basis(basis) for op in ops], len(basis)
+        staged = (
+            tiled(ops, bits, target.lane_bits, True, min(bits, FIRST_BITS))
+            if wide
+            else whole(ops, bits, True, 0)
+        )
+        numbering.tangents += [op.value for _, ordered in staged for op in ordered]
+        if self.measured is None:  # a tangent loses the sign of its cosine, which the angle itself gives back
+            numbering.weights += [slot(tangent.terms) for tangent in numbering.tangents]
+        register = Register(bits, wide, 0, [stage for stage, _ in staged], [], n_coefficients=1, shears=[])
+
+        plan, n_parts = _assembled(program, numbering, [], [], n_lone=0), 2 << program.n_qubits
+        n_outputs = n_parts if self.measured is None else 1 << len(self.measured)
+        order = [*dict.fromkeys([*(self.measured or ()), *range(program.n_qubits)])]
+        reading = Reading(*_parts(frame, order, basis))
+        if self.measured is not None:
+            reading = reading._replace(n_squares=n_parts // n_outputs)
+            moving = [angle.number for angle in numbering.tangents if angle.terms.keys() - {(ONE, ONE)}]
+            if len(moving) < _TANGENTS_PER_GRADIENT * n_outputs:
+                register, reading = by_pass(register), reading._replace(moving=moving)
+        cost = plan.cost + _cost(register) + 10 * n_parts
+        plan = plan._replace(registers=[register], n_outputs=n_outputs, wide=wide, cost=cost)
+        return Choice("state", plan, cost / (1 if wide else 2**target.lane_bits), reading)
+
+
+def _parts(frame: PhasedFrame, order: Sequence[int], basis: Span) -> tuple[list[SignedOp], list[SignedOp]]:
+    """With C|0⟩ = |b⟩, the amplitude ⟨y|C|φ⟩ is ⟨0|C†·X^(y ⊕ b)·C|φ⟩, and Im z is Re(−i·z)."""
+
+    def products(first: PauliString, strings: Sequence[PauliString]) -> list[SignedOp]:
+        found = [first]
+        for string in strings:
+            found += [product.times(string) for product in found]
+        forms = map(real_form, found)
+        return [(*Op(flip, phase, Value()).in_basis(basis)[:2], sign < 0) for flip, phase, sign in forms]
+
+    ones = [qubit for qubit in order if frame.outcome >> qubit & 1]
+    by_bit = [PauliString(0, 0, 3), *(frame.image([qubit], "X") for qubit in reversed(order))]
+    split = max(_LOW_BITS, len(by_bit) // 2)
+    return products(IDENTITY, by_bit[:split]), products(frame.image(ones, "X" * len(ones)), by_bit[split:])

@@ -1,0 +1,94 @@
+"""Programs whose outputs are the probabilities of measuring some qubits."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from itertools import count, product
+from numbers import Integral
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from .._support.memory import TooLargeError
+from . import Program, Readout, Rotation, Term
+from .readouts import Projector
+
+MAX_OUTCOME_QUBITS = 16
+
+_derived: WeakKeyDictionary[Program, dict[Hashable, Program]] = WeakKeyDictionary()
+
+
+def derived(program: Program, key: Hashable, make: Callable[[], Program]) -> Program:
+    """A program that is made once for this one and this key, so that it is also planned once."""
+    known = _derived.setdefault(program, {})
+    return known.get(key) or known.setdefault(key, make())
+
+
+def qubit_indices(program: Program, qubits: Any) -> tuple[int, ...]:
+    """Read a user's `qubits`: Cirq qubits or their places in the network, with None for all."""
+    if program.operators:
+        raise ValueError(
+            "a network of derivatives has no probabilities; use with_probabilities().derivatives()"
+        )
+    if qubits is None:
+        return tuple(range(program.n_qubits))
+    if isinstance(qubits, set | frozenset):
+        raise TypeError("qubits must be a list, since their order is that of an outcome's bits; got a set")
+    indices = []
+    for qubit in qubits if hasattr(qubits, "__iter__") else [qubits]:
+        if isinstance(qubit, Integral) and not isinstance(qubit, bool) and 0 <= int(qubit) < program.n_qubits:
+            indices.append(int(qubit))
+        elif not isinstance(qubit, Integral) and qubit in program.qubits:
+            indices.append(program.qubits.index(qubit))
+        else:
+            raise ValueError(
+                f"qubits must be in net.qubits, or be numbers from 0 to {program.n_qubits - 1}; got {qubit!r}"
+            )
+    if not indices or len(set(indices)) < len(indices):
+        raise ValueError(f"qubits must list one or more distinct qubits; got {qubits!r}")
+    return tuple(indices)
+
+
+def with_outcomes(program: Program, qubits: tuple[int, ...]) -> Program:
+    """The program with a projector for each outcome. The first qubit is the most significant bit."""
+    if len(qubits) > MAX_OUTCOME_QUBITS:
+        raise TooLargeError(
+            f"a network's outputs may be the probabilities of at most {MAX_OUTCOME_QUBITS} qubits; got "
+            f"{len(qubits)}. Ask for fewer with qubits="
+        )
+
+    def make() -> Program:
+        table, slots = program.slots, count()  # those of the old readouts' weights go
+        return replace(
+            program,
+            moments=tuple(
+                tuple(
+                    gate._replace(slot=next(slots)) if isinstance(gate, Rotation) else gate for gate in gates
+                )
+                for gates in program.moments
+            ),
+            readouts=_projectors(qubits),
+            slots=table.from_terms(
+                [table.terms[g.slot] for g in program.rotations], table.n_inputs, table.nonlinear
+            ),
+            absolute=False,
+            readout_axis=True,
+        )
+
+    return derived(program, ("outcomes", qubits), make)
+
+
+def measured_qubits(program: Program) -> tuple[int, ...] | None:
+    """The qubits for which `with_outcomes` gives the program's readouts, if there are any."""
+    readouts, n_bits = program.readouts, len(program.readouts).bit_length() - 1
+    ones = [
+        factor.qubit
+        for bit in reversed(range(n_bits))
+        for term in readouts[1 << bit]
+        for factor in term.factors
+        if factor == Projector(factor.qubit, "Z", -1)
+    ]
+    return tuple(ones) if 0 < n_bits == len(ones) and readouts == _projectors(ones) else None
+
+
+def _projectors(qubits: Sequence[int]) -> tuple[Readout, ...]:
+    choices = [(Projector(qubit, "Z", 1), Projector(qubit, "Z", -1)) for qubit in qubits]
+    return tuple((Term(1.0, tuple(sorted(factors))),) for factors in product(*choices))
