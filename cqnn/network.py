@@ -125,6 +125,29 @@ class QNN:
         return cls.from_program(compile_circuit(circuit, observable, inputs, params, absolute=absolute))
 
     @classmethod
+    def from_pennylane(cls, qnode: Any, weights_shape: int | tuple[int, ...], n_inputs: int) -> Self:
+        """Import a QNode that is called as `qnode(weights, x)`, for one row x, and returns `expval` or `probs`.
+
+        Returns
+        -------
+        QNN
+            Its parameters are `weights.ravel()`, and its qubits are the device's wires, in their order.
+
+        Examples
+        --------
+        >>> import cqnn, pennylane as qml
+        >>> @qml.qnode(qml.device("default.qubit"))
+        ... def circuit(weights, x):
+        ...     qml.RX(weights[0] * x[0] + weights[1], wires=0)
+        ...     return qml.expval(qml.Z(0))
+        >>> cqnn.QNN.from_pennylane(circuit, 2, 1).predict([2.0, 0.0], [[0.5]]).round(4)
+        array([0.5403])
+        """
+        from .compiler.importers.pennylane.qnodes import compile_qnode  # PennyLane is optional
+
+        return cls.from_program(compile_qnode(qnode, weights_shape, n_inputs))
+
+    @classmethod
     def from_program(cls, program: Program, architecture: Architecture | None = None) -> Self:
         """Wrap a compiled program.
 

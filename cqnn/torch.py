@@ -64,9 +64,9 @@ class QNNLayer(torch.nn.Module):
         samples = self._adapter.sample_shape(tuple(X.shape))
         outputs = Derivative.of_outputs(self._adapter, prod(samples))
         if X.ndim == 2:  # the usual case, where reshaping would only add steps to the graph
-            return cast(torch.Tensor, _apply(outputs, self.params, X)[0])
+            return cast(torch.Tensor, apply(outputs, self.params, X)[0])
         rows = X.reshape(prod(samples), self.net.n_inputs)
-        return cast(torch.Tensor, _apply(outputs, self.params, rows)[0]).reshape(
+        return cast(torch.Tensor, apply(outputs, self.params, rows)[0]).reshape(
             (*samples, *self.net.output_shape)
         )
 
@@ -104,21 +104,21 @@ class _Differentiate(torch.autograd.Function):
     def backward(ctx: Any, *gradients: torch.Tensor | None) -> Any:
         tensors, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
         shapes = [tuple(tensor.shape) if need else None for tensor, need in zip(tensors, needed, strict=True)]
-        return None, *ctx.derivative.pull_back(_apply, tensors, gradients, shapes)
+        return None, *ctx.derivative.pull_back(apply, tensors, gradients, shapes)
 
     @staticmethod
     def jvp(ctx: Any, *changes: torch.Tensor | None) -> Any:
-        return tuple(ctx.derivative.push_forward(_apply, ctx.saved_tensors, changes[1:]))
+        return tuple(ctx.derivative.push_forward(apply, ctx.saved_tensors, changes[1:]))
 
     @staticmethod
     def vmap(info: Any, in_dims: Sequence[int | None], *arguments: Any) -> Any:
         derivative, *tensors = arguments
         pairs = zip(tensors, in_dims[1:], strict=True)
         batched = (tensor[None] if axis is None else tensor.movedim(axis, 0) for tensor, axis in pairs)
-        return _apply(derivative.batched(info.batch_size), *batched), 0
+        return apply(derivative.batched(info.batch_size), *batched), 0
 
 
-_apply: Apply = torch.compiler.disable(_Differentiate.apply)  # type: ignore[no-untyped-call]
+apply: Apply = torch.compiler.disable(_Differentiate.apply)  # type: ignore[no-untyped-call]
 
 
 def _array(tensor: torch.Tensor) -> Array:

@@ -1,0 +1,86 @@
+"""Gathering angles and calling a network, in the framework that the angles came in."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+import pennylane as qml
+
+from ..adapters import Adapter
+from ..adapters.derivative import Apply, Derivative
+from ..compiler.importers.pennylane.values import Unsupported
+from ..network import QNN
+
+MAX_NETWORKS = 128
+"""How many compiled circuits are kept."""
+
+_adapter = lru_cache(MAX_NETWORKS)(Adapter)  # each keeps the networks for its higher derivatives
+
+
+class Framework(NamedTuple):
+    module: Any
+    """It has `concatenate`, `moveaxis`, `real` and `zeros`."""
+    stack: Callable[[Sequence[Any]], Any]
+    predict: Callable[[QNN, Any, Any], Any]
+
+    def joined(self, groups: Sequence[Sequence[Any]], batch: tuple[int, ...]) -> Any:
+        """Groups of arrays of equal shape, all of which begin with `batch`, as one array (*batch, n)."""
+        parts = []
+        for group in groups or [[np.zeros((*batch, 0))]]:
+            stacked = self.stack(group)
+            stacked = self.module.moveaxis(stacked, 0, 1) if batch else stacked
+            parts.append(stacked.reshape((*batch, prod(stacked.shape[len(batch) :]))))
+        whole = parts[0] if len(parts) == 1 else self.module.concatenate(parts, axis=len(batch))
+        return self.module.real(whole) if "complex" in str(whole.dtype) else whole
+
+
+def framework_of(values: Sequence[Any]) -> Framework:
+    name = qml.math.get_interface(*{type(value): value for value in values}.values())
+    if name not in _FRAMEWORKS:
+        raise Unsupported(f"arrays from {name} cannot be differentiated. Use autograd, PyTorch or JAX")
+    return _FRAMEWORKS[name]()
+
+
+def _predict(apply: Apply, net: QNN, params: Any, rows: Any) -> Any:
+    return apply(Derivative.of_outputs(_adapter(net, "native"), len(rows)), params, rows)[0]
+
+
+@cache
+def _numpy() -> Framework:
+    return Framework(np, np.array, QNN.predict)
+
+
+@cache
+def _autograd() -> Framework:
+    from .autograd import apply
+
+    return Framework(qml.numpy, qml.numpy.array, qml.numpy.wrapper.tensor_wrapper(partial(_predict, apply)))
+
+
+@cache
+def _torch() -> Framework:
+    import torch
+
+    from ..torch import apply
+
+    def stack(arrays: Sequence[Any]) -> torch.Tensor:
+        tensors = [a if torch.is_tensor(a) else torch.tensor(np.asarray(a)) for a in arrays]
+        stacked = torch.stack([tensor.cpu() for tensor in tensors])
+        return stacked.real.double()
+
+    return Framework(torch, stack, partial(_predict, apply))
+
+
+@cache
+def _jax() -> Framework:
+    import jax.numpy as jnp
+
+    from ..jax import function
+
+    compiled = lru_cache(MAX_NETWORKS)(function)
+    return Framework(jnp, jnp.array, lambda net, params, rows: compiled(net)(params, rows))
+
+
+_FRAMEWORKS = {"numpy": _numpy, "scipy": _numpy, "autograd": _autograd, "torch": _torch, "jax": _jax}
