@@ -126,7 +126,7 @@ class QNN:
 
     @classmethod
     def from_pennylane(cls, qnode: Any, weights_shape: int | tuple[int, ...], n_inputs: int) -> Self:
-        """Import a QNode that is called as `qnode(weights, x)`, for one row x, and returns `expval` or `probs`.
+        """Import a QNode that is called as `qnode(weights, x)` and returns `expval` or `probs`.
 
         Returns
         -------

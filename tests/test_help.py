@@ -85,6 +85,8 @@ def test_its_examples_run_with_nothing_imported(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runner = doctest.DocTestRunner(verbose=False)
     for entry in entries(name):
+        if "pennylane as qml" in (entry.__doc__ or "") and not find_spec("pennylane"):
+            continue
         runner.run(
             doctest.DocTestParser().get_doctest(entry.__doc__ or "", {}, entry.__qualname__, None, None)
         )

@@ -25,7 +25,7 @@ def exact_results(circuit: Circuit, measurements: Sequence[Any]) -> list[Any]:
     """All the measurements that are made of readouts share one call of the kernel."""
     requests = [_request(circuit, measurement) for measurement in measurements]
     readouts = [readout for request in filter(None, requests) for readout in request.readouts]
-    values = circuit.expectations(readouts) if readouts else None
+    values: Any = circuit.expectations(readouts) if readouts else None
     results, start = [], 0
     for measurement, request in zip(measurements, requests, strict=True):
         if request is None:
@@ -76,7 +76,7 @@ def _request(circuit: Circuit, measurement: Any) -> _Request | None:
 def _expectation(observable: Any) -> _Request:
     """One readout, or one for each term if the framework must follow their weights."""
     parts = terms(observable)
-    numbers = [weight if type(weight) is float else known(weight) for _, weight in parts]
+    numbers: list[Any] = [weight if type(weight) is float else known(weight) for _, weight in parts]
     if all(number is not None for number in numbers):
         readout = tuple((factors, float(n.real)) for (factors, _), n in zip(parts, numbers, strict=True))
         return _Request([readout], lambda values: values[..., 0][()])

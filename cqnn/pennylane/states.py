@@ -35,7 +35,7 @@ def state_vector(circuit: Circuit) -> Any:
 
 def _by_hadamard_test(circuit: Circuit) -> Any:
     """In |0⟩|+…+⟩ + |1⟩|ψ⟩, X + iY on the ancilla, times a projector, reads one amplitude of ψ."""
-    steps, counts, wires = circuit.structure
+    steps, _, wires = circuit.structure
     if len(wires) > MAX_DIFFERENTIATED_WIRES:
         raise Unsupported(
             f"a state that is traced or differentiated may have at most {MAX_DIFFERENTIATED_WIRES} wires. "

@@ -25,9 +25,9 @@ def _standard(kind):
 
 STANDARD = """
     CCZ CH CNOT CPhaseShift00 CPhaseShift01 CPhaseShift10 CRX CRY CRZ CRot CSWAP CY CZ ControlledPhaseShift
-    DoubleExcitation DoubleExcitationMinus DoubleExcitationPlus ECR FermionicSWAP Hadamard ISWAP IsingXX IsingXY
-    IsingYY IsingZZ OrbitalRotation PSWAP PauliX PauliY PauliZ PhaseShift QubitCarry QubitSum RX RY RZ Rot S SISWAP
-    SWAP SX SingleExcitation SingleExcitationMinus SingleExcitationPlus T Toffoli U1 U2 U3
+    DoubleExcitation DoubleExcitationMinus DoubleExcitationPlus ECR FermionicSWAP Hadamard ISWAP IsingXX
+    IsingXY IsingYY IsingZZ OrbitalRotation PSWAP PauliX PauliY PauliZ PhaseShift QubitCarry QubitSum RX RY
+    RZ Rot S SISWAP SWAP SX SingleExcitation SingleExcitationMinus SingleExcitationPlus T Toffoli U1 U2 U3
 """
 GATES = {name: _standard(getattr(qml, name)) for name in STANDARD.split()} | {
     "Identity": lambda a: qml.Identity([A, B]),

@@ -80,7 +80,7 @@ def applied(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
     return Formulas.of(np.frompyfunc(entry, len(arguments), 1)(*map(plain, arguments)))
 
 
-def symbols(names: Sequence[str], shape: tuple[int, ...]) -> "Formulas":
+def symbols(names: Sequence[str], shape: tuple[int, ...]) -> Any:
     return Formulas.of(np.array([Formula(sympy.Symbol(name)) for name in names], object).reshape(shape))
 
 
@@ -112,7 +112,7 @@ def _method(name: str, reflected: bool = False) -> Callable[..., Any]:
 
 
 def _is_a_transforms_shortcut() -> bool:
-    """Whether one of PennyLane's transforms is asking `allclose`, as they do to drop a gate that turns by 0."""
+    """Whether a PennyLane transform is asking `allclose`, as they do to drop a gate that turns by 0."""
     calls = [(frame.f_globals.get("__name__", ""), frame.f_code.co_name) for frame, _ in walk_stack(None)]
     return any(
         function == "allclose" and caller.startswith("pennylane.transforms.")

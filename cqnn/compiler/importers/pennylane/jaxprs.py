@@ -1,7 +1,6 @@
-"""Formulas for a function that calls `jax.numpy`, which takes no objects, from the program that JAX records."""
+"""Formulas from the program that JAX records, since `jax.numpy` takes no arrays of objects."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from string import ascii_letters
 from typing import Any
 
@@ -22,7 +21,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = FUNCTIONS | {
     "select_n": lambda condition, b, a: FUNCTIONS["where"](condition, a, b),
     "rem": lambda a, b: sympy.sign(a) * sympy.Mod(abs(a), abs(b)),
 }
-_REDUCTIONS = {"reduce_sum": np.sum, "reduce_prod": np.prod}
+_REDUCTIONS: dict[str, Callable[..., Any]] = {"reduce_sum": np.sum, "reduce_prod": np.prod}
 _MOVES = "broadcast_in_dim concatenate copy dynamic_slice gather pad reshape rev scatter slice split squeeze"
 _MOVES += " stack tile transpose unstack"
 
@@ -88,9 +87,7 @@ def _contracted(left: Any, right: Any, summed: Any, batched: Any) -> Any:
     letters = [[*ascii_letters[: left.ndim]], [*ascii_letters[left.ndim : left.ndim + right.ndim]]]
     for a, b in [*zip(*summed, strict=True), *zip(*batched, strict=True)]:
         letters[1][b] = letters[0][a]
-    free = [
-        letter for letter in reduce(list.__add__, letters) if (letter in letters[0]) != (letter in letters[1])
-    ]
+    free = [letter for letter in letters[0] + letters[1] if (letter in letters[0]) != (letter in letters[1])]
     result = [*(letters[0][a] for a in batched[0]), *free]
     subscripts = "{},{}->{}".format(*map("".join, [*letters, result]))
     return np.einsum(subscripts, np.asarray(left, object), np.asarray(right, object))

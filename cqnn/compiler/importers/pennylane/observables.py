@@ -52,8 +52,8 @@ def terms(op: Any) -> Terms:
 def _matrix_terms(op: Any) -> Terms:
     if len(op.wires) > MAX_MATRIX_QUBITS or not (op.has_matrix or op.has_sparse_matrix):
         raise Unsupported(
-            f"the observable {op.name} has no matrix on at most {MAX_MATRIX_QUBITS} qubits. Write it as a sum "
-            "of Pauli words, projectors or smaller matrices"
+            f"the observable {op.name} has no matrix on at most {MAX_MATRIX_QUBITS} qubits. Write it as a "
+            "sum of Pauli words, projectors or smaller matrices"
         )
     for value in op.data:
         constant(op, value)

@@ -117,7 +117,7 @@ def _translation(tape: Any, qnode: Any) -> _Translation:
     return _Translation([*steps(tape.operations)], readouts, wires)
 
 
-def _readouts(measurement: Any) -> list[Terms]:
+def _readouts(measurement: Any) -> Sequence[Terms]:
     if isinstance(measurement, qml.measurements.ProbabilityMP):
         return products(outcomes(measurement))
     if isinstance(measurement, qml.measurements.ExpectationMP):

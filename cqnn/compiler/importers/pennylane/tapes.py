@@ -25,7 +25,7 @@ def prepared(tape: Any, device_wires: Any) -> tuple[Any, tuple[Hashable, ...]]:
 
 
 def _own_order(tape: Any) -> Any:
-    """As on `default.qubit` without wires: 0, 1, 2… if the operations use just those, or else as they come."""
+    """As on `default.qubit`: 0, 1, 2… if the operations use just those, or else as they come."""
     is_standard = tape.map_to_standard_wires() is tape
     return qml.wires.Wires(sorted(tape.wires) if is_standard else tape.wires)
 
