@@ -1,3 +1,8 @@
 """The measures by which papers compare ansätze."""
 
-__all__: list[str] = []
+from .capacity import effective_dimension
+from .figures import Sampled
+from .lie import lie_dimension
+from .variance import Variances, gradient_variance
+
+__all__ = ["Sampled", "Variances", "effective_dimension", "gradient_variance", "lie_dimension"]
