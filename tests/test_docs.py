@@ -47,7 +47,7 @@ def test_links_lead_somewhere(name):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize("module", ["", "fourier", "plots", "studies", "training"])
+@pytest.mark.parametrize("module", ["", "fourier", "metrics", "plots", "studies", "training"])
 def test_the_api_page_has_every_public_function(module):
     home = getattr(cqnn, module) if module else cqnn
     names = [name for name in getattr(home, "__all__", dir(home)) if not name.startswith("_")]

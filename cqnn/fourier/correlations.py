@@ -91,7 +91,9 @@ def correlation(
     True
     """
     n_draws, rng = check.integer("n_draws", n_draws, 3), generator(seed)
-    model = as_model(source, source.random_params(rng) if isinstance(source, QNN) and params is None else params)
+    model = as_model(
+        source, source.random_params(rng) if isinstance(source, QNN) and params is None else params
+    )
     net = model.net.bind(model.net.groups["omega"], model.params)
     if frequencies is None:
         own = spectrum(net, net.random_params(rng)).frequencies
@@ -100,9 +102,11 @@ def correlation(
         own = Inputs.of_numbers(model.inputs.names).rows(frequencies, "frequencies") * model.input_scale
     if (size := len(own) * len(net.program.readouts)) > MAX_COEFFICIENTS:
         raise TooLargeError(
-            f"a correlation takes {MAX_COEFFICIENTS:,} coefficients; got {size:,}. Choose some with frequencies="
+            f"a correlation takes {MAX_COEFFICIENTS:,} coefficients; got {size:,}, so pass frequencies="
         )
-    values = np.concatenate([coefficients(net, sets, own) for sets in draws(net.program, (n_draws,), rng, size)])
+    values = np.concatenate(
+        [coefficients(net, sets, own) for sets in draws(net.program, (n_draws,), rng, size)]
+    )
     in_units, values = in_user_units(model, own, values.reshape(n_draws, len(own), len(net.program.readouts)))
     return Correlation(in_units, *_pearson(values.reshape(n_draws, size)))
 

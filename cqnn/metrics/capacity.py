@@ -79,8 +79,8 @@ def _singular_values(net: QNN, params: Array, rows: Array, is_binary: bool) -> A
         variances = 1 - net.predict(params, rows)[..., None] ** 2
         if variances.min() < -1e-9:
             raise ValueError(
-                "likelihood='binary' needs outputs between −1 and 1, as from the readout 'z_product'; got one "
-                f"of size {np.sqrt(1 - variances.min()):.3g}"
+                "likelihood='binary' needs outputs between −1 and 1, as from the readout 'z_product'; got "
+                f"one of size {np.sqrt(1 - variances.min()):.3g}"
             )
         scores /= np.sqrt(np.maximum(variances, _ROUNDING))
     size = len(rows) * len(net.program.readouts)

@@ -5,6 +5,7 @@ Both measures are from Sim, Johnson and Aspuru-Guzik, arXiv:1905.10876.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .._support import validation as check
 from .._support.memory import TooLargeError
 from ..network import QNN
 from ..program import Pauli, Term
-from ..program.outcomes import with_readouts
+from ..program.outcomes import with_outcomes
 from .draws import draws, one_row
 from .figures import Sampled, mean_of
 
@@ -62,11 +63,13 @@ def expressibility(
     return mean_of(np.log(np.bincount(places)[places] / n_pairs) - log_haar)
 
 
-def entangling_capability(net: QNN, x: ArrayLike | None = None, seed: Any = 0, *, n_draws: int = 10_000) -> Sampled:
+def entangling_capability(
+    net: QNN, x: ArrayLike | None = None, seed: Any = 0, *, n_draws: int = 10_000
+) -> Sampled:
     """The mean Meyer–Wallach entanglement over random parameters (Sim et al., arXiv:1905.10876).
 
-    It is 0 for product states, and 1 where each qubit alone is fully mixed. Each parameter is uniform over its
-    period, or over the range of `random_params` if it has none.
+    It is 0 for product states, and 1 where each qubit alone is fully mixed. Each parameter is uniform over
+    its period, or over the range of `random_params` if it has none.
 
     Returns
     -------
@@ -76,13 +79,14 @@ def entangling_capability(net: QNN, x: ArrayLike | None = None, seed: Any = 0, *
     Examples
     --------
     >>> import cqnn
-    >>> [round(cqnn.metrics.entangling_capability(cqnn.QNN(2, 4, entangle=e), x=0.5), 1) for e in ("none", "all")]
+    >>> nets = [cqnn.QNN(2, 4, entangle=layers) for layers in ("none", "all")]
+    >>> [round(cqnn.metrics.entangling_capability(net, x=0.5), 1) for net in nets]
     [0.0, 0.7]
     """
     row, n_draws = one_row(net, x), check.integer("n_draws", n_draws, 2)
     net.program.require_plain("entangling capability")
     axes = tuple((Term(1.0, (Pauli(qubit, letter),)),) for qubit in range(net.n_qubits) for letter in "XYZ")
-    bloch = QNN.from_program(with_readouts(net.program, axes))
+    bloch = QNN.from_program(replace(with_outcomes(net.program, (0,)), readouts=axes))  # with no weights
     batches = draws(net.program, (n_draws,), seed, len(axes))
     squares = np.concatenate([(bloch.predict(params, row)[:, 0] ** 2).sum(axis=1) for params in batches])
     return mean_of(np.maximum(1 - squares / net.n_qubits, 0))

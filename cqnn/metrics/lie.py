@@ -99,7 +99,9 @@ def _gates(turns: Sequence[_Turn]) -> Iterator[list[_Turn]]:
         yield from ([turn] for turn in turns)
         return
     if len(turns) > MAX_TURNS:
-        raise TooLargeError(f"a Lie algebra with shared parameters takes {MAX_TURNS:,} rotations; got {len(turns):,}")
+        raise TooLargeError(
+            f"a Lie algebra with shared parameters takes {MAX_TURNS:,} rotations; got {len(turns):,}"
+        )
     before: list[int] = []  # for each turn, a mask of those that it must follow
     so_far: dict[PauliString, int] = defaultdict(int)  # for each axis, its turns and all that they follow
     for index, turn in enumerate(turns):
@@ -132,12 +134,16 @@ def _seen_from_start(gate: Sequence[_Turn], fixed: Sequence[_Turn]) -> PauliSum:
     generator = _added([(turn.axis, turn.rate) for turn in gate])
     for axis, angle, _ in reversed(fixed):
         if turned := [(string, weight) for string, weight in generator.items() if not commute(axis, string)]:
-            parts = [*{**generator, **{string: math.cos(angle) * weight for string, weight in turned}}.items()]
+            parts = [
+                *{**generator, **{string: math.cos(angle) * weight for string, weight in turned}}.items()
+            ]
             for string, weight in turned:
                 partner, sign = signed(axis.times(string, 1))
                 parts.append((partner, sign * math.sin(angle) * weight))
             if len(generator := _added(parts)) > MAX_TERMS:
-                raise TooLargeError(f"a generator of this Lie algebra has more than {MAX_TERMS:,} Pauli strings")
+                raise TooLargeError(
+                    f"a generator of this Lie algebra has more than {MAX_TERMS:,} Pauli strings"
+                )
     return generator
 
 

@@ -72,7 +72,9 @@ def _steps(sweep: Sweep, distribution: Distribution) -> Iterator[tuple[Operation
         if step.rotation >= 0:
             weights = distribution.rotation(sweep.angles[step.rotation])
         else:
-            weights = linear(tuple(sweep.constants[step.first_weight : step.first_weight + counts[step.operation]]))
+            weights = linear(
+                tuple(sweep.constants[step.first_weight : step.first_weight + counts[step.operation]])
+            )
         if shared := seen.intersection(weights.params):
             raise NotExactError(f"{sweep.program.param_names[min(shared)]!r} is in more than one rotation")
         seen.update(weights.params)
@@ -122,8 +124,17 @@ class _Sweeper:
                 yield _Stage(links, moments.reshape(len(moments), -1), weights.params)
                 live = links.after
 
-    def _links(self, operation: Operation, copies: tuple[int, ...], used: NDArray[np.bool_], live: bytes) -> _Links:
-        key = operation.entries.tobytes(), operation.spared_from, operation.spared_to, copies, used.tobytes(), live
+    def _links(
+        self, operation: Operation, copies: tuple[int, ...], used: NDArray[np.bool_], live: bytes
+    ) -> _Links:
+        key = (
+            operation.entries.tobytes(),
+            operation.spared_from,
+            operation.spared_to,
+            copies,
+            used.tobytes(),
+            live,
+        )
         if key not in self._known:
             indices = np.frombuffer(live, np.int64)
             source, weight = np.arange(len(indices)), np.zeros_like(indices)

@@ -55,7 +55,7 @@ class RoundedSpan:
         if ((sizes > _ROUNDING) & (sizes <= _CERTAIN)).any():
             raise ValueError(
                 f"there are at least {len(self.basis):,} dimensions, and others fade into rounding; the "
-                "count is exact where fixed gates are Clifford gates and shared parameters have simple factors"
+                "count is exact with Clifford gates, and shared parameters whose factors are simple"
             )
         new = self._outside(directions[sizes > max(_CERTAIN, _SHARE_OF_LARGEST * sizes[0])])
         self.basis = np.concatenate([self.basis, new])

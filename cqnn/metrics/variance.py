@@ -19,7 +19,9 @@ from .moments import exact_variance
 from .weights import NotExactError
 
 MAX_LINKS = 20_000_000
-_LARGEST_ERROR = 0.1  # of the average, beyond which the draws that were missed matter more than those that were seen
+_LARGEST_ERROR = (
+    0.1  # of the average, beyond which the draws that were missed matter more than those that were seen
+)
 
 
 class Variances(np.ndarray[Any, np.dtype[np.float64]]):
@@ -95,14 +97,20 @@ def gradient_variance(
             values = exact_variance(net.program, row, math.inf if exact else MAX_LINKS)
         except (NotExactError, TooLargeError) as error:
             if exact:
-                raise type(error)(f"this variance must be sampled, so leave out exact=True: {error}") from None
+                raise type(error)(
+                    f"this variance must be sampled, so leave out exact=True: {error}"
+                ) from None
         else:
             values = values.reshape(*net.output_shape, net.n_params)
-            return Variances(values, True, np.zeros_like(values), Sampled(values.sum() / max(values.size, 1), 0))
+            return Variances(
+                values, True, np.zeros_like(values), Sampled(values.sum() / max(values.size, 1), 0)
+            )
     result = _sampled(net, row, n_draws, rng)
-    if exact is None and result.average.stderr > result.average * max(_LARGEST_ERROR, 10 / math.sqrt(n_draws)):
+    if exact is None and result.average.stderr > result.average * max(
+        _LARGEST_ERROR, 10 / math.sqrt(n_draws)
+    ):
         raise TooLargeError(
-            f"this variance cannot be found exactly, and {n_draws:,} draws are too few for it: a handful of them "
+            f"this variance cannot be found exactly, and {n_draws:,} draws are too few for it: a handful "
             "outweigh all the others, as with a global readout on many qubits. Raise n_draws, or pass "
             "exact=False for an estimate that is probably far too low"
         )

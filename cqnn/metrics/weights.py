@@ -55,7 +55,9 @@ class Distribution:
         offset, rates = self._affine(angle)
         if not rates:
             cos_sin = np.array([1, np.cos(offset), np.sin(offset)])
-            return RandomWeights.fixed(_ROTATION @ (cos_sin if quarter_turns(offset) is None else cos_sin.round()))
+            return RandomWeights.fixed(
+                _ROTATION @ (cos_sin if quarter_turns(offset) is None else cos_sin.round())
+            )
         forms = np.array([_ROTATION, *(rate * _ROTATION_SLOPES for rate in rates.values())])
         if any(self._is_periodic[param] for param in rates):
             return RandomWeights([*rates], forms, _UNIFORM)

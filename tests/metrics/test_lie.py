@@ -25,7 +25,11 @@ def network(*gates, inputs=()):
 def ising(n, graph, angles):
     """Two layers of ZZ on the edges and X on the qubits. `angles` names the parameter for each gate."""
     qubits = cirq.LineQubit.range(n)
-    edges = {"path": pairwise(qubits), "ring": pairwise([*qubits, qubits[0]]), "complete": combinations(qubits, 2)}
+    edges = {
+        "path": pairwise(qubits),
+        "ring": pairwise([*qubits, qubits[0]]),
+        "complete": combinations(qubits, 2),
+    }
     places = [*edges[graph], *zip(qubits)]
     return network(
         (cirq.ZZ if len(own) == 2 else cirq.X)(*own) ** sympy.Symbol(str(angles(layer, own)))
@@ -122,7 +126,9 @@ def test_it_matches_commutators_of_matrices(seed):
     fixed = [cirq.H, cirq.T, cirq.CX, cirq.CCZ, cirq.rx(0.4), cirq.ISWAP**0.3, real]
     gates = [turned[k] ** (next(names) + rng.choice([0, 0.3])) for k in rng.integers(len(turned), size=3)]
     gates += [fixed[k] for k in rng.integers(len(fixed), size=seed % 4)]
-    circuit = cirq.Circuit(gates[k].on(*rng.permutation(qubits)[: gates[k].num_qubits()]) for k in rng.permutation(len(gates)))
+    circuit = cirq.Circuit(
+        gates[k].on(*rng.permutation(qubits)[: gates[k].num_qubits()]) for k in rng.permutation(len(gates))
+    )
     assert lie_dimension(network(circuit.all_operations())) == by_matrices(circuit, qubits)
 
 

@@ -59,9 +59,12 @@ def test_it_is_exact_beside_any_fixed_gates_and_channels(seed):
     gates = [rotation(rate * param + rng.normal()) for rate, param in zip(rates, params, strict=True)]
     gates += [rotation(w * x + 0.4), *(pick(fixed) for _ in range(rng.integers(9)))]
     circuit = cirq.Circuit(
-        gate.on(*rng.permutation(qubits)[: gate.num_qubits()]) for gate in rng.permutation(np.array(gates, object))
+        gate.on(*rng.permutation(qubits)[: gate.num_qubits()])
+        for gate in rng.permutation(np.array(gates, object))
     )
-    strings = (cirq.PauliString({q: pick("IXYZZ") for q in qubits}, coefficient=rng.normal()) for _ in range(6))
+    strings = (
+        cirq.PauliString({q: pick("IXYZZ") for q in qubits}, coefficient=rng.normal()) for _ in range(6)
+    )
     net = QNN.from_cirq(circuit, sum(strings), [x], [*params, w])
     assert_exact(net, [0.8], [*(over_period(2 * np.pi / rate) for rate in rates), over_range(12)])
 
@@ -115,7 +118,9 @@ def test_wide_products_keep_their_digits(n_qubits):
 
 
 def test_a_long_chain_ends_as_a_short_one_does():
-    short, long = (gradient_variance(QNN(4, n_qubits), 0.3, exact=True).reshape(4, -1) for n_qubits in (60, 200))
+    short, long = (
+        gradient_variance(QNN(4, n_qubits), 0.3, exact=True).reshape(4, -1) for n_qubits in (60, 200)
+    )
     np.testing.assert_allclose(long[:, :15], short[:, :15], rtol=1e-9)
     np.testing.assert_allclose(long[:, -15:], short[:, -15:], rtol=1e-9)
 
@@ -129,7 +134,9 @@ def test_a_long_chain_ends_as_a_short_one_does():
     ],
 )
 def test_periods(gates, expected):
-    np.testing.assert_allclose(periods(QNN.from_cirq(cirq.Circuit(gates), "z_sum", [x], [a, b, w]).program), expected)
+    np.testing.assert_allclose(
+        periods(QNN.from_cirq(cirq.Circuit(gates), "z_sum", [x], [a, b, w]).program), expected
+    )
 
 
 SHARED = QNN.from_cirq(
@@ -179,7 +186,11 @@ def test_the_result_behaves_as_an_array():
     for clone in (pickle.loads(pickle.dumps(variances)), copy.deepcopy(variances), variances.copy()):
         np.testing.assert_array_equal(clone, variances)
     clone = pickle.loads(pickle.dumps(variances))
-    assert (clone.exact, clone.average.stderr, *clone.stderr) == (False, variances.average.stderr, *variances.stderr)
+    assert (clone.exact, clone.average.stderr, *clone.stderr) == (
+        False,
+        variances.average.stderr,
+        *variances.stderr,
+    )
 
 
 def test_networks_without_parameters_or_without_a_readout():
