@@ -123,7 +123,7 @@ def _pearson(values: Complex) -> tuple[Complex, Sampled]:
         shift = block.sum(axis=0, keepdims=True) / np.sqrt(len(centred) - len(block))
         covariance = products - block.T @ block.conj() - shift.T @ shift.conj()
         sizes = np.sqrt(covariance.diagonal().real)
-        return covariance / np.outer(sizes, sizes)
+        return np.asarray(covariance / np.outer(sizes, sizes))
 
     matrix = np.full((len(varies),) * 2, np.nan, complex)
     matrix[np.ix_(varies, varies)] = matrix_without(slice(0, 0))

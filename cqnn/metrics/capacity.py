@@ -84,4 +84,4 @@ def _singular_values(net: QNN, params: Array, rows: Array, is_binary: bool) -> A
             )
         scores /= np.sqrt(np.maximum(variances, _ROUNDING))
     size = len(rows) * len(net.program.readouts)
-    return np.linalg.svd(scores.reshape(len(params), size, net.n_params), compute_uv=False)
+    return np.asarray(np.linalg.svdvals(scores.reshape(len(params), size, net.n_params)), float)

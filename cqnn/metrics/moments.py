@@ -83,7 +83,7 @@ def _steps(sweep: Sweep, distribution: Distribution) -> Iterator[tuple[Operation
 
 def _forward(values: Array, stage: _Stage) -> Array:
     source, target, weight, after = stage.links
-    return np.bincount(target, stage.moments[0][weight] * values[source], len(after) // 8)
+    return np.asarray(np.bincount(target, stage.moments[0][weight] * values[source], len(after) // 8), float)
 
 
 class _Sweeper:
@@ -120,7 +120,7 @@ class _Sweeper:
             in_turn = not weights.params and weights.forms.shape[1] > _MOST_WEIGHTS_TO_PAIR
             for chosen in [(copy,) for copy in copies] if in_turn else [copies]:
                 moments = weights.moments(len(chosen))
-                links = self._links(operation, chosen, moments.any(axis=0), live)
+                links = self._links(operation, chosen, np.asarray(moments.any(axis=0)), live)
                 yield _Stage(links, moments.reshape(len(moments), -1), weights.params)
                 live = links.after
 

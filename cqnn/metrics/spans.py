@@ -47,7 +47,7 @@ class RoundedSpan:
 
     def mixture(self, vectors: Array) -> Array:
         """A random combination of the rows, of about their size."""
-        return self._rng.normal(size=len(vectors)) @ vectors / np.sqrt(len(vectors))
+        return self._rng.normal(0, len(vectors) ** -0.5, len(vectors)) @ vectors
 
     def extend(self, vectors: Array) -> Array:
         """Add the clearest of what is new, and return that. Faint directions would magnify rounding."""

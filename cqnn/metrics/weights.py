@@ -38,9 +38,8 @@ class RandomWeights(NamedTuple):
 
     def moments(self, order: int) -> Array:
         """The mean of each of the forms, or with an order of 2 that of its outer product with itself."""
-        if order == 1:
-            return self.forms @ self.products[0]
-        return self.forms @ self.products @ self.forms.mT
+        products = self.forms @ self.products
+        return products[..., 0] if order == 1 else products @ self.forms.mT
 
 
 class Distribution:
