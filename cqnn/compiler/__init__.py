@@ -17,7 +17,7 @@ from ..program import MAX_MATRIX_QUBITS, MAX_QUBITS, Program, check_size
 from ..program.gates import Channel, Fixed, Gate, Rotation
 from ..program.pauli import Matrix
 from ..program.readouts import moved
-from ..program.slots import SlotTable, Terms
+from ..program.slots import Terms
 from ..program.source import Source
 from . import readouts
 from .angles import AngleReader
@@ -69,7 +69,7 @@ def compile_circuit(
         qubits=qubits,
         moments=moments,
         readouts=measured,
-        slots=SlotTable.from_terms(lowering.angles, len(input_names), lowering.reader.nonlinear),
+        slots=lowering.reader.table(lowering.angles),
         param_names=param_names,
         input_names=input_names,
         absolute=flag("absolute", absolute),
@@ -90,7 +90,8 @@ def recompiled(program: Program, circuit: cirq.AbstractCircuit) -> Program:
     check_size(sum(map(len, circuit)))
     if strays := circuit.all_qubits() - set(program.qubits):
         raise ValueError(f"noise must act on the network's own qubits; got {min(strays)!r}")
-    lowering = _Lowering(program.qubits, AngleReader(program.param_names, program.input_names))
+    reader = AngleReader(program.param_names, program.input_names).extend(program.slots)
+    lowering = _Lowering(program.qubits, reader)
     moments = tuple(lowering.moment(moment, index) for index, moment in enumerate(circuit))
     slots = lowering.angles
 
@@ -102,7 +103,7 @@ def recompiled(program: Program, circuit: cirq.AbstractCircuit) -> Program:
         program,
         moments=moments,
         readouts=moved(program.readouts, copied),
-        slots=SlotTable.from_terms(slots, program.n_inputs, lowering.reader.nonlinear, program.slots.lengths),
+        slots=lowering.reader.table(slots),
         source=Source(circuit.freeze()),
     )
 

@@ -7,7 +7,7 @@ import cirq
 import numpy as np
 
 from ..program import Gate, Program, Rotation
-from ..program.slots import ONE, SlotTable, Terms, summed
+from ..program.slots import ONE, Terms, summed
 from . import _Lowering
 from .angles import AngleReader
 from .decomposition import Decomposer, Parts
@@ -26,7 +26,7 @@ def with_global_phase(program: Program) -> Program:
         program,
         moments=((Rotation((0,), "Z", len(angles) - 1),), *moments),
         readouts=((),),
-        slots=SlotTable.from_terms(angles, program.n_inputs, lowering.reader.nonlinear),
+        slots=lowering.reader.table(angles),
         source=None,
     )
 

@@ -1,7 +1,6 @@
 """The C++ engine: float64, adjoint differentiation, SIMD and threads."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from .. import _native
@@ -9,16 +8,12 @@ from .._support import kernels, threads
 from .._support.memory import require_memory
 from .._support.validation import Array, integer, option
 from ..program import Program
-from .kernel import JobKind, KernelEngine
+from .kernel import JobKind, KernelEngine, Planner
 from .plan import Target
-from .plan.amplitudes import Choice, choices
+from .plan.amplitudes import choices
 
 MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 4 MiB
 METHODS = ("state", "sweep", "cones")
-_IN_PARAMS = {JobKind.LOSS: 1, JobKind.JACOBIAN: 1, JobKind.VJP: 0}  # which array has those derivatives
-
-Planner = Callable[[Program, Target], list[Choice]]
-"""Gives the ways to run a program, cheapest first."""
 
 
 class Cost(NamedTuple):
@@ -48,7 +43,7 @@ class _Planned(NamedTuple):
     """Rows that leave lanes empty may be quicker on a wide state, which spreads one sample over them."""
 
 
-_plans: dict[tuple[str, Planner], WeakKeyDictionary[Program, _Planned]] = {}
+_plans: dict[tuple[str, Planner, bool], WeakKeyDictionary[Program, _Planned]] = {}
 
 
 class NativeEngine(KernelEngine):
@@ -74,25 +69,19 @@ class NativeEngine(KernelEngine):
         self.kernel = kernels.chosen() if kernel is None else option("kernel", kernel, kernels.available())
         self.threads = None if threads is None else integer("threads", threads)
 
-    def run(
+    def simulate(
         self,
-        kind: JobKind,
         program: Program,
+        planner: Planner,
+        hosted: bool,
+        kind: JobKind,
         params: Array,
-        X: Array,
-        given: Array | None = None,
-        planner: Planner = choices,
+        features: Array,
+        given: Any,
     ) -> tuple[Array, ...]:
-        table, planned = program.slots_and_rates, _planned(self.kernel, program, planner)
-        simulator = planned.for_few_rows if len(X) < planned.few_rows else planned.simulator
-        factors = table.with_lengths(params) if table.lengths else params
-        results = simulator.run(kind, factors, table.features(X), given, self.threads or threads.limit)
-        if not table.lengths:
-            return results
-        return tuple(
-            table.param_derivatives(params, array) if index == _IN_PARAMS.get(kind) else array
-            for index, array in enumerate(results)
-        )
+        planned = _planned(self.kernel, program, planner, hosted)
+        simulator = planned.for_few_rows if len(features) < planned.few_rows else planned.simulator
+        return simulator.run(kind, params, features, given, self.threads or threads.limit)
 
     def __repr__(self) -> str:
         return f"NativeEngine(kernel={self.kernel!r}, threads={self.threads})"
@@ -102,17 +91,17 @@ def cost_of(program: Program) -> Cost:
     return _planned(kernels.chosen(), program).cost
 
 
-def _planned(kernel: str, program: Program, planner: Planner = choices) -> _Planned:
+def _planned(kernel: str, program: Program, planner: Planner = choices, hosted: bool = False) -> _Planned:
     try:
-        return _plans[kernel, planner][program]
+        return _plans[kernel, planner, hosted][program]
     except KeyError:
-        plans = _plans.setdefault((kernel, planner), WeakKeyDictionary())
-    return plans.setdefault(program, _plan(kernel, program, planner))
+        plans = _plans.setdefault((kernel, planner, hosted), WeakKeyDictionary())
+    return plans.setdefault(program, _plan(kernel, program, planner, hosted))
 
 
-def _plan(kernel: str, program: Program, planner: Planner) -> _Planned:
+def _plan(kernel: str, program: Program, planner: Planner, hosted: bool) -> _Planned:
     lane_bits = _native.kernels()[kernel]
-    best, *others = planner(program, Target(lane_bits, MAX_NARROW_BITS, METHODS))
+    best, *others = planner(program, Target(lane_bits, MAX_NARROW_BITS, METHODS, hosted))
     simulator = _native.Simulator(kernel, best.plan, best.reading, require_memory)
     cost = Cost(best.method, round(best.cycles), int(simulator.gradient_bytes()))
     wide = next((choice for choice in others if choice.plan.wide and not best.plan.wide), None)

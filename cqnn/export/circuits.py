@@ -81,5 +81,5 @@ def slots_at(model: Model, x: ArrayLike | None) -> Array:
     row = model.inputs.row(() if x is None else x)
     table = model.net.program.slots
     intercepts, slopes = table.sparse_affine(model.params)
-    slots = slopes @ table.features(model.scaled_inputs(row[None]))[0] + intercepts
+    slots = slopes @ table.all_features(model.params, model.scaled_inputs(row[None]))[0] + intercepts
     return check.finite_array("the angles from params and x", slots)

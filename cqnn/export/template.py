@@ -7,6 +7,7 @@ import sympy
 
 from .._support.validation import Array, finite_array
 from ..model import Model
+from ..program.builder import bound
 from ..program.features import input_symbol
 from ..qasm.gates import Instruction
 from ..qasm.writer import literal, numbered, program_instructions, wires, write
@@ -28,9 +29,12 @@ class Template:
         program, scale = model.net.program, model.input_scale
         program.require_plain("QASM")
         self.model, self.program = model, program
-        self.intercepts, self.slopes = program.slots.sparse_affine(model.params)
+        self.table, params = program.slots, model.params
+        if self.table.mixed:
+            self.table, params = bound(self.table, np.ones(len(params), bool), params), params[:0]
+        self.intercepts, self.slopes = self.table.sparse_affine(params)
         finite_array("the angles from params", np.concatenate([self.intercepts, self.slopes.data]))
-        steepest = np.zeros(program.slots.n_features)
+        steepest = np.zeros(self.table.n_features)
         np.maximum.at(steepest, self.slopes.indices, np.abs(self.slopes.data))
         extreme = (steepest > 0) & (steepest <= 10 * _LOST) | (steepest > 1 / _SMALLEST_UNIT)
         self.gains = np.where(extreme, steepest, 1)
@@ -45,18 +49,18 @@ class Template:
         self.raw_names = numbered("x", program.n_inputs)
         self.names = [
             *(name + "_scaled" * bool(on) for name, on in zip(self.raw_names, self.prescaled, strict=True)),
-            *numbered("xf", len(program.slots.nonlinear)),
+            *numbered("xf", len(self.table.nonlinear)),
         ]
 
     def values(self, X: Array) -> dict[str, Array]:
         """Each variable's column of values for rows X (K, n)."""
-        features = self.program.slots.features(self.model.scaled_inputs(X)) * self.gains
+        features = self.table.features(self.model.scaled_inputs(X)) * self.gains
         features[:, : X.shape[1]] = np.where(self.prescaled, features[:, : X.shape[1]], X)
         return dict(zip(self.names, features.T, strict=True))
 
     def text(self) -> str:
         """The OpenQASM 3 file."""
-        extra = len(self.program.slots.nonlinear)
+        extra = len(self.table.nonlinear)
         offset = np.pad(np.where(self.prescaled, 0, self.model.input_offset), (0, extra))
         scale = np.pad(np.where(self.prescaled, 1, self.model.input_scale), (0, extra), constant_values=1)
         features = self.slopes.indices
@@ -84,7 +88,7 @@ class Template:
         ]
         renaming = {input_symbol(index): sympy.Symbol(text) for index, text in enumerate(scaled)}
         formulas = [text * bool(on) for text, on in zip(scaled, self.prescaled, strict=True)]
-        formulas += [str(expression.xreplace(renaming)) for expression in self.program.slots.nonlinear]
+        formulas += [str(expression.xreplace(renaming)) for expression in self.table.nonlinear]
         remarks = [
             formula and (f"= {formula}" if gain == 1 else f"= {literal(gain)}*({formula})")
             for formula, gain in zip(formulas, self.gains, strict=True)

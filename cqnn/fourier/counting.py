@@ -11,10 +11,11 @@ from .._support.memory import TooLargeError
 from ..model import ModelLike, as_network
 from ..program import Program
 from . import symmetry
+from .factors import check_unrelated, generic_params
 from .frequencies import Frequencies
 from .limits import Budget, brief, check_series
 from .sweep import BranchingSweep, sweep_of
-from .weights import exact_weights, generic_params, weights_at
+from .weights import exact_weights, weights_at
 
 BUDGET = Budget(n_bytes=2.5e9, n_products=3e10)
 _QUICK_BUDGET = Budget(n_bytes=3e8, n_products=1e9)
@@ -39,6 +40,7 @@ def count(net: ModelLike) -> int:
     program = as_network(net).program
     program.require_plain("an exact count of harmonics")
     sweep = sweep_of(program)
+    check_unrelated(program)
     frequencies = sweep.generic_frequencies
     try:
         return count_within(sweep, frequencies, BUDGET)

@@ -18,16 +18,17 @@ from ..model import ModelLike, as_model, as_network
 from ..network import QNN
 from ..program.slots import ONE, SlotTable
 from .counting import BUDGET, count, n_circuit_params
+from .factors import generic_params
 from .frequencies import Frequencies
 from .limits import brief
 from .sweep import ROTATION_WEIGHTS, BranchingSweep, sweep_of
-from .weights import exact_weights, generic_params, proportions
+from .weights import exact_weights, proportions
 
 MAX_PARAMS = 2500
 _ROUNDING, _CERTAIN = 1e-13, 1e-10  # singular values, relative to the largest
 
 _Uses = Mapping[int, list[tuple[int, float]]]
-"""For each parameter that moves a coefficient, the weights that it enters, and its factor in each."""
+"""For each parameter or factor that moves a coefficient, the weights that it enters, with its share."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,7 +93,7 @@ def _uses(sweep: BranchingSweep) -> _Uses:
     uses = defaultdict(list)
     for place, weight in zip(places, sweep.angles + sweep.constants, strict=True):
         for param, coefficient in sweep.terms(weight).items():
-            if param > ONE:
+            if param != ONE:
                 uses[param].append((place, coefficient))
     return uses
 
@@ -108,7 +109,7 @@ def _exact_rank(sweep: BranchingSweep, frequencies: Frequencies, uses: _Uses) ->
         dependences += [
             (column, place, factor % PRIME) for place, factor in zip(places, factors, strict=True)
         ]
-    if weights is None or sweep.program.slots.lengths:
+    if weights is None or sweep.program.slots.factors:
         return None
     multiples, n_axes = frequencies.torus()
     points = np.random.default_rng(0).integers(1, PRIME, (n_axes, len(uses)), np.uint64)
@@ -130,11 +131,14 @@ def _numerical_rank(sweep: BranchingSweep, frequencies: Frequencies, uses: _Uses
     for slot, multiple in zip(sweep.encodings, multiples, strict=True):
         slots[slot] |= {(ONE, axis): float(times) for axis, times in multiple.items()}
     names = tuple(f"phase{axis}" for axis in range(n_axes))
-    table = SlotTable.from_terms(slots, n_axes, lengths=sweep.program.slots.lengths)
+    table = SlotTable.from_terms(slots, n_axes, (), sweep.program.slots.factors)
+    moving = table.params_in(np.isin(table.param, list(uses)))
     program = replace(sweep.program, slots=table, input_names=names)
-    points = np.random.default_rng(0).uniform(-np.pi, np.pi, (2 * len(uses) + 32, n_axes))
-    jacobian = QNN.from_program(program).jacobian(params, points)[..., list(uses)]
-    sizes = np.linalg.svd(jacobian.reshape(len(points) * len(program.readouts), len(uses)), compute_uv=False)
+    points = np.random.default_rng(0).uniform(-np.pi, np.pi, (2 * len(moving) + 32, n_axes))
+    jacobian = QNN.from_program(program).jacobian(params, points)[..., moving]
+    sizes = np.linalg.svd(
+        jacobian.reshape(len(points) * len(program.readouts), len(moving)), compute_uv=False
+    )
     # Where nothing moves, even the largest is rounding, so the readouts set the scale.
     scales = [abs(term.coefficient) for readout in program.readouts for term in readout]
     sizes /= max(sizes.max(initial=0), max(scales, default=1))

@@ -15,6 +15,7 @@ from ..model import ModelLike, as_model
 from ..transfer.matrices import Complex
 from .arguments import in_user_units, last_argument, model_and_sets, pattern_signs, shaped
 from .counting import BUDGET, quick_count
+from .factors import check_unrelated
 from .frequencies import Frequencies
 from .listing import list_terms, spectrum
 from .relations import meet_by_chance
@@ -73,6 +74,7 @@ def harmonic(
     table = sweep.program.slots
     slots = np.flatnonzero(table.has_inputs).tolist()
     signs = pattern_signs(pattern, len(slots))
+    check_unrelated(sweep.program)
     # Gates that no readout sees have a say too, since their frequencies may equal those of others.
     frequencies = Frequencies.generic(table, slots)
     key = sum(int(sign) * shift.key for sign, shift in zip(signs, frequencies.shifts, strict=True)) % PRIME

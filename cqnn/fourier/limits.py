@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from ..program import Program
+from ..program.slots import ONE, formula_index
 
 
 class Budget(NamedTuple):
@@ -21,14 +22,15 @@ def check_series(program: Program) -> None:
             "or use fourier.peaks"
         )
     table = program.slots
-    if (used := table.feature[table.feature >= table.n_inputs]).size:
-        expression = table.nonlinear[used.min() - table.n_inputs]
-        named = expression.xreplace(
-            {s: type(s)(program.input_names[int(s.name[1:])]) for s in expression.free_symbols}
+    if (used := table.feature[(table.feature >= table.n_inputs) | (table.feature < ONE)]).size:
+        formula = (
+            table.mixed[formula_index(used[0])]
+            if used[0] < ONE
+            else table.nonlinear[used[0] - table.n_inputs]
         )
+        remedy = "make it an input of its own, or " * (formula in table.nonlinear) + "use fourier.peaks"
         raise ValueError(
-            f"the non-linear input {named} has no finite Fourier series; make it an input of its own, "
-            "or use fourier.peaks"
+            f"the non-linear input {program.named(formula)} has no finite Fourier series; {remedy}"
         )
 
 

@@ -32,7 +32,7 @@ class BranchingSweep(Sweep):
         return ROTATION_WEIGHTS * len(self.angles)
 
     def terms(self, weight: Weight) -> dict[int, float]:
-        """An angle without its inputs, or a constant, as {parameter or ONE: coefficient}."""
+        """An angle without its inputs, or a constant, as {factor or ONE: coefficient}."""
         if weight.slot is None:
             return {ONE: weight.constant}
         terms = self.program.slots.terms[weight.slot]

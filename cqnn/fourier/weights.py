@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from .._fourier import PRIME
 from .._support.validation import Array
-from ..program import Program
 from ..program.pauli import rounding_of
 from ..program.slots import ONE
 from ..transfer.bonds import Weight
@@ -68,21 +67,12 @@ def _cos_sin(sweep: BranchingSweep, offsets: Array) -> list[Array]:
     return [np.where(np.abs(part) > rounding, part, 0) for part in (np.cos(angles), np.sin(angles))]
 
 
-def generic_params(program: Program) -> Array:
-    """Parameters that have no relations, and that turn their gates by angles of order 1."""
-    table = program.slots
-    reach = np.zeros(program.n_params + len(table.lengths) + 1)
-    np.maximum.at(reach, table.param, np.abs(table.coefficient) * (table.feature == ONE))
-    return (
-        np.random.default_rng(0).uniform(-np.pi, np.pi, program.n_params)
-        / np.where(reach, reach, 1)[: program.n_params]
-    )
-
-
 def exact_weights(
     sweep: BranchingSweep, frequencies: Frequencies, n_rotations: int
 ) -> NDArray[np.uint64] | None:
     """Generic weights modulo PRIME, or None if a constant is no simple fraction, or such a fraction of π.
+
+    It is also None if a readout's weight is trained but not free.
 
     Only the first `n_rotations` rotations are filled in.
     """
@@ -152,6 +142,8 @@ def _constants(sweep: BranchingSweep, draw: random.Random) -> list[int] | None:
     for weight in sweep.constants:
         if weight.slot is not None and sweep.program.slots.is_free[weight.slot]:
             residues.append(draw.randrange(1, PRIME))
+        elif sweep.terms(weight).keys() - {ONE}:
+            return None
         elif (fraction := simple_fraction(float(sum(sweep.terms(weight).values())))) is not None:
             residues.append(residue(fraction))
         else:

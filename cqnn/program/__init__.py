@@ -13,6 +13,7 @@ import sympy
 from numpy.typing import NDArray
 
 from .._support.validation import Array, is_ascending, require
+from . import builder, formulas
 from .gates import Channel, Fixed, Gate, Rotation, cirq_gate, fits_its_qubits, gives_back
 from .jets import Jets, Operator
 from .rates import Rates, Tangent
@@ -80,8 +81,6 @@ class Program:
         require(table.n_inputs == self.n_inputs, "the slot table must have the listed inputs")
         table.check(self.n_params)
         require(not table.has_inputs[weights].any(), "a readout's weights must not depend on the inputs")
-        if table.lengths:
-            require(np.isin(table.slot[table.param < ONE], weights).all(), "an angle must not have a length")
 
     @property
     def n_qubits(self) -> int:
@@ -107,7 +106,7 @@ class Program:
 
     @cached_property
     def is_noisy(self) -> bool:
-        return bool(self.slots.lengths) or any(isinstance(gate, Channel) for gate in self.gates)
+        return any(isinstance(gate, Channel) for gate in self.gates)
 
     @cached_property
     def rates(self) -> Rates:
@@ -153,7 +152,7 @@ class Program:
         }
         groups, left = {}, np.ones(self.n_params, bool)
         for role, terms in roles.items():
-            groups[role] = left & np.isin(np.arange(self.n_params), table.param[terms])
+            groups[role] = left & np.isin(np.arange(self.n_params), table.params_in(terms))
             left &= ~groups[role]
         groups["alpha"] = left
         return {role: groups[role] for role in ("omega", "beta", "alpha", "readout", "entangler")}
@@ -165,7 +164,7 @@ class Program:
             numbers = np.broadcast_to(values, mask.sum()).tolist()
             bound = dict(zip(compress(self.param_names, mask), numbers, strict=True))
             source = Source(source.circuit, {**source.bound, **bound})
-        return replace(self, slots=self.slots.bind(mask, values), param_names=names, source=source)
+        return replace(self, slots=builder.bound(self.slots, mask, values), param_names=names, source=source)
 
     def source_circuit(self, params: Array | None = None, row: Array | None = None) -> cirq.Circuit:
         """The user's own circuit, with symbols for whichever of the parameters and the inputs is left out."""
@@ -173,6 +172,7 @@ class Program:
             return self._compiled_circuit(self._angles(params, row))
         values = dict(self.source.bound)
         if params is not None:
+            self.slots.check_domain(params, np.empty((0, self.n_inputs)) if row is None else row[None])
             values.update(zip(self.param_names, params.tolist(), strict=True))
         if row is not None:
             self.slots.features(row[None])  # refuses a row at which an angle is not real
@@ -186,6 +186,11 @@ class Program:
             [*map(sympy.Symbol, self.param_names)] if params is None else params.tolist(),
             [*map(sympy.Symbol, self.input_names)] if row is None else row.tolist(),
         )
+
+    def named(self, formula: sympy.Expr) -> sympy.Expr:
+        """One of the slots' formulas, in the user's own names."""
+        symbols = ([*map(sympy.Symbol, names)] for names in (self.param_names, self.input_names))
+        return formulas.named(formula, *symbols)
 
     def circuit(self, slots: Sequence[Any]) -> cirq.Circuit:
         """The compiled gates in Cirq, for these slot values, each a number or a sympy expression."""

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from .._support.memory import TooLargeError
 from . import Program, Readout, Rotation, Term
+from .builder import SlotBuilder
 from .readouts import Projector
 
 MAX_OUTCOME_QUBITS = 16
@@ -66,9 +67,9 @@ def with_outcomes(program: Program, qubits: tuple[int, ...]) -> Program:
                 for gates in program.moments
             ),
             readouts=_projectors(qubits),
-            slots=table.from_terms(
-                [table.terms[g.slot] for g in program.rotations], table.n_inputs, table.nonlinear
-            ),
+            slots=SlotBuilder(table.n_inputs)
+            .extend(table)
+            .table([table.terms[g.slot] for g in program.rotations]),
             absolute=False,
             readout_axis=True,
         )

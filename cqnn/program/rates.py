@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import sympy
 
-from .features import derivative, evaluator, input_symbol, inputs_of
+from .builder import Key, SlotBuilder
+from .features import derivative, input_symbol
+from .formulas import Argument, argument_of, named, shape_of
 from .jets import Jets, Monomial, factorials
 from .slots import ONE, SlotTable, Terms, summed
 
@@ -24,9 +27,8 @@ class Rates:
 
     def __init__(self, table: SlotTable, jets: Jets, tangents: Sequence[Tangent]) -> None:
         self.jets, self._tangents = jets, tangents
-        self._features = [*map(input_symbol, range(table.n_inputs)), *table.nonlinear]
-        self._feature_index = {feature: index for index, feature in enumerate(self._features)}
-        self._slopes: dict[tuple[int, int], tuple[int, float]] = {}
+        self._builder = SlotBuilder(table.n_inputs).extend(table)
+        self._slopes: dict[tuple[int, int, int], Terms] = {}
         self._known: dict[tuple[object, ...], dict[int, Terms]] = {}
         slots = [*table.terms]
         self.of_slot: list[dict[int, int]] = []
@@ -35,8 +37,8 @@ class Rates:
             rates = self.of(terms)
             self.of_slot.append({index: slot for slot, index in enumerate(rates, len(slots))})
             slots += rates.values()
-        self.table = table.from_terms(slots, table.n_inputs, self._features[table.n_inputs :], table.lengths)
-        """The table's slots and features, and then those of their rates."""
+        self.table = self._builder.table(slots, prune=False)
+        """The table's slots and formulas, and then those of their rates."""
 
     def of(self, terms: Terms) -> dict[int, Terms]:
         """A slot's coefficients after the value, where they are not zero."""
@@ -58,36 +60,38 @@ class Rates:
             }
         return self._known[key]
 
-    def _derivative(self, terms: Terms, direction: int) -> Iterator[tuple[tuple[int, int], float]]:
-        n_params = self._tangents[-1 - direction].n_params if direction < 0 else 0
-        for (param, feature), coefficient in terms.items():
-            if param < ONE and n_params:
-                raise ValueError("a trainable readout on a device's twin has only first derivatives")
-            if ONE < param < n_params:
-                yield (param + n_params, feature), coefficient
-            if feature != ONE:
-                if (feature, direction) not in self._slopes:
-                    self._slopes[feature, direction] = self._slope(self._features[feature], direction)
-                slope, factor = self._slopes[feature, direction]
-                if factor:
-                    yield (param, slope), coefficient * factor
+    def _derivative(self, terms: Terms, direction: int) -> Iterator[tuple[Key, float]]:
+        times = self._builder.times
+        for (factor, feature), coefficient in terms.items():
+            yield from times(self._slope(factor, ONE, direction), {(ONE, feature): coefficient}).items()
+            yield from times({(factor, ONE): coefficient}, self._slope(ONE, feature, direction)).items()
 
-    def _slope(self, feature: sympy.Expr, direction: int) -> tuple[int, float]:
-        """The feature's derivative, as another feature and a factor."""
-        if direction < 0:
-            n_moved = self._tangents[-1 - direction].n_inputs
-            speeds = {i: input_symbol(i + n_moved) for i in inputs_of(feature) if i < n_moved}
-        else:
-            speeds = {i: sympy.S.One for i in inputs_of(feature) if i == direction}
-        slope = sympy.Add(*(derivative(feature, input_symbol(i)) * speed for i, speed in speeds.items()))
-        if slope.is_number:
-            return ONE, float(slope)
-        factor, slope = slope.as_coeff_Mul()
-        if slope not in self._feature_index:
-            evaluator(slope)  # refuses now what NumPy cannot compute
-            self._feature_index[slope] = len(self._features)
-            self._features.append(slope)
-        return self._feature_index[slope], float(factor)
+    def _slope(self, factor: int, feature: int, direction: int) -> Terms:
+        """The derivative of a factor or a feature, where the other is ONE."""
+        if (key := (factor, feature, direction)) not in self._slopes:
+            builder, parts = self._builder, []
+            shape, leaves = shape_of(builder.factor(factor) if feature == ONE else builder.feature(feature))
+            for place, leaf in enumerate(leaves):
+                if speed := self._speed(argument_of(leaf), direction):
+                    scale, slope = named(_shape_slope(shape, place), (), leaves).as_coeff_Mul()
+                    parts += builder.times(builder.listed(slope), {speed: float(scale)}).items()
+            self._slopes[key] = summed(part for part in parts if part[1])
+        return self._slopes[key]
+
+    def _speed(self, argument: Argument, direction: int) -> Key | None:
+        """How fast a parameter or an input moves along a direction, if it does."""
+        if direction >= 0:
+            return (ONE, ONE) if argument == ("input", direction) else None
+        (kind, index), (n_params, n_inputs) = argument, self._tangents[-1 - direction]
+        if kind == "param" and index < n_params:
+            return index + n_params, ONE
+        return (ONE, index + n_inputs) if kind == "input" and index < n_inputs else None
+
+
+@lru_cache(maxsize=4096)
+def _shape_slope(shape: sympy.Expr, place: int) -> sympy.Expr:
+    """With powers of one base joined, since x**a / x has no value at 0."""
+    return sympy.powsimp(derivative(shape, input_symbol(place)), combine="exp", deep=True)
 
 
 def with_more_inputs(table: SlotTable, count: int) -> SlotTable:

@@ -9,28 +9,24 @@ import cirq
 import sympy
 
 from . import Channel, Direction, Fixed, Gate, Pauli, Program, Readout, Rotation
+from .builder import SlotBuilder
 from .jets import VALUE
 from .readouts import Factor, with_factors
-from .slots import ONE, Length, SlotTable, Terms
+from .slots import Terms
 from .source import Source, resolved
 
 
 def side_by_side(programs: Sequence[Program]) -> Program:
-    """One program with the readouts of all. They must have the same inputs and features."""
+    """One program with the readouts of all. They must have the same inputs."""
     tracks: list[list[list[Gate]]] = []
     readouts: list[Readout] = []
     slots: list[Terms] = []
     names: list[str] = []
-    lengths: list[Length] = []
-    n_qubits = 0
+    builder, n_qubits = SlotBuilder(programs[0].n_inputs), 0
     for index, program in enumerate(programs):
         tracks.append([[_gate(gate, n_qubits, len(slots)) for gate in moment] for moment in program.moments])
         readouts += with_factors(program.readouts, partial(_factor, n_qubits, len(slots)))
-        slots += [
-            {(_param(p, len(names), len(lengths)), f): c for (p, f), c in terms.items()}
-            for terms in program.slots.terms
-        ]
-        lengths += [Length(tuple(p + len(names) for p in own), rest) for own, rest in program.slots.lengths]
+        slots += builder.adopted(program.slots, range(len(names), len(names) + program.n_params))
         names += [f"y{index}_{name}" for name in program.param_names]
         n_qubits += program.n_qubits
     first = programs[0]
@@ -40,7 +36,7 @@ def side_by_side(programs: Sequence[Program]) -> Program:
         qubits=tuple(cirq.LineQubit.range(n_qubits)),
         moments=tuple(tuple(chain(*parts)) for parts in zip_longest(*tracks, fillvalue=())),
         readouts=tuple(readouts),
-        slots=SlotTable.from_terms(slots, first.n_inputs, first.slots.nonlinear, lengths),
+        slots=builder.table(slots),
         param_names=tuple(names),
         readout_axis=True,
         source=_source(programs, names) if any(program.source for program in programs) else None,
@@ -65,7 +61,7 @@ def with_repeated_readouts(program: Program, times: int) -> Program:
     return replace(
         program,
         readouts=tuple(readouts),
-        slots=table.from_terms(slots, table.n_inputs, table.nonlinear, table.lengths),
+        slots=table.with_terms(slots),
         readout_axis=True,
         operators=program.operators * times,
     )
@@ -80,12 +76,6 @@ def _source(programs: Sequence[Program], names: Sequence[str]) -> Source:
         for program in programs
     ]
     return Source(cirq.Circuit.zip(*circuits).freeze())
-
-
-def _param(index: int, first_param: int, first_length: int) -> int:
-    if index == ONE:
-        return ONE
-    return index + first_param if index > ONE else index - first_length
 
 
 def _gate(gate: Gate, first_qubit: int, first_slot: int) -> Gate:

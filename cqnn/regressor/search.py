@@ -53,7 +53,7 @@ class Search:
         if self.design.network is None:
             return [standard]
         raw = Units(np.zeros_like(standard.offset), np.ones_like(standard.scale))
-        if self.design.network.program.slots.nonlinear:
+        if (table := self.design.network.program.slots).nonlinear or table.mixed:
             return [raw]
         return [standard, raw] if np.abs(samples.X).max() <= _LARGEST_ANGLE else [standard]
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from .._support.validation import Array
 from ..network import QNN
-from ..program.slots import ONE
 from ..program.transforms import side_by_side
 from .evidence import LEAST_NOISE, Candidate, Trainer
 from .functions import Scaled, Waves
@@ -112,8 +111,8 @@ class Regression(NamedTuple):
 def _unseen(net: QNN, X: Array) -> NDArray[np.intp]:
     """The parameters that only multiply inputs that were always zero, as a constant one is when scaled."""
     table = net.program.slots
-    silent = np.isin(table.feature, np.flatnonzero(~X.any(axis=0))) & (table.param != ONE)
-    return np.setdiff1d(table.param[silent], table.param[~silent]).astype(np.intp)
+    silent = np.isin(table.feature, np.flatnonzero(~X.any(axis=0)))
+    return np.setdiff1d(table.params_in(silent), table.params_in(~silent))
 
 
 def _vector_units(net: QNN, units: Units) -> tuple[Array, Array]:

@@ -17,12 +17,12 @@ _FIRST_NOISE = 0.1
 
 
 class Starter:
-    """Draws starts for one network. A frequency is any parameter that multiplies a feature."""
+    """Draws starts for one network. A frequency is a parameter that multiplies a feature without any."""
 
     def __init__(self, net: QNN, samples: Dataset, rng: np.random.Generator) -> None:
         self.net, self.samples, self.rng = net, samples, rng
         table = net.program.slots
-        terms = np.flatnonzero((table.param != ONE) & (table.feature != ONE))
+        terms = np.flatnonzero((table.param > ONE) & (table.feature > ONE))
         omega, first = np.unique(table.param[terms], return_index=True)
         self.feature, self.coefficient = table.feature[terms[first]], table.coefficient[terms[first]]
         self.gate = np.unique_inverse(table.slot[terms[first]]).inverse_indices

@@ -33,7 +33,10 @@ def write(path: PathLike, content: schema.Content) -> None:
 def _oldest_version(content: schema.Content) -> int:
     networks = [content.model.network, content.regressor and content.regressor.network]
     grown = any(
-        network.circuit or network.program.channels or network.program.slots.lengths
+        network.circuit
+        or network.program.channels
+        or network.program.slots.factors
+        or network.program.slots.mixed
         for network in networks
         if network
     )

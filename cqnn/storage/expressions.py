@@ -1,7 +1,7 @@
-"""Non-linear features as trees of listed operations. No text from a file ever reaches sympy."""
+"""Formulas as trees of listed operations. No text from a file ever reaches sympy."""
 
 import cmath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import cycle
 from sys import float_info
@@ -12,7 +12,8 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean
 
 from .._support.validation import require
-from ..program.features import evaluator, input_index, input_symbol
+from ..program.features import evaluator, input_symbol
+from ..program.formulas import argument_of, param_symbol, shape_of
 
 MAX_DEPTH = 64
 MAX_EXACT_BITS = 100_000
@@ -43,7 +44,7 @@ _CONSTANTS = {
 }
 
 
-def to_tree(expression: sympy.Basic, index_of: Callable[[sympy.Symbol], int] = input_index) -> Any:
+def to_tree(expression: sympy.Basic, index_of: Callable[[sympy.Symbol], int]) -> Any:
     """A float, or a list that starts with an operation's name."""
     name = type(expression).__name__
     if isinstance(expression, sympy.Symbol):
@@ -59,11 +60,23 @@ def to_tree(expression: sympy.Basic, index_of: Callable[[sympy.Symbol], int] = i
     return [name, *(to_tree(argument, index_of) for argument in expression.args)]
 
 
-def from_tree(tree: Any, n_inputs: int) -> sympy.Expr:
-    """The expression exactly as it was saved, so that it rounds as it did."""
-    expression = with_symbols(tree, [*map(input_symbol, range(n_inputs))])
-    evaluator(expression)
-    return expression
+def to_trees(formulas: Iterable[sympy.Expr], n_inputs: int) -> list[Any]:
+    """A slot table's formulas, with the parameters numbered on from the inputs."""
+
+    def index_of(symbol: sympy.Symbol) -> int:
+        kind, index = argument_of(symbol)
+        return int(index if kind == "input" else n_inputs + index)
+
+    return [to_tree(formula, index_of) for formula in formulas]
+
+
+def from_trees(trees: Sequence[Any], n_inputs: int, n_params: int) -> tuple[sympy.Expr, ...]:
+    """The formulas exactly as they were saved, so that they round as they did."""
+    symbols = [*map(input_symbol, range(n_inputs)), *map(param_symbol, range(n_params))] if trees else []
+    formulas = tuple(with_symbols(tree, symbols) for tree in trees)
+    for formula in formulas:
+        evaluator(shape_of(formula)[0])
+    return formulas
 
 
 def with_symbols(tree: Any, symbols: Sequence[sympy.Symbol]) -> sympy.Expr:

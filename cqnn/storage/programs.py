@@ -11,7 +11,7 @@ from .._support.validation import is_ascending, require
 from ..program import Channel, Direction, Fixed, Gate, Program, Rotation, Term
 from ..program.pauli import Matrix
 from ..program.readouts import label_of, labelled, weight_slots
-from ..program.slots import Length, SlotTable
+from ..program.slots import SlotTable
 from . import expressions, gates, schema, unitaries
 
 
@@ -45,8 +45,9 @@ def to_record(program: Program) -> schema.Program:
             param=table.param.tolist(),
             feature=table.feature.tolist(),
             coefficient=table.coefficient.tolist(),
-            nonlinear=[expressions.to_tree(feature) for feature in table.nonlinear],
-            lengths=[(params, rest) for params, rest in table.lengths],
+            nonlinear=expressions.to_trees(table.nonlinear, table.n_inputs),
+            factors=expressions.to_trees(table.factors, table.n_inputs),
+            mixed=expressions.to_trees(table.mixed, table.n_inputs),
         ),
         absolute=program.absolute,
         readout_axis=program.readout_axis,
@@ -114,14 +115,17 @@ def from_record(record: schema.Program) -> Program:
     n_slots += len(weight_slots(readouts))
     table, n_inputs = record.slots, len(record.input_names)
     slot, param, feature = (np.array(column, np.int32) for column in (table.slot, table.param, table.feature))
-    nonlinear = tuple(expressions.from_tree(tree, n_inputs) for tree in table.nonlinear)
-    lengths = tuple(Length(*length) for length in table.lengths)
+    formulas = [expressions.from_trees(table.nonlinear, n_inputs, 0)]
+    formulas += [
+        expressions.from_trees(trees, n_inputs, len(record.param_names))
+        for trees in (table.factors, table.mixed)
+    ]
     return Program(
         qubits=tuple(map(_qubit, record.qubits)),
         moments=moments,
         readouts=readouts,
         slots=SlotTable(
-            n_slots, n_inputs, slot, param, feature, np.array(table.coefficient, float), nonlinear, lengths
+            n_slots, n_inputs, slot, param, feature, np.array(table.coefficient, float), *formulas
         ),
         param_names=record.param_names,
         input_names=record.input_names,

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from ..program import MAX_CHANNEL_QUBITS, MAX_GATES, MAX_QUBITS
 
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
-IndexOrOne = Annotated[int, Meta(ge=-1, lt=2**31)]
+SignedIndex = Annotated[int, Meta(gt=-(2**31), lt=2**31)]
 Qubits = Annotated[tuple[Index, ...], Meta(min_length=1)]
 
 
@@ -57,12 +57,13 @@ class Term(_Strict, array_like=True):
 
 class Slots(_Strict, omit_defaults=True):
     slot: list[Index]
-    param: list[Annotated[int, Meta(gt=-(2**31), lt=2**31)]]
-    feature: list[IndexOrOne]
+    param: list[SignedIndex]
+    feature: list[SignedIndex]
     coefficient: list[float]
     nonlinear: list[Any]
-    lengths: list[tuple[tuple[Index, ...], Annotated[float, Meta(ge=0)]]] = []
-    """Since format 2."""
+    factors: list[Any] = []
+    """Since format 2, as are the `mixed` features."""
+    mixed: list[Any] = []
 
 
 class Program(_Strict, omit_defaults=True):

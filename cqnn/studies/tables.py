@@ -12,6 +12,7 @@ import pandas as pd
 from .. import fourier
 from .._support.files import PathLike
 from ..fourier.counting import n_circuit_params, quick_count
+from ..fourier.factors import check_unrelated
 from ..fourier.sweep import sweep_of
 from ..model import as_network
 from ..network import QNN
@@ -32,6 +33,7 @@ def _count_if_quick(net: QNN) -> int | None:
     if net.program.is_noisy:
         return None
     sweep = sweep_of(net.program)
+    check_unrelated(net.program)
     return quick_count(sweep, sweep.generic_frequencies)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .._support import validation as check
 from .._support.progress import progress_bar
 from .._support.seeds import generator
-from .._support.validation import Array
+from .._support.validation import Array, on_host
 from ..engines import EngineLike, resolve
 from ..network import QNN
 from . import levenberg
@@ -128,6 +128,7 @@ def fit(
     ordered = tuple(finished[index] for index in range(len(starts)))
     best = min(ordered, key=lambda run: (np.isnan(run.loss), run.loss))
     if not np.isfinite(best.loss):
+        net.program.slots.check_domain(starts[:1], on_host(rows))
         raise ValueError(f"loss must be finite at some start; got {best.loss}")
     return FitResult(best.params, best.history, best.stop_reason, ordered, name)
 

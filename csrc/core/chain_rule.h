@@ -1,5 +1,6 @@
 // Between slots on one side, and parameters and features on the other. T is a double or a Word.
-// `features` has one extra entry, for the feature that is always 1. `slopes[t]` is the slope of term t.
+// `features` goes on with the feature that is always 1, and then the nodes'. `slopes[t]` is the slope of term
+// t.
 #pragma once
 
 namespace cqnn {

@@ -7,6 +7,7 @@
 #include "bloch.h"
 #include "chain_rule.h"
 #include "state_vector.h"
+#include "tape.h"
 #include "trig.h"
 // After state_vector.h, which supplies Status.
 #include "operator_sweep.h"
@@ -17,7 +18,7 @@ namespace {
 // Where an evaluator's arrays start in its memory, in words. The features come first.
 struct Layout {
   constexpr Layout(const Plan& plan, bool derivatives)
-      : d_features(plan.table.n_features + 1),
+      : d_features(plan.table.n_features + 1 + plan.table.n_nodes),
         values(d_features + plan.table.n_features),
         adjoints(values + plan.n_values),
         cosines(adjoints + derivatives * plan.n_values),
@@ -38,6 +39,7 @@ class Evaluator {
   CQNN_DEVICE_INLINE void bind(Slopes slopes) {
     slopes_ = slopes;
     once([&] { features[table_.n_features] = broadcast(1); });
+    evaluate_nodes(table_, {0, table_.n_uniform_levels}, slopes_, features, values_);
     share_across_lanes(table_.uniform.size(), [&](int index) CQNN_INLINED {
       evaluate(table_.uniform[index], [](Word& place, Word value) { set_in_all_lanes(place, value); });
     });
@@ -45,6 +47,7 @@ class Evaluator {
 
   // From `features` to output(0), output(1), …
   CQNN_DEVICE_INLINE void run_forward() {
+    evaluate_nodes(table_, {table_.n_uniform_levels, int(table_.levels.size())}, slopes_, features, values_);
     share(table_.varying.size(), [&](int index) CQNN_INLINED {
       evaluate(table_.varying[index], [](Word& place, Word value) { place = value; });
     });
@@ -72,6 +75,11 @@ class Evaluator {
   CQNN_DEVICE_INLINE void find_d_features() {
     clear(d_features, table_.n_features);
     once([&] { add_feature_derivatives(table_, adjoints, slopes_, d_features); });
+  }
+
+  // Ends a backward pass, once every other slot has its adjoint.
+  CQNN_DEVICE_INLINE void differentiate_arguments() {
+    differentiate_nodes(table_, slopes_, values_, adjoints);
   }
 
   Word *const features, *const d_features, *const adjoints;
@@ -142,6 +150,7 @@ class Evaluator {
                           CQNN_INLINED { state.run_backward(values_, sources, adjoints); });
     for_each_sweep([&](OperatorSweep sweep)
                        CQNN_INLINED { sweep.run_backward(values_, cosines_, sources, adjoints); });
+    differentiate_arguments();
   }
 
   CQNN_INLINE void differentiate_polynomials(Run outputs, const auto& sources, auto cotangent) {

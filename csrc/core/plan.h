@@ -11,10 +11,48 @@ struct SlotTerm {
   double coefficient;
 };
 
+struct Node {
+  int feature, argument;
+  List<int> uses;
+};
+
+struct Level {
+  enum Function {
+    kProduct,
+    kMax,
+    kPower,
+    kAtan2,
+    kReciprocal,
+    kSqrt,
+    kExp,
+    kLog,
+    kTanh,
+    kSin,
+    kCos,
+    kAsin,
+    kAcos,
+    kAtan,
+    kSinh,
+    kCosh,
+    kAsinh,
+    kAtanh,
+    kErf,
+    kSign,
+    kFloor
+  };
+
+  int function;
+  List<Node> nodes;
+
+  static constexpr bool is_binary(int function) { return function <= kAtan2; }
+};
+
 struct SlotTerms {
-  int n_slots, n_params, n_features;
+  int n_slots, n_params, n_features, n_nodes;
   List<SlotTerm> terms, trainable;
   List<int> first_term, first_trainable, varying, uniform;
+  List<Level> levels;
+  int n_uniform_levels;
 };
 
 struct Op {

@@ -18,7 +18,7 @@ CQNN_INLINE void run_samples(const Plan& plan, const Job& job, int64_t set, int6
 
   if (job.sums()) {
     evaluator.run_backward([&](int i) {
-      if (job.kind == Job::kVjp) return lanes.load(job.given + row * m + i, m);
+      if (job.kind == Job::kVjp) return lanes.used(lanes.load(job.given + row * m + i, m));
       const Word residual = lanes.used(evaluator.output(i) - lanes.load(job.given + input * m + i, m));
       loss += residual * residual;
       return residual;

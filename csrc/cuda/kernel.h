@@ -10,14 +10,14 @@ constexpr int kParams = kPlan.table.n_params;
 static_assert(kValueWords >= Layout(kPlan, kDerivatives).size &&
               kStateWords >= state_words(kPlan, kDerivatives));
 
-// A block's samples, which are in its first `count` lanes. The others run on zeros.
+// A block's samples, which are in its first `count` lanes. The others run on copies of the first.
 struct Lanes {
   int count;
   double* d_params;  // the block's sums
 
   CQNN_INLINE Word used(Word word) const { return lane() < count ? word : 0; }
   CQNN_INLINE Word load(const double* from, int64_t stride) const {
-    return lane() < count ? from[lane() * stride] : 0;
+    return from[lane() < count ? lane() * stride : 0];
   }
 
   CQNN_INLINE void store(const Word* words, int n_words, double* to, int64_t stride) const {

@@ -3,6 +3,7 @@
 
 #define CQNN_INLINE __forceinline__
 #define CQNN_DEVICE_INLINE __forceinline__
+#define CQNN_NOINLINE __noinline__
 #define CQNN_INLINED __attribute__((always_inline))  // for lambdas
 #define CQNN_UNROLL _Pragma("unroll")
 
@@ -57,8 +58,10 @@ CQNN_INLINE Word flipped(Word word, Bits sign) {
 
 __shared__ uint32_t* overflow_flag;
 
-__noinline__ Word wrapped(Word angle, double) {
-  if (angle - angle != 0) *overflow_flag = 1;
+CQNN_INLINE void report_overflow() { *overflow_flag = 1; }
+
+CQNN_NOINLINE Word wrapped(Word angle, double) {
+  if (angle - angle != 0) report_overflow();
   return atan2(sin(angle), cos(angle));
 }
 

@@ -45,6 +45,7 @@ class Amplitudes : public Evaluator {
     }
     clear(adjoints, open_.plan.table.n_slots);
     open_.loops.unwind(reg, open_.values, state, costate, adjoints, open_.status.norm);
+    differentiate_arguments();
   }
 
   // For each output in turn. Many probabilities share tangent states, in place of a backward pass for each.
@@ -62,6 +63,7 @@ class Amplitudes : public Evaluator {
       const Word part = entry(open_.state, at) * inverse_length_;
       for (size_t a = 0; a < moving.size(); ++a) adjoints[moving[a]] += part * entry(tangents_[a], at);
     });
+    differentiate_arguments();
   }
 
  private:

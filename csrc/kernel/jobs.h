@@ -40,7 +40,8 @@ double job_cycles(const Plan& plan, const Reading& reading, const Job& job) {
   return plan.cost * (tangent_words(plan, reading, job) ? 1 + reading.moving.size() / 4 : 1);
 }
 
-// The first `count` lanes hold samples, and the others zeros.
+// The first `count` lanes hold samples, and the others copies of the first, which is in every formula's
+// domain.
 struct Lanes {
   int count;
   const SlotTerms& table;
@@ -51,7 +52,7 @@ struct Lanes {
   }
 
   CQNN_INLINE Word load(const double* from, int64_t stride) const {
-    if (count < kLanes) return from_lanes([&](int l) { return l < count ? from[l * stride] : 0; });
+    if (count < kLanes) return from_lanes([&](int l) { return from[l < count ? l * stride : 0]; });
     if (stride != 1) return from_lanes([&](int l) { return from[l * stride]; });
     Word word;
     std::memcpy(&word, from, sizeof word);

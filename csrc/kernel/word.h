@@ -4,6 +4,7 @@
 #define CQNN_INLINE inline __attribute__((always_inline))
 #define CQNN_INLINED __attribute__((always_inline))  // for lambdas
 #define CQNN_DEVICE_INLINE
+#define CQNN_NOINLINE __attribute__((noinline))
 #define CQNN_UNROLL _Pragma("GCC unroll 8")
 
 namespace cqnn {
@@ -59,11 +60,14 @@ CQNN_INLINE Word swapped_lanes(Word word, uint64_t mask) {
 #endif
 }
 
+[[noreturn]] CQNN_NOINLINE void report_overflow() {
+  throw std::domain_error("params and X must give finite angles; got an overflow");
+}
+
 // Brings the lanes with angles past the limit into [−π, π], by the C library's exact reduction.
-__attribute__((noinline)) Word wrapped(Word angle, double limit) {
+CQNN_NOINLINE Word wrapped(Word angle, double limit) {
   for (int l = 0; l < kLanes; ++l) {
-    if (!std::isfinite(angle[l]))
-      throw std::domain_error("params and X must give finite angles; got an overflow");
+    if (!std::isfinite(angle[l])) report_overflow();
     if (std::abs(angle[l]) > limit) angle[l] = std::atan2(std::sin(angle[l]), std::cos(angle[l]));
   }
   return angle;

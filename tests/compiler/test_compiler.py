@@ -178,9 +178,7 @@ def test_angles_and_their_input_gradients(angle):
 @pytest.mark.parametrize(
     ("operation", "reason"),
     [
-        (cirq.rx(a * b)(q0), "multiplies parameters"),
-        (cirq.rx(a**2)(q0), "not linear in a"),
-        (cirq.rx(sympy.sin(a * x))(q0), "not linear in a"),
+        (cirq.rx(sympy.polylog(3, a * x))(q0), "NumPy can compute .*polylog"),
         (cirq.rx(sympy.Symbol("c"))(q0), "'c' is in neither"),
         (cirq.rx(sympy.I * a)(q0), "must be real"),
         (cirq.rx(float("nan"))(q0), "must be finite"),

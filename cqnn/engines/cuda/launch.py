@@ -86,7 +86,7 @@ class Launch(NamedTuple):
 def _value_words(plan: Plan, derivatives: bool) -> int:
     """`Layout::size`, which a static_assert checks."""
     values = (1 + derivatives) * plan.n_values + plan.n_angles - plan.n_tangents
-    return 2 * plan.table.n_features + 1 + values + plan.longest_product
+    return 2 * plan.table.n_features + 1 + plan.table.n_nodes + values + plan.longest_product
 
 
 def _state_words(plan: Plan, derivatives: bool) -> int:

@@ -21,6 +21,8 @@ _AFTER_THE_PLAN = (
     "device/team",
     "device/loops",
     "core/trig",
+    "core/functions",
+    "core/tape",
     "core/bloch",
     "core/state_vector",
     "core/operator_sweep",

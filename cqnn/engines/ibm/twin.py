@@ -3,26 +3,28 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
-from math import hypot
 from typing import Any
 
 import cirq
 import numpy as np
+import sympy
 from qiskit.circuit import Instruction
 from qiskit.quantum_info import SuperOp
 
 from ..._support.validation import Array
 from ...measurement import Setting
 from ...program import Program, Rotation
+from ...program.builder import SlotBuilder
 from ...program.pauli import rotation_matrix
 from ...program.readouts import Direction, Factor, Term
-from ...program.slots import ONE, Length, SlotTable, Terms, length_index, summed
+from ...program.slots import ONE, Terms, summed
 from . import backends
 from .circuits import Transpiled
 from .noise import ROUNDING, DeviceNoise, Fuser
 
 _ROTATIONS = {"rx": "X", "ry": "Y", "rz": "Z", "rxx": "XX", "ryy": "YY", "rzz": "ZZ", "rzx": "ZX"}
 _CONSTANT: Terms = {(ONE, ONE): 1.0}
+_FLAT_AT_ZERO = 1e-300  # under a root, it gives a length the slope 0 where it has none
 # A reading is a sinusoid in each angle of its turn, so three latitudes by three longitudes settle it.
 _PROBES = np.array(
     [
@@ -64,7 +66,7 @@ class _Builder:
         self.index_of = [*map(self.qubits.index, names)]
         self.variables = dict(zip(transpiled.names, plain.slots.terms, strict=False))
         self.slots: list[Terms] = []
-        self.lengths: list[Length] = []
+        self.formulas = SlotBuilder(plain.n_inputs).extend(plain.slots)
         self.gates = Fuser()
 
     def _wire_names(self) -> list[cirq.Qid]:
@@ -86,7 +88,7 @@ class _Builder:
         weights = {factor: self._weights(factor) for factor in dict.fromkeys(plain.factors)}
 
         readouts = tuple(tuple(self._as_read(term, weights) for term in terms) for terms in plain.readouts)
-        slots = SlotTable.from_terms(self.slots, plain.n_inputs, plain.slots.nonlinear, self.lengths)
+        slots = self.formulas.table(self.slots, prune=False)
         return replace(
             plain,
             qubits=self.qubits,
@@ -156,9 +158,8 @@ class _Builder:
         trained = [terms for terms in axis if terms.keys() - _CONSTANT.keys()]
         if not all([round(c, 12) for c in terms.values()] == [1] for terms in trained):
             raise ValueError("a device's twin needs a network without noise; got one whose readout has some")
-        params = sorted(param for terms in axis for param, _ in terms if param != ONE)
-        self.lengths.append(Length(tuple(params), hypot(*(terms.get((ONE, ONE), 0) for terms in axis))))
-        return {(length_index(len(self.lengths) - 1), ONE): 1.0}
+        parts = (sympy.Add(*(c * self.formulas.factor(p) for (p, _), c in terms.items())) for terms in axis)
+        return self.formulas.listed(sympy.sqrt(sum(part**2 for part in parts) + _FLAT_AT_ZERO))
 
     def _affine_reading(self, qubit: int) -> Array:
         """The matrix (4, 4) that takes any unit axis, with a 1 after it, to its reading."""
@@ -194,12 +195,12 @@ def _with_groups_of(plain: Program, noisy: Program) -> Program:
     Each such angle is repeated in a rotation about z at the very start, where it is only a global phase.
     """
     lost = np.flatnonzero(np.any([plain.groups[role] != mask for role, mask in noisy.groups.items()], axis=0))
-    angles = set(plain.slots.slot[np.isin(plain.slots.param, lost)].tolist())
+    angles = plain.slots.slots_with(lost)
     phases, slots = [], list(noisy.slots.terms)
     for rotation in plain.rotations:
-        if rotation.slot in angles:
+        if angles[rotation.slot]:
             qubits = tuple(noisy.qubits.index(plain.qubits[qubit]) for qubit in rotation.qubits[:2])
             phases.append((Rotation(qubits, "Z" * len(qubits), len(slots)),))
             slots.append(plain.slots.terms[rotation.slot])
-    table = SlotTable.from_terms(slots, plain.n_inputs, plain.slots.nonlinear, noisy.slots.lengths)
+    table = noisy.slots.with_terms(slots)
     return replace(noisy, moments=(*phases, *noisy.moments), slots=table)

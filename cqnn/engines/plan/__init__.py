@@ -16,6 +16,7 @@ from .parts import Register as Register
 from .registers import MAX_BITS, lay_out
 from .registers import Target as Target
 from .sweeps import Sweeps
+from .tape import Tape, fits_the_tape
 from .values import Numbering, Value, slot
 
 _FEW_BITS = 5  # nothing else beats a state this small
@@ -43,7 +44,7 @@ def choices(program: Program, target: Target) -> list[Choice]:
         budget = min((choice.cycles for choice in found), default=math.inf) * 2**target.lane_bits
         try:
             if method == "sweep":
-                plan = _by_sweeps(program, budget)
+                plan = _by_sweeps(program, target, budget)
             else:  # a cone is no use if it is as wide as the state, or if its amplitudes alone cost more
                 limit = min(max_qubits, math.log2(budget)) if method == "cones" else None
                 plan = _by_states(program, target, limit, budget)
@@ -63,8 +64,6 @@ def choices(program: Program, target: Target) -> list[Choice]:
 
 def _by_states(program: Program, target: Target, cone_qubits: float | None, budget: float) -> Plan:
     """A Bloch vector for each lone qubit, and a state vector for each other cluster or each of its cones."""
-    if program.slots.lengths:
-        raise ValueError("a state vector cannot give the readout errors of a noisy network")
     split, numbering, expansion = Split(program), Numbering(), None
     clusters, outputs, signs, lone = split.clusters, split.outputs, split.outputs * program.absolute, []
     if program.operators:
@@ -84,30 +83,39 @@ def _by_states(program: Program, target: Target, cone_qubits: float | None, budg
         if (cost := cost + _cost(registers[-1])) > budget:
             raise TooLargeError("states would cost more")
     numbering.polynomials += inner
-    plan = _assembled(program, numbering, outputs, signs, n_lone=len(lone))
+    plan = _assembled(program, target, numbering, outputs, signs, n_lone=len(lone))
     wide = any(register.wide for register in registers)
     return plan._replace(registers=registers, lone_qubits=lone, wide=wide, cost=plan.cost + cost)
 
 
-def _by_sweeps(program: Program, budget: float) -> Plan:
+def _by_sweeps(program: Program, target: Target, budget: float) -> Plan:
     sweeps = Sweeps(program, numbering := Numbering(), budget)
-    plan = _assembled(program, numbering, sweeps.outputs, sweeps.signs, n_lone=0)
+    plan = _assembled(program, target, numbering, sweeps.outputs, sweeps.signs, n_lone=0)
     return plan._replace(sweeps=sweeps.sweeps, tables=sweeps.tables(), cost=plan.cost + sweeps.cost)
 
 
 def _assembled(
-    program: Program, numbering: Numbering, outputs: list[Value], signs: list[Value], n_lone: int
+    program: Program,
+    target: Target,
+    numbering: Numbering,
+    outputs: list[Value],
+    signs: list[Value],
+    n_lone: int,
 ) -> Plan:
     """A plan with the values and their cost, and as yet nothing that measures them."""
     numbering.polynomials += outputs
+    slots, tape = program.slots_and_rates, Tape(program.slots_and_rates)
+    n_params, n_features = program.n_params, slots.n_features
+    if target.hosted or not fits_the_tape(slots):
+        n_params, n_features = n_params + len(slots.factors), n_features + len(slots.mixed)
+    elif not slots.is_linear_in_params:
+        for value in numbering.slots:
+            value.terms = tape.rewritten(value.terms)
+        numbering.arguments = [argument for _, arguments in tape.calls for argument in arguments]
     n_values = numbering.number()
-    table = SlotTerms.of(
-        [value.terms for value in numbering.slots],
-        program.n_params + len(program.slots_and_rates.lengths),
-        program.slots_and_rates.n_features,
-    )
+    table = SlotTerms.of([value.terms for value in numbering.slots], n_params, n_features, tape.calls)
     lengths = [len(operands) for value in numbering.polynomials for _, operands in value.products]
-    scalar_cost = 100.0 + 20 * table.n_slots + 3 * len(table.terms) + 6 * sum(lengths)
+    scalar_cost = 100.0 + 20 * table.n_slots + 3 * len(table.terms) + 6 * sum(lengths) + 20 * table.n_nodes
     n_angles = len(numbering.tangents) + len(numbering.sines)
     always = n_angles, table.n_slots + 3 * n_lone
     return Plan(

@@ -131,7 +131,7 @@ class WholeState(NamedTuple):
             numbering.weights += [slot(tangent.terms) for tangent in numbering.tangents]
         register = Register(bits, wide, 0, [stage for stage, _ in staged], [], n_coefficients=1, shears=[])
 
-        plan, n_parts = _assembled(program, numbering, [], [], n_lone=0), 2 << program.n_qubits
+        plan, n_parts = _assembled(program, target, numbering, [], [], n_lone=0), 2 << program.n_qubits
         n_outputs = n_parts if self.measured is None else 1 << len(self.measured)
         order = [*dict.fromkeys([*(self.measured or ()), *range(program.n_qubits)])]
         reading = Reading(*_parts(frame, order, basis))

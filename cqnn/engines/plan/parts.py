@@ -4,7 +4,7 @@ This is the schema's one statement in Python: the bindings read the fields in or
 its types from the annotations. One that has no class here is annotated with its name in C++.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from enum import IntEnum
 from itertools import accumulate
@@ -24,15 +24,43 @@ Monomial = Annotated[tuple[float, Sequence[Number]], "Product"]
 Run = Annotated[tuple[int, int], "Run"]
 
 
+class Function(IntEnum):
+    """What a node computes. The first four take two arguments, and those after SQRT have sympy's names."""
+
+    PRODUCT, MAX, POWER, ATAN2, RECIPROCAL, SQRT = range(6)
+    EXP, LOG, TANH, SIN, COS, ASIN, ACOS, ATAN, SINH, COSH, ASINH, ATANH, ERF, SIGN, FLOOR = range(6, 21)
+
+
+Call = tuple[Function, Sequence[Value]]
+"""A node before it has a place: its function and its arguments."""
+
+
+class Node(NamedTuple):
+    """A feature that is a function of one slot, its `argument`, or of that and the next."""
+
+    feature: int
+    argument: Number
+    uses: Sequence[int]
+    """The terms that have its feature."""
+
+
+class Level(NamedTuple):
+    """Nodes of one function, which need only those of earlier levels."""
+
+    function: Annotated[Function, "int"]
+    nodes: Sequence[Node]
+
+
 class SlotTerms(NamedTuple):
     """Each slot is a sum of terms (slot, parameter, feature, coefficient).
 
-    The index `n_params` or `n_features` stands for the factor 1. A table's lengths count as parameters.
+    The index `n_params` or `n_features` stands for the number 1, and the nodes' features come after it.
     """
 
     n_slots: int
     n_params: int
     n_features: int
+    n_nodes: int
     terms: Sequence[SlotTerm]
     trainable: Sequence[SlotTerm]
     """The terms that have a parameter, in its order."""
@@ -41,34 +69,47 @@ class SlotTerms(NamedTuple):
     first_trainable: Sequence[int]
     """Likewise for each parameter."""
     varying: Sequence[int]
-    """The slots that depend on the sample; the others are `uniform`."""
+    """The slots that depend on the sample; the others are `uniform`. The nodes' arguments are in neither."""
     uniform: Sequence[int]
+    levels: Sequence[Level]
+    n_uniform_levels: int
+    """The first so many do not depend on the sample."""
 
     @classmethod
-    def of(cls, slots: Sequence[Terms], n_params: int, n_features: int) -> Self:
+    def of(cls, slots: Sequence[Terms], n_params: int, n_features: int, calls: Sequence[Call]) -> Self:
+        """The last of the slots are the calls' arguments."""
         terms = [
-            (
-                slot,
-                param % (n_params + 1),
-                n_features if feature == ONE else feature,
-                coefficient,
-            )
+            (slot, param % (n_params + 1), feature if feature >= 0 else feature + n_features + 1, coefficient)
             for slot, sum_ in enumerate(slots)
             for (param, feature), coefficient in sum_.items()
         ]
-        varying = {slot for slot, _, feature, _ in terms if feature < n_features}
         trainable = sorted((term for term in terms if term[1] < n_params), key=itemgetter(1))
         uses = Counter(param for _, param, _, _ in trainable)
+        users = defaultdict(list)
+        for index, (_, _, feature, _) in enumerate(terms if calls else ()):
+            users[feature].append(index)
+        level_of = [*[(True, 0)] * n_features, (False, 0)]  # whether a feature varies, and its depth
+        levels = defaultdict(list)
+        for own, (function, arguments) in enumerate(calls, n_features + 1):
+            features = (feature for argument in arguments for _, feature in argument.terms)
+            varies, depth = max(level_of[n_features if f == ONE else f] for f in (ONE, *features))
+            level_of.append((varies, depth + 1))
+            levels[varies, depth, function].append(Node(own, arguments[0], users[own]))
+        varying = {slot for slot, _, feature, _ in terms if level_of[feature][0]}
+        outer = range(len(slots) - sum(len(arguments) for _, arguments in calls))
         return cls(
             len(slots),
             n_params,
             n_features,
+            len(calls),
             terms,
             trainable,
             first_term=[0, *accumulate(map(len, slots))],
             first_trainable=[0, *accumulate(uses[param] for param in range(n_params))],
-            varying=sorted(varying),
-            uniform=[slot for slot in range(len(slots)) if slot not in varying],
+            varying=[slot for slot in outer if slot in varying],
+            uniform=[slot for slot in outer if slot not in varying],
+            levels=[Level(key[-1], levels[key]) for key in sorted(levels)],
+            n_uniform_levels=sum(not varies for varies, _, _ in levels),
         )
 
 
@@ -213,8 +254,8 @@ class Plan(NamedTuple):
     """A sample's values are numbered in this order, and those of one stage or qubit are consecutive.
 
     First come the slots of `table`: the registers' angles (up to `n_tangents`), the lone qubits' or sweeps'
-    angles (up to `n_angles`) and the readouts' weights. Then come the measured expectations, and last the
-    `polynomials` in earlier values, which end with the outputs.
+    angles (up to `n_angles`), the readouts' weights and the nodes' arguments. Then come the measured
+    expectations, and last the `polynomials` in earlier values, which end with the outputs.
     """
 
     table: SlotTerms

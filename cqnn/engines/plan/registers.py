@@ -26,6 +26,8 @@ class Target(NamedTuple):
     """A larger state spreads one sample's amplitudes over the lanes, and is visited in tiles."""
     methods: tuple[str, ...] = ("state",)
     """The ways of running that it may choose from."""
+    hosted: bool = False
+    """Whether it is given a table's factors as further parameters, and all its features, so needs no tape."""
 
 
 def lay_out(cluster: Cluster, target: Target, numbering: Numbering, expansion: Expansion | None) -> Register:

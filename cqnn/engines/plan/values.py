@@ -38,12 +38,13 @@ class Numbering:
     tangents: list[Value] = field(default_factory=list)
     sines: list[Value] = field(default_factory=list)
     weights: list[Value] = field(default_factory=list)
+    arguments: list[Value] = field(default_factory=list)
     measured: list[Value] = field(default_factory=list)
     polynomials: list[Value] = field(default_factory=list)
 
     @property
     def slots(self) -> list[Value]:
-        return self.tangents + self.sines + self.weights
+        return self.tangents + self.sines + self.weights + self.arguments
 
     def number(self) -> int:
         """Give each value its number, and return how many there are."""

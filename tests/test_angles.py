@@ -1,0 +1,230 @@
+"""Angles that are any expression of parameters and inputs, against Cirq and mpmath."""
+
+import pickle
+
+import cirq
+import mpmath
+import numpy as np
+import pytest
+import sympy
+from numpy.testing import assert_allclose, assert_array_equal
+from sympy import Abs, Max, Min, Mod, Piecewise, acos, exp, log, sqrt, tanh
+
+import cqnn
+from cqnn._support import kernels
+from tests.angle_cases import ANGLES, EXOTIC, PARAMS, X, a, b, c, differences, mixed_case, x, y
+from tests.oracles import Case, CirqEngine
+
+Q = cirq.LineQubit.range(3)
+
+
+def turned(angle):
+    """The output is sin(angle)."""
+    return cqnn.QNN.from_cirq(cirq.Circuit(cirq.ry(angle)(Q[0])), cirq.X(Q[0]), [x, y], [a, b, c])
+
+
+@pytest.fixture
+def only_the_kernel(monkeypatch):
+    monkeypatch.setattr("cqnn.engines.kernel._hosted", None)
+
+
+def check_against_mpmath(angle, engine):
+    net, output = turned(angle), sympy.lambdify([a, b, c, x, y], sympy.sin(angle), "mpmath")
+    with mpmath.workdps(30):
+        points = [[*map(mpmath.mpf, [*PARAMS, *row])] for row in X]
+        orders = np.eye(6, 5, -1, int).tolist()
+        exact = np.array([[mpmath.diff(output, point, order) for order in orders] for point in points], float)
+    found = [call(PARAMS, X, engine) for call in (net.predict, net.jacobian, net.input_gradient)]
+    assert_allclose(np.column_stack(found), exact, atol=2e-14, rtol=1e-12)
+
+
+@pytest.mark.parametrize("angle", ANGLES, ids=str)
+def test_the_kernel_has_the_common_functions(angle, only_the_kernel):
+    for kernel in kernels.available():
+        check_against_mpmath(angle, cqnn.NativeEngine(kernel))
+
+
+@pytest.mark.parametrize("angle", EXOTIC, ids=str)
+def test_other_functions(angle):
+    check_against_mpmath(angle, "native")
+
+
+@pytest.mark.parametrize("kernel", kernels.available())
+def test_tanh_and_exp_keep_their_digits_at_any_size(kernel, only_the_kernel):
+    sizes = np.concatenate([np.geomspace(1e-200, 1e200, 401), np.linspace(0.01, 25, 2000)])
+    rows, engine = np.column_stack([np.append(sizes, -sizes)] * 2), cqnn.NativeEngine(kernel)
+    found = turned(tanh(a * x)).predict([1, 0, 0], rows, engine)
+    assert_allclose(found, np.sin(np.tanh(rows[:, 0])), rtol=2e-15)
+    powers = np.linspace(-708, 708, 3001)
+    found = turned(exp(a * x) * y).predict([1, 0, 0], np.column_stack([powers, np.exp(-powers)]), engine)
+    assert_allclose(found, np.sin(1), rtol=1e-15)
+
+
+@pytest.mark.parametrize("exotic", [False, True])
+@pytest.mark.parametrize("engine", ["native", "qsim", CirqEngine()], ids=["native", "qsim", "shift"])
+def test_every_call_on_every_engine(engine, exotic):
+    case, sets, rows = mixed_case(exotic), np.array([PARAMS, PARAMS[::-1]]), X[:2]
+    net, tolerance = case.network(), 2e-4 if engine == "qsim" else 1e-8
+    values = np.array([case.outputs(own, rows) for own in sets])
+    d_params, d_inputs = map(np.array, zip(*(differences(case, own, rows) for own in sets), strict=True))
+    targets, cotangent = np.array([0.3, -0.2]), np.array([[1, -2], [0.5, 3]])
+    found = [call(sets, rows, engine) for call in (net.predict, net.jacobian, net.input_gradient)]
+    found += [*net.loss_and_grad(sets, rows, targets, engine), *net.vjp(sets, rows, cotangent, engine)]
+    expected = [values, d_params, d_inputs, np.mean((values - targets) ** 2, axis=1)]
+    expected += [np.einsum("rk,rkp->rp", weights, d_params) for weights in (values - targets, cotangent)]
+    for one, other in zip(found, [*expected, cotangent[..., None] * d_inputs], strict=True):
+        assert_allclose(one, other, atol=tolerance)
+
+
+@pytest.mark.parametrize("exotic", [False, True])
+def test_no_sets_and_no_rows(exotic):
+    net = mixed_case(exotic).network()
+    assert net.jacobian(np.empty((0, 3)), X).shape == (0, len(X), 3)
+    assert net.jacobian(PARAMS, X[:0]).shape == (0, 3)
+    assert net.vjp(PARAMS, X[:0], [])[1].shape == (0, 2)
+
+
+@pytest.mark.parametrize(("n_qubits", "n_layers", "method"), [(16, 10, "state"), (30, 1, None)])
+def test_wide_states_and_sweeps(n_qubits, n_layers, method, only_the_kernel):
+    """The same network with each angle as an input is the oracle."""
+    qubits, angles = cirq.LineQubit.range(n_qubits), [log(a * x), exp(b) * y, tanh(c * x + y)]
+
+    def network(angles, inputs, params):
+        layer = [cirq.ry(angles[q.x % 3])(q) for q in qubits], map(cirq.CNOT, qubits, qubits[1:])
+        return cqnn.QNN.from_cirq(cirq.Circuit(layer) * n_layers, "z_sum", inputs, params)
+
+    net, plain = network(angles, [x, y], [a, b, c]), network([a, b, c], [a, b, c], [])
+    assert method in (None, net.cost().method)
+    at = [dict(zip([a, b, c, x, y], [*PARAMS, *row], strict=True)) for row in X[:3]]
+    values = np.array([[angle.subs(point) for angle in angles] for point in at], float)
+    slopes = np.array([sympy.Matrix(angles).jacobian([a, b, c]).subs(point) for point in at], float)
+    expected = np.einsum("ks,ksp->kp", plain.input_gradient([], values), slopes)
+    assert_allclose(net.jacobian(PARAMS, X[:3]), expected, atol=1e-11)
+    assert_allclose(net.vjp(PARAMS, X[:3], np.ones(3))[0], expected.sum(axis=0), atol=1e-11)
+
+
+def test_cirqs_symbolic_u3():
+    gate = cirq.circuits.qasm_output.QasmUGate(a, b * x, c)
+    case = Case(cirq.Circuit(cirq.H(Q[0]), cirq.decompose(gate(Q[0]))), cirq.X(Q[0]), [x, y], [a, b, c])
+    net = cqnn.QNN.from_cirq(cirq.Circuit(cirq.H(Q[0]), gate(Q[0])), case.observable, [x, y], [a, b, c])
+    assert_allclose(net.predict([-3.3, 7.1, 2.4], X), case.outputs([-3.3, 7.1, 2.4], X), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("angle", "params", "row", "value", "slope"),
+    [
+        (log(1 + exp(a * x)), [2, 0, 0], 400, 800, 400),
+        (1 / (1 + exp(-a * x)), [2, 0, 0], -400, 0, 0),
+        (sqrt(a * x), [2, 0, 0], 0, 0, 0),
+        (sqrt(Max(a * x, 0)), [2, 0, 0], -1, 0, 0),
+        (Piecewise((log(a * x), a * x > 0), (a, True)), [2, 0, 0], -1, 2, 1),
+        (x**a, [0.5, 0, 0], 0, 0, 0),
+        (Abs(a * x), [0, 0, 0], 1, 0, 0),
+        (Min(a * x, 1), [1, 0, 0], 1, 1, 0.5),
+        (Mod(a, 2), [-2, 0, 0], 1, 0, 1),
+    ],
+    ids=str,
+)
+def test_points_where_the_plain_formula_fails(angle, params, row, value, slope):
+    for engine in ("native", CirqEngine()):
+        assert_allclose(turned(angle).predict(params, [[row, 0]], engine), np.sin(value), atol=1e-12)
+        found = turned(angle).jacobian(params, [[row, 0]], engine)
+        assert_allclose(found, [[np.cos(value) * slope, 0, 0]], atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("angle", "message"),
+    [
+        (acos(a * x), r"params and X must keep acos\(params\[0\]\*x0\) real.*= -2.0 and \[3. 0.\] in row 9"),
+        (log(a) * x, r"params must keep log\(params\[0\]\) real and finite; got params\[0\] = -2.0$"),
+        (x / b, r"1/params\[1\]"),
+        (sympy.sign(sqrt(a * x - 1)), "row 0"),
+        (sympy.gamma(a + b * x), "gamma"),
+        (exp(-200 * a * x), "row 9"),
+    ],
+    ids=str,
+)
+def test_a_value_outside_the_domain_is_refused_by_name(angle, message):
+    net, params, rows = turned(angle), [-2, 0, 0], [[0.1, 0]] * 9 + [[3, 0]]
+    for engine in ("native", "qsim"):
+        for call in (net.predict, net.jacobian, net.input_gradient):
+            with pytest.raises(ValueError, match=message):
+                call(params, rows, engine)
+    for call in (net.circuit, lambda *point: cqnn.to_qasm(net, *point)):
+        with pytest.raises(ValueError, match="real and finite"):
+            call(params, rows[-1])
+
+
+def test_a_missing_slope_in_a_parameter_is_refused():
+    net = turned(acos(a * x))
+    assert net.predict([1, 0, 0], [[1, 0]]) == 0
+    with pytest.raises(ValueError, match=r"acos.* differentiable"):
+        net.loss_and_grad([1, 0, 0], [[1, 0]], [0.5])
+
+
+@pytest.mark.parametrize("optimizer", ["lm", "lbfgs"])
+def test_a_fit_stays_inside_the_domain(optimizer):
+    net = turned(acos(a * x) + b * y)
+    rows = np.random.default_rng(0).uniform(-1, 1, (40, 2))
+    targets, starts = net.predict([0.99, 0.3, 0], rows), [[0.9, 0.3, 0], [5, 0.1, 0]]
+    result = cqnn.fit(net, rows, targets, init=starts, optimizer=optimizer)
+    assert_allclose(result.params[:2], [0.99, 0.3], atol=1e-5)
+    assert result.restarts[1].stop_reason == "diverged"
+    with pytest.raises(ValueError, match="must keep acos"):
+        cqnn.fit(net, rows, targets, init=starts[1], optimizer=optimizer)
+
+
+@pytest.mark.parametrize("mask", [[1, 0, 0], [0, 1, 1], [1, 1, 1]])
+def test_bind(mask):
+    net, mask = mixed_case(exotic=True).network(), np.array(mask, bool)
+    bound = net.bind(mask, PARAMS)
+    assert_allclose(bound.predict(PARAMS[~mask], X), net.predict(PARAMS, X), atol=1e-13)
+    assert_allclose(bound.jacobian(PARAMS[~mask], X), net.jacobian(PARAMS, X)[:, ~mask], atol=1e-12)
+
+
+def test_bind_refuses_values_outside_the_domain():
+    with pytest.raises(ValueError, match=r"log\(params\[0\]\) real"):
+        turned(log(a) * x).bind([True, False, False], -1)
+
+
+@pytest.mark.parametrize(
+    ("angle", "omega", "beta", "alpha"),
+    [(a * (x - b), [0], [1], [2]), (tanh(a * x) + exp(c), [0], [2], [1]), (x * a / b, [0, 1], [], [2])],
+    ids=str,
+)
+def test_groups(angle, omega, beta, alpha):
+    groups = turned(angle).groups
+    assert [np.flatnonzero(groups[role]).tolist() for role in ("omega", "beta", "alpha")] == [
+        omega,
+        beta,
+        alpha,
+    ]
+
+
+def test_noise():
+    case, noise = mixed_case(exotic=False), cirq.amplitude_damp(0.05)
+    net = case.network()
+    circuit = net.circuit(PARAMS, X[0]).with_noise(noise)
+    state = cirq.DensityMatrixSimulator(dtype=np.complex128).simulate(circuit).final_density_matrix
+    expected = np.trace(state @ case.observable.matrix(Q)).real
+    assert net.with_noise(noise).predict(PARAMS, X[:1]) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("exotic", [False, True])
+def test_files_and_pickles(exotic, tmp_path):
+    net = mixed_case(exotic).network()
+    cqnn.save(net, tmp_path / "model.json", params=PARAMS)
+    for copy in (cqnn.load(tmp_path / "model.json").net, pickle.loads(pickle.dumps(net))):
+        assert_array_equal(copy.jacobian(PARAMS, X), net.jacobian(PARAMS, X))
+        assert_allclose(copy.circuit(PARAMS, X[0]).unitary(), net.circuit(PARAMS, X[0]).unitary(), atol=1e-13)
+
+
+def test_qasm():
+    qasm3, info = pytest.importorskip("qiskit.qasm3"), pytest.importorskip("qiskit.quantum_info")
+    case = mixed_case(exotic=True)
+    net, template = case.network(), qasm3.loads(cqnn.to_qasm(case.network(), PARAMS, version=3))
+    values = {name: column[1] for name, column in cqnn.qasm_inputs(net, PARAMS, X).items()}
+    for circuit in (template.assign_parameters(values), qasm3.loads(cqnn.to_qasm(net, PARAMS, X[1], 3))):
+        state = info.Statevector(circuit.reverse_bits()).data
+        found = np.vdot(state, case.observable.matrix(Q) @ state).real
+        assert found == pytest.approx(case.outputs(PARAMS, X[1:2])[0], abs=1e-12)
