@@ -6,6 +6,7 @@ from dataclasses import replace
 import cirq
 import numpy as np
 
+from .._support.memo import weakly_cached
 from ..program import Gate, Program, Rotation
 from ..program.slots import ONE, Terms, summed
 from . import _Lowering
@@ -14,6 +15,7 @@ from .decomposition import Decomposer, Parts
 from .gate_forms import Form, rotation_forms
 
 
+@weakly_cached
 def with_global_phase(program: Program) -> Program:
     """A program whose gates give the state of the user's own circuit, phase included.
 

@@ -87,8 +87,8 @@ class NativeEngine(KernelEngine):
         return f"NativeEngine(kernel={self.kernel!r}, threads={self.threads})"
 
 
-def cost_of(program: Program) -> Cost:
-    return _planned(kernels.chosen(), program).cost
+def cost_of(program: Program, planner: Planner = choices) -> Cost:
+    return _planned(kernels.chosen(), program, planner).cost
 
 
 def _planned(kernel: str, program: Program, planner: Planner = choices, hosted: bool = False) -> _Planned:

@@ -2,6 +2,7 @@
 
 from .capacity import effective_dimension
 from .ensembles import entangling_capability, expressibility
+from .fidelity import kernel, kernel_vjp, quantum_fisher
 from .figures import Sampled
 from .lie import lie_dimension
 from .variance import Variances, gradient_variance
@@ -13,5 +14,8 @@ __all__ = [
     "entangling_capability",
     "expressibility",
     "gradient_variance",
+    "kernel",
+    "kernel_vjp",
     "lie_dimension",
+    "quantum_fisher",
 ]

@@ -40,13 +40,14 @@ class Cluster:
 class Split:
     """A program as clusters, with each readout a polynomial in the clusters' expectations."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, together: bool = False) -> None:
+        """With `together`, there is only one cluster."""
         rotations, self._frame = without_cliffords(program)
         self._slots = program.slots.terms
         terms = [term for readout in program.readouts for term in readout]
         self._sharing = Counter(map(_axes, terms))
         chained = [term for term in terms if len(term.factors) > 1 and self._is_product_of_sums(term)]
-        ties = [axis.support for axis, _ in rotations]
+        ties = [axis.support for axis, _ in rotations] + [2**program.n_qubits - 1] * together
         # A product of sums splits over clusters only if each sum stays inside one.
         ties += [self._support(factor) for term in chained for factor in term.factors]
         self._cluster_of = _connected(program.n_qubits, ties)
