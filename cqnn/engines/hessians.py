@@ -62,7 +62,7 @@ def loss_hessian(engine: Engine, program: Program, params: Array, X: Array, y: A
 
 
 def _has_shift_rule(program: Program) -> bool:
-    return not program.operators and not program.slots.lengths
+    return not program.operators and program.slots.is_linear_in_params
 
 
 @weakly_cached
@@ -140,7 +140,7 @@ def _with_shifts(program: Program) -> Program:
     prefix = "_" * max(map(len, program.param_names + program.input_names), default=0)  # longer than any name
     return replace(
         program,
-        slots=table.from_terms(slots, table.n_inputs, table.nonlinear),
+        slots=table.with_terms(slots),
         param_names=(*program.param_names, *(f"{prefix}{slot}" for slot in np.flatnonzero(table.has_params))),
         absolute=False,
         source=None,

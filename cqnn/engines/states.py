@@ -1,15 +1,21 @@
 """States, probabilities and the Fisher information, for arrays as in `Engine`."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from .._support.memo import weakly_cached
+from .._support.memory import require_memory
 from .._support.validation import Array
 from ..compiler.phase import with_global_phase
 from ..program import Program
 from ..program.outcomes import with_outcomes
 from ..program.pauli import Matrix
+from ..program.products import circuit_on
+from ..program.slots import ONE, SlotTable
 from .base import Engine
-from .kernel import JobKind
-from .native import NativeEngine, Planner
+from .kernel import JobKind, Planner
+from .native import NativeEngine
 from .plan.amplitudes import MAX_PROJECTED_QUBITS, WholeState
 from .plan.curvature import fisher_choices
 
@@ -34,7 +40,32 @@ def states_vjp(engine: Engine, program: Program, params: Array, X: Array, cotang
 
 def fisher(engine: Engine, program: Program, params: Array, X: Array) -> Array:
     """The quantum Fisher information (R, K, P, P)."""
-    return _run(engine, JobKind.FISHER, program, params, X, planner=fisher_choices)
+    if program.slots.is_linear_in_params:
+        return _run(engine, JobKind.FISHER, program, params, X, planner=fisher_choices)
+    circuit, free = _with_free_angles(program)
+    table = circuit.slots
+    require_memory(
+        8 * len(params) * len(X) * (table.n_slots + program.n_params) ** 2, "the Fisher information"
+    )
+    shape = len(params), len(X), table.n_slots, table.n_slots
+    angles = table.values(params, X).reshape(len(params) * len(X), table.n_slots)
+    in_angles = fisher(engine, free, np.zeros((1, table.n_slots)), angles).reshape(shape)
+    slopes = table.chain_rule(params, X, np.broadcast_to(np.eye(table.n_slots), shape))[0]
+    matrices: Array = slopes.swapaxes(2, 3) @ in_angles @ slopes
+    return (matrices + matrices.swapaxes(2, 3)) / 2
+
+
+@weakly_cached
+def _with_free_angles(program: Program) -> tuple[Program, Program]:
+    """The program's gates alone, and the same with a parameter plus an input for each angle."""
+    circuit = circuit_on(program, range(program.n_qubits))
+    slots = range(circuit.slots.n_slots)
+    return circuit, replace(
+        circuit,
+        slots=SlotTable.from_terms([{(slot, ONE): 1.0, (ONE, slot): 1.0} for slot in slots], len(slots)),
+        param_names=tuple(f"p{slot}" for slot in slots),
+        input_names=tuple(f"x{slot}" for slot in slots),
+    )
 
 
 def probabilities(

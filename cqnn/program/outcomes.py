@@ -1,26 +1,18 @@
 """Programs whose outputs are the probabilities of measuring some qubits."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count, product
+from itertools import product
 from numbers import Integral
 from typing import Any
-from weakref import WeakKeyDictionary
 
+from .._support.memo import weakly_cached
 from .._support.memory import TooLargeError
-from . import Program, Readout, Rotation, Term
-from .builder import SlotBuilder
+from . import Program, Readout, Term
+from .products import circuit_on
 from .readouts import Projector
 
 MAX_OUTCOME_QUBITS = 16
-
-_derived: WeakKeyDictionary[Program, dict[Hashable, Program]] = WeakKeyDictionary()
-
-
-def derived(program: Program, key: Hashable, make: Callable[[], Program]) -> Program:
-    """A program that is made once for this one and this key, so that it is also planned once."""
-    known = _derived.setdefault(program, {})
-    return known.get(key) or known.setdefault(key, make())
 
 
 def qubit_indices(program: Program, qubits: Any) -> tuple[int, ...]:
@@ -48,6 +40,7 @@ def qubit_indices(program: Program, qubits: Any) -> tuple[int, ...]:
     return tuple(indices)
 
 
+@weakly_cached
 def with_outcomes(program: Program, qubits: tuple[int, ...]) -> Program:
     """The program with a projector for each outcome. The first qubit is the most significant bit."""
     if len(qubits) > MAX_OUTCOME_QUBITS:
@@ -56,25 +49,8 @@ def with_outcomes(program: Program, qubits: tuple[int, ...]) -> Program:
             f"{len(qubits)}. Ask for fewer with qubits="
         )
 
-    def make() -> Program:
-        table, slots = program.slots, count()  # those of the old readouts' weights go
-        return replace(
-            program,
-            moments=tuple(
-                tuple(
-                    gate._replace(slot=next(slots)) if isinstance(gate, Rotation) else gate for gate in gates
-                )
-                for gates in program.moments
-            ),
-            readouts=_projectors(qubits),
-            slots=SlotBuilder(table.n_inputs)
-            .extend(table)
-            .table([table.terms[g.slot] for g in program.rotations]),
-            absolute=False,
-            readout_axis=True,
-        )
-
-    return derived(program, ("outcomes", qubits), make)
+    circuit = circuit_on(program, range(program.n_qubits))
+    return replace(circuit, readouts=_projectors(qubits), readout_axis=True, source=program.source)
 
 
 def measured_qubits(program: Program) -> tuple[int, ...] | None:

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from .._support.memo import weakly_cached
 from . import Channel, Fixed, Gate, Program, Rotation
+from .builder import SlotBuilder
 from .slots import Terms
 
 _FEW_QUBITS = 5  # for so few, one state is quicker than several
@@ -52,7 +53,7 @@ def circuit_on(program: Program, qubits: Sequence[int]) -> Program:
         qubits=tuple(program.qubits[qubit] for qubit in qubits),
         moments=tuple(tuple(moved(g) for g in gates if g.qubits[0] in place) for gates in program.moments),
         readouts=((),),
-        slots=table.from_terms(slots, table.n_inputs, table.nonlinear),
+        slots=SlotBuilder(table.n_inputs).extend(table).table(slots),
         absolute=False,
         source=None,
     )

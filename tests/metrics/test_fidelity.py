@@ -13,10 +13,11 @@ from cqnn._support import kernels
 from cqnn.engines.plan import stages
 from cqnn.metrics import kernel, kernel_vjp, quantum_fisher
 from tests.oracles import random_case
-from tests.state_oracles import cirq_states
+from tests.state_oracles import cirq_states, with_curved_angles
 
 NETWORKS = {
     "random": lambda: random_case(0, n_qubits=4).network(),
+    "curved": with_curved_angles,
     "layered": lambda: cqnn.QNN(2, 3, readout="general_sum"),
     "unentangled": lambda: cqnn.QNN(2, 7, entangle="none"),
     "pairs": lambda: cqnn.QNN(2, 8, entangler=lambda qubits: map(cirq.CZ, qubits[:4], qubits[4:])),

@@ -55,7 +55,7 @@ def _choices(program: Program, target: Target, parts: Callable[[], _Parts], sign
         cluster, numbering, inner, outputs = parts()
         register = lay_out(cluster, target._replace(max_narrow_bits=0) if wide else target, numbering, None)
         numbering.polynomials += inner
-        plan = _assembled(program, numbering, outputs, outputs * signed, n_lone=0)
+        plan = _assembled(program, target, numbering, outputs, outputs * signed, n_lone=0)
         cost, wide = plan.cost + _cost(register), register.wide
         plan = plan._replace(registers=[by_pass(register)], wide=wide, cost=cost)
         moving = [angle.number for angle in numbering.tangents if any(p != ONE for p, _ in angle.terms)]
