@@ -27,9 +27,13 @@ def translated(text: str | bytes | PathLike[str], observable: Any, inputs: Any, 
     elif isinstance(text, str | bytes):
         source = _INCLUDE.sub(_standard_include, _without_comments(text))
     else:
-        raise TypeError(f"text must be OpenQASM, or a pathlib.Path to a file of it; got {type(text).__name__}")
+        raise TypeError(
+            f"text must be OpenQASM, or a pathlib.Path to a file of it; got {type(text).__name__}"
+        )
     if ";" not in source:
-        raise ValueError(f"text must be OpenQASM, or a pathlib.Path to a file of it; got {source.strip()!r:.80}")
+        raise ValueError(
+            f"text must be OpenQASM, or a pathlib.Path to a file of it; got {source.strip()!r:.80}"
+        )
     stated = _VERSION.search(source)
     version = int(stated[1]) if stated else 3 if _ONLY_IN_VERSION_3.search(source) else 2
     if version == 2:
@@ -71,7 +75,9 @@ def _with_includes(path: Path, folder: Path, seen: set[Path]) -> str:
         return "" if other in seen else " ".join(_with_includes(other, folder, seen).splitlines())
 
     seen.add(path.resolve())
-    return _INCLUDE.sub(included, _without_comments(read_limited(path, MAX_FILE_BYTES)))
+    with path.open("rb") as stream:
+        content = read_limited(stream, MAX_FILE_BYTES, "an OpenQASM file")
+    return _INCLUDE.sub(included, _without_comments(content))
 
 
 def _version_2(source: str) -> Any:
@@ -84,7 +90,9 @@ def _version_2(source: str) -> Any:
     known = [gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if gate.name not in own]
     # Qiskit takes the standard include only once.
     first = _INCLUDE.search(source)
-    source = _INCLUDE.sub(lambda found: 'include "qelib1.inc";' * (first is not None and found.start() == first.start()), source)
+    source = _INCLUDE.sub(
+        lambda found: 'include "qelib1.inc";' * (first is not None and found.start() == first.start()), source
+    )
     try:
         return qasm2.loads(
             source, include_path=(), custom_instructions=known, custom_classical=qasm2.LEGACY_CUSTOM_CLASSICAL

@@ -16,7 +16,9 @@ Scope = Mapping[str, Any]
 
 MEASURED = object()
 """The value of a bit."""
-CONSTANTS = dict(zip(["pi", "π", "tau", "τ", "euler", "ℇ"], [math.pi] * 2 + [math.tau] * 2 + [math.e] * 2, strict=True))
+CONSTANTS = dict(
+    zip(["pi", "π", "tau", "τ", "euler", "ℇ"], [math.pi] * 2 + [math.tau] * 2 + [math.e] * 2, strict=True)
+)
 
 _UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "!": operator.not_}
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
@@ -25,8 +27,12 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     **{">": operator.gt, ">=": operator.ge, "&&": lambda a, b: a and b, "||": lambda a, b: a or b},
 }
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(sympy, name) for name in ("sin", "cos", "tan", "exp", "log", "sqrt", "floor", "ceiling")},
-    **{prefix + name: getattr(sympy, f"a{name}") for name in ("sin", "cos", "tan") for prefix in ("a", "arc")},
+    **{
+        name: getattr(sympy, name) for name in ("sin", "cos", "tan", "exp", "log", "sqrt", "floor", "ceiling")
+    },
+    **{
+        prefix + name: getattr(sympy, f"a{name}") for name in ("sin", "cos", "tan") for prefix in ("a", "arc")
+    },
     **{"mod": sympy.Mod, "abs": sympy.Abs, "sign": sympy.sign},  # Qiskit writes some that are not standard
 }
 
@@ -45,7 +51,9 @@ def value_of(node: Any, scope: Scope, whole: bool = False) -> Any:
         case ast.UnaryExpression() if node.op.name in _UNARY:
             return _UNARY[node.op.name](value_of(node.expression, scope, whole))
         case ast.BinaryExpression():
-            return combined(node.op.name, value_of(node.lhs, scope, whole), value_of(node.rhs, scope, whole), whole)
+            return combined(
+                node.op.name, value_of(node.lhs, scope, whole), value_of(node.rhs, scope, whole), whole
+            )
         case ast.FunctionCall() if node.name.name in _FUNCTIONS:
             return plain(_FUNCTIONS[node.name.name](*(value_of(a, scope) for a in node.arguments)))
         case ast.Cast():
@@ -105,7 +113,10 @@ def _range(node: ast.RangeDefinition, scope: Scope, size: int | None = None) -> 
     """Both ends are included. In an index they may be left out, or count from the end."""
     step = 1 if node.step is None else integer(node.step, scope)
     ends = (0, -1) if step > 0 else (-1, 0)
-    start, end = (own if part is None and size else integer(part, scope) for part, own in zip((node.start, node.end), ends, strict=True))
+    start, end = (
+        own if part is None and size else integer(part, scope)
+        for part, own in zip((node.start, node.end), ends, strict=True)
+    )
     if size:
         start, end = start + size * (start < 0), end + size * (end < 0)
     check_size((end - start) // step)

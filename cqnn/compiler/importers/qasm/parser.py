@@ -9,7 +9,9 @@ from openqasm3 import ast, parser
 
 
 class _Raise(ErrorListener):  # type: ignore[misc]
-    def syntaxError(self, recognizer: Any, symbol: Any, line: int, column: int, message: str, error: Any) -> None:
+    def syntaxError(
+        self, recognizer: Any, symbol: Any, line: int, column: int, message: str, error: Any
+    ) -> None:
         raise parser.QASM3ParsingError(f"line {line}: {message:.200}")
 
 

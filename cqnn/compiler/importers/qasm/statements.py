@@ -61,7 +61,9 @@ class Reader:
                 return [s for row in rows for s in self._modified(node, node.modifiers, angles, row, scope)]
             case ast.QuantumPhase():
                 qubits = [value_of(operand, scope) for operand in node.qubits]
-                return self._modified(node, node.modifiers, [_angle(value_of(node.argument, scope))], qubits, scope)
+                return self._modified(
+                    node, node.modifiers, [_angle(value_of(node.argument, scope))], qubits, scope
+                )
             case ast.QuantumMeasurementStatement():
                 return [cirq.measure(*row) for row in _broadcast([value_of(node.measure.qubit, scope)])]
             case ast.ClassicalDeclaration(init_expression=ast.QuantumMeasurement() as measure):
@@ -97,7 +99,10 @@ class Reader:
                 _bind(scope, node.identifier.name, self._input(node.identifier.name, node.type, scope))
             case ast.IODeclaration() | ast.ClassicalDeclaration(type=ast.BitType() | ast.StretchType()):
                 _bind(scope, node.identifier.name, MEASURED)
-            case ast.ClassicalDeclaration(type=ast.DurationType()) | ast.ConstantDeclaration(type=ast.DurationType()):
+            case (
+                ast.ClassicalDeclaration(type=ast.DurationType())
+                | ast.ConstantDeclaration(type=ast.DurationType())
+            ):
                 pass
             case ast.ClassicalDeclaration() | ast.ConstantDeclaration():
                 given = node.init_expression
@@ -114,7 +119,9 @@ class Reader:
             case ast.WhileLoop() | ast.SwitchStatement():
                 raise Refusal(f"a loop must be a for loop and a choice an if, and {FEEDBACK}")
             case _:
-                raise Refusal(f"a {type(node).__name__} is not supported. Write out the gates that it stands for")
+                raise Refusal(
+                    f"a {type(node).__name__} is not supported. Write out the gates that it stands for"
+                )
 
     def _input(self, name: str, kind: Any, scope: _Scope) -> Any:
         shape = [integer(size, scope) for size in kind.dimensions] if isinstance(kind, ast.ArrayType) else []

@@ -53,7 +53,9 @@ def assembled(
     For a transpiled circuit, `final` is where each of the original qubits ends up. A device's other qubits
     are kept only if they are used.
     """
-    listed = [_readout(one, wires, final or wires) for one in (observable if is_list(observable) else [observable])]
+    listed = [
+        _readout(one, wires, final or wires) for one in (observable if is_list(observable) else [observable])
+    ]
     own = [one for one in listed if isinstance(one, Observable)]
     known = dict.fromkeys([*names, *readouts.symbols_of(own)]).keys()
     input_names = [*_names("inputs", inputs, known)]

@@ -20,13 +20,17 @@ _ROTATIONS = {name: name[1:].upper() for name in ("rx", "ry", "rz", "rxx", "ryy"
 _CONTROLLED = {"cp", "crx", "cry", "crz", "cu1", "cu3", "cu"}
 
 
-
 def _phase_shift(qubits: Qubits, angle: Any) -> Steps:
     return [] if angle == 0 else [cirq.ZPowGate(exponent=half_turns(angle)).on(*qubits)]
 
 
 def _u(qubits: Qubits, theta: Any, phi: Any, lam: Any, gamma: Any = 0) -> Steps:
-    return [*_phase_shift(qubits, lam), rotation("Y", theta, qubits), *_phase_shift(qubits, phi), Phase(gamma)]
+    return [
+        *_phase_shift(qubits, lam),
+        rotation("Y", theta, qubits),
+        *_phase_shift(qubits, phi),
+        Phase(gamma),
+    ]
 
 
 def _turned(steps: Steps, angle: Any, qubit: cirq.Qid) -> Steps:

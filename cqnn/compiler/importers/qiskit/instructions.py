@@ -15,9 +15,7 @@ from .observables import expression
 from .steps import Phase, Qubits, Refusal, Steps, controlled, power
 
 STANDARD = library.get_standard_gate_name_mapping()
-FEEDBACK = (
-    "nothing may depend on a measurement. Control the gate by the measured qubit instead, and measure that last"
-)
+FEEDBACK = "nothing may depend on a measurement. Control the gate by the measured qubit instead, and measure that last"
 
 _MAX_CONTROLS = 9  # each doubles a gate's rotations, so beyond these Qiskit's own construction has fewer
 
@@ -30,7 +28,11 @@ def circuit_steps(circuit: QuantumCircuit, qubits: Qubits) -> Steps:
         placed = [place_of[qubit] for qubit in item.qubits]
         try:
             # Making an instruction's Python object takes longer than translating it.
-            known = standard_gate(item.name, [*map(expression, item.params)], placed) if item.is_standard_gate() else None
+            known = (
+                standard_gate(item.name, [*map(expression, item.params)], placed)
+                if item.is_standard_gate()
+                else None
+            )
             steps += operation_steps(item.operation, placed) if known is None else known
         except Refusal as reason:
             raise ValueError(f"cannot import {item.name!r} on {_listed(placed)}: {reason}") from None

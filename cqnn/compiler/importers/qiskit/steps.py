@@ -102,4 +102,6 @@ def as_circuit(steps: Steps, qubits: Qubits, kept: Qubits) -> cirq.Circuit:
         if not (isinstance(operation.gate, cirq.ResetChannel) and idle.issuperset(operation.qubits)):
             idle.difference_update(operation.qubits)
             operations.append(operation)
-    return cirq.Circuit(_as_operations(_phase_of(steps)), cirq.I.on_each(sorted(idle.intersection(kept))), operations)
+    return cirq.Circuit(
+        _as_operations(_phase_of(steps)), cirq.I.on_each(sorted(idle.intersection(kept))), operations
+    )
