@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any, Self
 
 import cirq
@@ -146,6 +147,81 @@ class QNN:
         from .compiler.importers.pennylane.qnodes import compile_qnode  # PennyLane is optional
 
         return cls.from_program(compile_qnode(qnode, weights_shape, n_inputs))
+
+    @classmethod
+    def from_qiskit(
+        cls,
+        circuit: Any,
+        observable: Any = "z_sum",
+        inputs: Any = (),
+        params: Any = None,
+        *,
+        absolute: bool = False,
+    ) -> Self:
+        """Wrap a Qiskit circuit. Its qubit i becomes `cirq.LineQubit(i)`.
+
+        Parameters
+        ----------
+        observable
+            A `SparsePauliOp`, `SparseObservable`, `Pauli`, label, `Operator` or matrix, all in Qiskit's order
+            of qubits. Or what `readout=` takes, or a list of any of those.
+        inputs, params
+            Parameters, parameter vectors or their names, in the order that arrays use. By default, `params`
+            are all but the inputs, in the order of `circuit.parameters`, and then the observable's own.
+
+        Returns
+        -------
+        QNN
+
+        Examples
+        --------
+        >>> import cqnn
+        >>> from qiskit.circuit.library import real_amplitudes, zz_feature_map
+        >>> features, ansatz = zz_feature_map(2), real_amplitudes(2, reps=1)
+        >>> net = cqnn.QNN.from_qiskit(features.compose(ansatz), "IZ", features.parameters, ansatz.parameters)
+        >>> net.input_names, net.n_params
+        (['x[0]', 'x[1]'], 4)
+        """
+        from .compiler.importers.qiskit import translated  # Qiskit is slow to import
+
+        return cls.from_cirq(*translated(circuit, observable, inputs, params), absolute=absolute)
+
+    @classmethod
+    def from_qasm(
+        cls,
+        text: str | bytes | Path,
+        observable: Any = "z_sum",
+        inputs: Any = (),
+        params: Any = None,
+        *,
+        absolute: bool = False,
+    ) -> Self:
+        """Wrap OpenQASM 2 or 3. Its registers follow one another on `cirq.LineQubit`s.
+
+        Parameters
+        ----------
+        text
+            The program, or a `pathlib.Path`. Only a path may include other files, from its own folder.
+        observable
+            As in `from_qiskit`.
+        inputs, params
+            The names of its `input` variables, in the order that arrays use. By default, `params` are all but
+            the inputs, in the order of their declaration.
+
+        Returns
+        -------
+        QNN
+
+        Examples
+        --------
+        >>> import cqnn
+        >>> text = "OPENQASM 3; input float x; input float w; qubit q; rx(w * x) q;"
+        >>> cqnn.QNN.from_qasm(text, "Z", inputs=["x"], params=["w"]).predict([2.0], [[0.5]]).round(4)
+        array([0.5403])
+        """
+        from .compiler.importers.qasm import translated
+
+        return cls.from_cirq(*translated(text, observable, inputs, params), absolute=absolute)
 
     @classmethod
     def from_program(cls, program: Program, architecture: Architecture | None = None) -> Self:

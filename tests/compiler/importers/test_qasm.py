@@ -142,7 +142,7 @@ def test_only_a_file_includes_others_and_only_from_its_folder(header, tmp_path, 
     (path := folder / "main.qasm").write_text(text.format("own.inc"))
     assert cqnn.QNN.from_qasm(path).predict([], NO_INPUTS) == pytest.approx(-1)
     monkeypatch.chdir(folder)
-    with pytest.raises(ValueError, match="cannot include 'own.inc'. Paste"):
+    with pytest.raises(ValueError, match=r"cannot include 'own\.inc'\. Paste"):
         cqnn.QNN.from_qasm(path.read_text())
     for name in ("../own.inc", tmp_path / "own.inc"):
         path.write_text(text.format(name))

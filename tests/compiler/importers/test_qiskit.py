@@ -13,6 +13,9 @@ from qiskit.providers.fake_provider import GenericBackendV2
 import cqnn
 from tests.qiskit_cases import assert_matches, asymmetric, embedded, imported, state
 
+# Qiskit's own matrix of an evolution makes SciPy warn.
+pytestmark = pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+
 GATES = {name: g for name, g in library.get_standard_gate_name_mapping().items() if isinstance(g, qc.Gate)}
 W, T = ParameterVector("w", 12), Parameter("t")
 NO_INPUTS = np.zeros((1, 0))
@@ -49,8 +52,8 @@ def test_every_standard_gate_under_modifiers(name):
         np.testing.assert_allclose(net.state(angles, [0.4])[0], expected.reverse_qargs().data, atol=1e-10)
 
 
-def custom(angle):
-    body = QuantumCircuit(2, name="rx", global_phase=angle / 3)  # a standard name must not mislead
+def custom(angle, name="own"):
+    body = QuantumCircuit(2, name=name, global_phase=angle / 3)
     body.h(0)
     body.cry(angle, 0, 1)
     body.u(angle, 0.2, -angle, 0)
@@ -116,7 +119,7 @@ LIBRARY = {
     "oracle": lambda: library.PhaseOracleGate("a & ~b | c"),
     "adder": lambda: library.ModularAdderGate(2),
     "volume": lambda: library.quantum_volume(3, seed=0),
-    "custom": lambda: custom(T).to_gate(),
+    "custom with a standard name": lambda: custom(T, "rx").to_gate(),
     "instruction": lambda: custom(T).to_instruction(),
     "controlled custom": lambda: custom(T).to_gate().control(2, ctrl_state=2, annotated=False),
     "rebound": rebound,
@@ -293,7 +296,7 @@ def conditional():
     [
         (conditional(), {}, "'if_else' on qubit 1: nothing may depend on a measurement. Control"),
         (embedded(qc.Gate("mystery", 1, [])), {}, "'mystery' on qubit 1: it has no definition. Give it"),
-        (embedded(library.RXGate(T).power(0.5, annotated=True)), {}, "Multiply the gate's angle"),
+        (embedded(custom(T).to_gate().power(0.5, annotated=True)), {}, "Multiply the gate's angle"),
         (embedded(library.PauliEvolutionGate(asymmetric(9), T)), {}, r"'PauliEvolution'.*decompose\(\)"),
         (custom(T), {"params": []}, r"must list each parameter; got neither with \['t'\]"),
         (custom(T), {"inputs": "u"}, r"must name the circuit's variables \['t'\]; got 'u'"),

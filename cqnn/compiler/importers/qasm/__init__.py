@@ -81,18 +81,15 @@ def _with_includes(path: Path, folder: Path, seen: set[Path]) -> str:
 
 
 def _version_2(source: str) -> Any:
-    """Files use the gates that Qiskit once added to qelib1.inc, unless they take those names for their own."""
+    """Files use the gates that Qiskit once added to qelib1.inc, unless they define those names."""
     sizes = re.findall(r"\b([qc])reg\s+\w+\s*\[\s*(\d{1,100})", source)
     line(sum(int(size) for kind, size in sizes if kind == "q"))
     if sum(int(size) for kind, size in sizes if kind == "c") > MAX_GATES:
         raise ValueError(f"a circuit may have at most {MAX_GATES:,} classical bits")
     own = set(re.findall(r"\b(?:gate|qreg|creg)\s+(\w+)", source))
     known = [gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if gate.name not in own]
-    # Qiskit takes the standard include only once.
-    first = _INCLUDE.search(source)
-    source = _INCLUDE.sub(
-        lambda found: 'include "qelib1.inc";' * (first is not None and found.start() == first.start()), source
-    )
+    before, *after = _INCLUDE.split(source)[::2]  # Qiskit takes the standard include only once
+    source = before + 'include "qelib1.inc";' * bool(after) + "".join(after)
     try:
         return qasm2.loads(
             source, include_path=(), custom_instructions=known, custom_classical=qasm2.LEGACY_CUSTOM_CLASSICAL

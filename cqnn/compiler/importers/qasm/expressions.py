@@ -72,7 +72,7 @@ def value_of(node: Any, scope: Scope, whole: bool = False) -> Any:
         case ast.RangeDefinition():
             return _range(node, scope)
         case _:
-            raise Refusal(f"{_name(node)} has no meaning as an angle or an index here. Write out its value")
+            raise Refusal(f"{_name(node)} is not supported in an expression. Write out its value")
 
 
 def _name(node: Any) -> str:

@@ -33,5 +33,5 @@ def _parsed(source: str, mode: Any) -> ast.Program:
     for recognizer in (lexer, grammar):
         recognizer.removeErrorListeners()
         recognizer.addErrorListener(_Raise())
-    program: ast.Program = parser.QASMNodeVisitor().visitProgram(grammar.program())
+    program: ast.Program = generated.QASMNodeVisitor().visitProgram(grammar.program())
     return program

@@ -28,7 +28,7 @@ _ALIASES = {"U": "u", "CX": "cx", "phase": "p", "cphase": "cp", "rc3x": "rcccx",
 
 
 class Reader:
-    """A program's `steps`, its `n_qubits` and the names of its `inputs`, in the order of their declaration."""
+    """A program's `steps`, its `n_qubits` and the names of its `inputs`, as they were declared."""
 
     def __init__(self, source: str) -> None:
         physical = {f"${number}": int(number) for number in re.findall(r"\$(\d{1,9})", source)}
@@ -64,8 +64,8 @@ class Reader:
                 return self._modified(
                     node, node.modifiers, [_angle(value_of(node.argument, scope))], qubits, scope
                 )
-            case ast.QuantumMeasurementStatement():
-                return [cirq.measure(*row) for row in _broadcast([value_of(node.measure.qubit, scope)])]
+            case ast.QuantumMeasurementStatement(measure=ast.QuantumMeasurement() as measure):
+                return [cirq.measure(*row) for row in _broadcast([value_of(measure.qubit, scope)])]
             case ast.ClassicalDeclaration(init_expression=ast.QuantumMeasurement() as measure):
                 scope[node.identifier.name] = MEASURED
                 return [cirq.measure(*row) for row in _broadcast([value_of(measure.qubit, scope)])]

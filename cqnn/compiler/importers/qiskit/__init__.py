@@ -1,5 +1,6 @@
 """From Qiskit to the arguments of `from_cirq`. Qubit i of a circuit becomes `cirq.LineQubit(i)`."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -57,7 +58,7 @@ def assembled(
         _readout(one, wires, final or wires) for one in (observable if is_list(observable) else [observable])
     ]
     own = [one for one in listed if isinstance(one, Observable)]
-    known = dict.fromkeys([*names, *readouts.symbols_of(own)]).keys()
+    known = dict.fromkeys([*names, *sorted(readouts.symbols_of(own), key=_qiskit_order)]).keys()
     input_names = [*_names("inputs", inputs, known)]
     left = dict.fromkeys(name for name in known if name not in input_names)
     param_names = [*left] if params is None else [*_names("params", params, known)]
@@ -70,12 +71,12 @@ def assembled(
 
 
 def _readout(given: Any, wires: Qubits, final: Qubits) -> str | Observable:
-    """As in Qiskit, an operator as wide as the circuit reads its wires. A narrower one may follow a layout."""
+    """As in Qiskit, an operator as wide as the circuit reads its wires. A narrower one follows the layout."""
     if is_operator(operator := as_operator(given)):
         if operator.num_qubits not in (len(wires), len(final)):
             raise ValueError(
-                f"observable must act on the circuit's {len(final)} qubits; got one on {operator.num_qubits}. "
-                "Place it with its apply_layout, or with cqnn.Observable(matrix, qubits)"
+                f"observable must act on the circuit's {len(final)} qubits; got one on "
+                f"{operator.num_qubits}. Place it with its apply_layout, or as a cqnn.Observable"
             )
         return observable_of(operator, wires if operator.num_qubits == len(wires) else final)
     (checked,) = readouts.listed([given], "observable", wires)
@@ -96,7 +97,7 @@ def _names(argument: str, given: Any, known: Collection[str]) -> Iterator[str]:
         elements = [given] if given in known else [name for name in known if name.startswith(f"{given}[")]
         if not elements:
             raise ValueError(f"{argument} must name the circuit's variables {[*known]!r:.200}; got {given!r}")
-        yield from sorted(elements, key=lambda name: (len(name), name))
+        yield from sorted(elements, key=_qiskit_order)
     elif isinstance(given, Iterable) and not isinstance(given, set | frozenset):
         for part in given:
             yield from _names(argument, part, known)
@@ -104,3 +105,8 @@ def _names(argument: str, given: Any, known: Collection[str]) -> Iterator[str]:
         raise TypeError(
             f"{argument} must be parameters, parameter vectors or their names, in order; got {given!r:.200}"
         )
+
+
+def _qiskit_order(name: str) -> tuple[str, list[int]]:
+    """Alphabetical, but a vector's elements go by their index."""
+    return name.partition("[")[0], [*map(int, re.findall(r"\[(\d+)]", name))]

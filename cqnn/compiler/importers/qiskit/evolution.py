@@ -33,8 +33,8 @@ def evolution(hamiltonian: Any, time: Any, qubits: Qubits) -> Steps:
 def _check_width(n_qubits: int) -> None:
     if n_qubits > MAX_MATRIX_QUBITS:
         raise Refusal(
-            f"its terms do not commute, so it is exact on at most {MAX_MATRIX_QUBITS} qubits; got {n_qubits}. "
-            "For its product formula, import circuit.decompose() or the transpiled circuit"
+            f"its terms do not commute, so it is exact on at most {MAX_MATRIX_QUBITS} qubits; got "
+            f"{n_qubits}. For its product formula, import circuit.decompose() or the transpiled circuit"
         )
 
 

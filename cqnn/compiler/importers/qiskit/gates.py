@@ -1,4 +1,4 @@
-"""Qiskit's standard gates by name, with their phases. Those without angles that are missing have definitions."""
+"""Qiskit's standard gates by name, with their phases. The few that are left out have no angles."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -15,7 +15,7 @@ from .observables import expression
 from .steps import Phase, Qubits, Refusal, Steps, controlled, power
 
 STANDARD = library.get_standard_gate_name_mapping()
-FEEDBACK = "nothing may depend on a measurement. Control the gate by the measured qubit instead, and measure that last"
+FEEDBACK = "nothing may depend on a measurement. Control the gate by the measured qubit instead"
 
 _MAX_CONTROLS = 9  # each doubles a gate's rotations, so beyond these Qiskit's own construction has fewer
 
@@ -45,10 +45,8 @@ def _listed(qubits: Qubits) -> str:
 
 
 def operation_steps(operation: Any, qubits: Qubits) -> Steps:
-    name = operation.name
-    is_standard = name in STANDARD and getattr(operation, "base_class", None) is STANDARD[name].base_class
-    if is_standard and isinstance(operation, qc.Gate):
-        steps = standard_gate(name, [*map(expression, operation.params)], qubits)
+    if _is_standard(operation):
+        steps = standard_gate(operation.name, [*map(expression, operation.params)], qubits)
         return circuit_steps(operation.definition, qubits) if steps is None else steps
     match operation:
         case qc.Barrier() | qc.Delay():
@@ -79,6 +77,15 @@ def operation_steps(operation: Any, qubits: Qubits) -> Steps:
             return _by_its_parts(operation, qubits)
 
 
+def _is_standard(gate: Any) -> bool:
+    """A user's own gate may have a standard name."""
+    return (
+        isinstance(gate, qc.Gate)
+        and gate.name in STANDARD
+        and gate.base_class is STANDARD[gate.name].base_class
+    )
+
+
 def _by_its_parts(operation: Any, qubits: Qubits) -> Steps:
     if operation.name in ("kraus", "superop") and operation.definition is None:
         given = operation.params if operation.name == "kraus" else SuperOp(operation.params[0])
@@ -100,7 +107,9 @@ def _is_plainly_controlled(gate: qc.ControlledGate) -> bool:
     """Whether its base gate says it all. Some have helper qubits, several targets or a phase of their own."""
     base = gate.base_gate
     fits = gate.num_ctrl_qubits + base.num_qubits == gate.num_qubits and len(gate.params) == len(base.params)
-    return bool(fits and gate.num_ctrl_qubits <= _MAX_CONTROLS)
+    # Binding a circuit does not reach the definition of a base gate.
+    is_current = _is_standard(base) or isinstance(base, library.UnitaryGate) or not base.params
+    return bool(fits and is_current and gate.num_ctrl_qubits <= _MAX_CONTROLS)
 
 
 def _bits(control: Any) -> list[int]:

@@ -96,7 +96,7 @@ def _as_operations(phase: Any) -> list[cirq.Operation]:
 
 
 def as_circuit(steps: Steps, qubits: Qubits, kept: Qubits) -> cirq.Circuit:
-    """The circuit, with an identity on each idle qubit that is `kept`. A reset before any gate is left out."""
+    """The circuit, with an identity on each idle qubit that is `kept`, and no reset before any gate."""
     idle, operations = set(qubits), []
     for operation in _gates(steps):
         if not (isinstance(operation.gate, cirq.ResetChannel) and idle.issuperset(operation.qubits)):
