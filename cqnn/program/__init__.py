@@ -17,7 +17,7 @@ from . import builder, formulas
 from .gates import Channel, Fixed, Gate, Rotation, cirq_gate, fits_its_qubits, gives_back
 from .jets import Jets, Operator
 from .rates import Rates, Tangent
-from .readouts import Direction, Pauli, Readout, Term, check_readout
+from .readouts import Direction, Factor, Pauli, Readout, Term, check_readout, weight_slots
 from .slots import ONE, SlotTable
 from .source import Source, resolved
 
@@ -75,7 +75,7 @@ class Program:
         )
         for readout in self.readouts:
             check_readout(readout, self.n_qubits)
-        weights = [slot for factor in self.factors if isinstance(factor, Direction) for slot in factor.slots]
+        weights = weight_slots(self.readouts)
         used = [gate.slot for gate in self.rotations] + weights
         require(sorted(used) == [*range(table.n_slots)], "each slot must be used exactly once")
         require(table.n_inputs == self.n_inputs, "the slot table must have the listed inputs")
@@ -134,7 +134,7 @@ class Program:
         )
 
     @cached_property
-    def factors(self) -> tuple[Pauli | Direction, ...]:
+    def factors(self) -> tuple[Factor, ...]:
         """The factors of every term of every readout."""
         return tuple(factor for readout in self.readouts for term in readout for factor in term.factors)
 
@@ -225,20 +225,16 @@ class Program:
         if self.operators:
             raise ValueError(f"{purpose} needs a network's own outputs; got a network of derivatives")
 
-    def pauli_sum(self, readout: Readout, slots: Sequence[float]) -> cirq.PauliSum:
+    def pauli_sum(self, readout: Readout, slots: Sequence[Any]) -> cirq.PauliSum:
         """One readout for these slot values, multiplied out."""
-        size = sum(prod(4 if isinstance(f, Direction) else 1 for f in term.factors) for term in readout)
+        size = sum(prod(len(factor.parts) for factor in term.factors) for term in readout)
         if size > max(MAX_PAULI_TERMS, 4 * len(readout)):
             raise ValueError(f"this readout has {size} Pauli terms; at most {MAX_PAULI_TERMS} can be listed")
         strings: list[cirq.PauliString[cirq.Qid]] = []
         for term in readout:
-            products: list[tuple[float, dict[cirq.Qid, str]]] = [(term.coefficient, {})]
+            products: list[tuple[float, dict[cirq.Qid, str]]] = [(term.weight(slots), {})]
             for factor in term.factors:
-                parts = (
-                    [(1.0, factor.letter)]
-                    if isinstance(factor, Pauli)
-                    else [(slots[slot], letter) for slot, letter in zip(factor.slots, "IXYZ", strict=True)]
-                )
+                parts = [(part.weight(slots), part.letter) for part in factor.parts]
                 qubit = self.qubits[factor.qubit]
                 products = [(c * u, {**ps, qubit: letter}) for c, ps in products for u, letter in parts]
             strings += [cirq.PauliString(paulis, coefficient=c) for c, paulis in products]

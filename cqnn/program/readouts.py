@@ -123,8 +123,3 @@ def check_readout(readout: Readout, n_qubits: int) -> None:
         require(coefficient, "a term's coefficient must not be zero")
     paulis = (term.factors for term in readout if not term.has_directions)
     require(is_ascending(paulis), "a readout's Pauli terms must be distinct and in order")
-
-
-def with_factors(readouts: Iterable[Readout], change: Callable[[Factor], Factor]) -> tuple[Readout, ...]:
-    """The readouts with each factor changed, in order."""
-    return tuple(tuple(Term(c, tuple(map(change, own)), s) for c, own, s in terms) for terms in readouts)

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, count, zip_longest
+from operator import add
 
 import cirq
 import sympy
 
-from . import Channel, Direction, Fixed, Gate, Pauli, Program, Readout, Rotation
+from . import Channel, Fixed, Gate, Program, Readout, Rotation
 from .builder import SlotBuilder
 from .jets import VALUE
-from .readouts import Factor, with_factors
+from .readouts import moved
 from .slots import Terms
 from .source import Source, resolved
 
@@ -25,7 +26,7 @@ def side_by_side(programs: Sequence[Program]) -> Program:
     builder, n_qubits = SlotBuilder(programs[0].n_inputs), 0
     for index, program in enumerate(programs):
         tracks.append([[_gate(gate, n_qubits, len(slots)) for gate in moment] for moment in program.moments])
-        readouts += with_factors(program.readouts, partial(_factor, n_qubits, len(slots)))
+        readouts += moved(program.readouts, partial(add, len(slots)), n_qubits)
         slots += builder.adopted(program.slots, range(len(names), len(names) + program.n_params))
         names += [f"y{index}_{name}" for name in program.param_names]
         n_qubits += program.n_qubits
@@ -49,15 +50,12 @@ def with_repeated_readouts(program: Program, times: int) -> Program:
     table, readouts = program.slots, [*program.readouts]
     slots = [*table.terms]
 
-    def copied(factor: Factor) -> Factor:
-        if not isinstance(factor, Direction):
-            return factor
-        first_slot = len(slots)
-        slots.extend(table.terms[slot] for slot in factor.slots)
-        return factor._replace(first_slot=first_slot)
+    def copied(slot: int) -> int:
+        slots.append(table.terms[slot])
+        return len(slots) - 1
 
     for _ in range(1, times):
-        readouts += with_factors(program.readouts, copied)
+        readouts += moved(program.readouts, copied)
     return replace(
         program,
         readouts=tuple(readouts),
@@ -85,9 +83,3 @@ def _gate(gate: Gate, first_qubit: int, first_slot: int) -> Gate:
             return Rotation(qubits, gate.paulis, first_slot + gate.slot)
         case Fixed() | Channel():
             return replace(gate, qubits=qubits)
-
-
-def _factor(first_qubit: int, first_slot: int, factor: Factor) -> Factor:
-    if isinstance(factor, Direction):
-        return Direction(first_qubit + factor.qubit, first_slot + factor.first_slot)
-    return Pauli(first_qubit + factor.qubit, factor.letter)

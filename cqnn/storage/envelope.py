@@ -32,15 +32,17 @@ def write(path: PathLike, content: schema.Content) -> None:
 
 def _oldest_version(content: schema.Content) -> int:
     networks = [content.model.network, content.regressor and content.regressor.network]
-    grown = any(
-        network.circuit
-        or network.program.channels
-        or network.program.slots.factors
-        or network.program.slots.mixed
-        for network in networks
-        if network
-    )
+    programs = [network.program for network in networks if network]
+    programs += [content.regressor.readout] if content.regressor and content.regressor.readout else []
+    grown = any(network and network.circuit for network in networks) or any(map(_has_grown, programs))
     return 2 if grown or (content.columns and content.columns.durations) else 1
+
+
+def _has_grown(program: schema.Program) -> bool:
+    terms = [term for readout in program.readouts for term in readout]
+    weighted = any(isinstance(term.coefficient, tuple) for term in terms)
+    projected = any(str(label)[0] in "+-" for term in terms for _, label in term.factors)
+    return bool(weighted or projected or program.channels or program.slots.factors or program.slots.mixed)
 
 
 def read(path: PathLike) -> schema.Content:

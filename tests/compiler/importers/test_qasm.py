@@ -31,7 +31,7 @@ def test_version_2_that_qiskit_wrote():
 def test_version_3_that_qiskit_wrote():
     w = ParameterVector("θ", 12)
     circuit = all_gates([2 * angle - 0.3 for angle in w])
-    circuit.rx(w[0].sin() * w[1] ** 2 + (w[2] / 2).arccos() - w[3].exp(), 0)
+    circuit.rx(w[0].sin() * w[1] ** 2 + (w[2] / 2).arccos() - w[3].exp() + sum(w), 0)
     net = cqnn.QNN.from_qasm(qasm3.dumps(circuit.measure_all(inplace=False)), asymmetric(5), ["_x_0_"])
     assert net.param_names == [f"_θ_{index}_" for index in range(12)]
     assert_matches(net, circuit, names=[parameter.name for parameter in circuit.parameters], phase=False)

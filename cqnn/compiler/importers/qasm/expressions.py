@@ -72,7 +72,7 @@ def value_of(node: Any, scope: Scope, whole: bool = False) -> Any:
         case ast.RangeDefinition():
             return _range(node, scope)
         case _:
-            raise Refusal(f"{_name(node)} is not supported in an expression. Write out its value")
+            raise Refusal(f"{_name(node)} is not supported here. Write out its value")
 
 
 def _name(node: Any) -> str:
@@ -87,7 +87,7 @@ def combined(symbol: str, left: Any, right: Any, whole: bool = False) -> Any:
     if symbol == "/" and integers:
         if left % right and not whole:
             raise Refusal(
-                f"{left}/{right} is {left // right} by the standard, and {left / right:.3g} to some programs. "
+                f"{left}/{right} is {left // right} by the standard, but {left / right:.3g} to some tools. "
                 f"Write {left}.0/{right}, or {left // right}"
             )
         return left // right
