@@ -7,10 +7,25 @@
 namespace cqnn {
 namespace {
 
-CQNN_INLINE void shear(Word& a, Word& b, Word tangent) {
+CQNN_INLINE void turn(Word& a, Word& b, Word tangent) {
   const Word old_a = a;
   a -= tangent * b;
   b += tangent * old_a;
+}
+
+CQNN_INLINE Word& at_byte(Word* words, uint64_t byte) { return *(Word*)((char*)words + byte); }
+
+// Calls body(gate, a, b, sign) for each of N gates' pairs in the cursor's group. A sends a to b with that
+// sign.
+template <int N, bool kReverse = false>
+CQNN_INLINE void for_each_pair(uint64_t cursor, auto body) {
+  CQNN_UNROLL for (int step = 0; step < N; ++step) {
+    const int gate = kReverse ? N - 1 - step : step, bit = 1 << gate;
+    CQNN_UNROLL for (int pair = 0; pair < 1 << (N - 1); ++pair) {
+      const int a = pair + (pair & -bit);
+      body(gate, a, a + bit, parity_sign(cursor >> (32 + 4 * gate) & 15, pair));
+    }
+  }
 }
 
 // A pass's N rotations. Backward, it undoes them in both the state and the costate, and finds their
@@ -32,19 +47,14 @@ class Rotations {
       v[e] = at_byte(state, base ^ offsets_[e]);
       if constexpr (kBackward) w[e] = at_byte(costate, base ^ offsets_[e]);
     }
-    CQNN_UNROLL for (int step = 0; step < N; ++step) {
-      const int gate = kBackward ? N - 1 - step : step, bit = 1 << gate;
-      CQNN_UNROLL for (int pair = 0; pair < kGroup / 2; ++pair) {
-        const int a = pair + (pair & -bit), b = a + bit;
-        const uint64_t sign = parity_sign(cursor >> (32 + 4 * gate) & 15, pair);
-        const Word tangent = flipped(tangents_[gate], sign);
-        if constexpr (kBackward) {
-          sums_[gate] += flipped(w[b] * v[a] - w[a] * v[b], sign);
-          shear(w[a], w[b], tangent);
-        }
-        shear(v[a], v[b], tangent);
+    for_each_pair<N, kBackward>(cursor, [&](int gate, int a, int b, uint64_t sign) CQNN_INLINED {
+      const Word tangent = flipped(tangents_[gate], sign);
+      if constexpr (kBackward) {
+        sums_[gate] += flipped(w[b] * v[a] - w[a] * v[b], sign);
+        turn(w[a], w[b], tangent);
       }
-    }
+      turn(v[a], v[b], tangent);
+    });
     CQNN_UNROLL for (int e = 0; e < kGroup; ++e) {
       at_byte(state, base ^ offsets_[e]) = v[e];
       if constexpr (kBackward) at_byte(costate, base ^ offsets_[e]) = w[e];
@@ -66,7 +76,6 @@ class Rotations {
   static constexpr int kGroup = 1 << N;
 
   CQNN_INLINE Word growth(int gate) const { return 1 + tangents_[gate] * tangents_[gate]; }
-  static CQNN_INLINE Word& at_byte(Word* words, uint64_t byte) { return *(Word*)((char*)words + byte); }
 
   Word tangents_[N], sums_[N] = {};
   uint64_t offsets_[kGroup] = {};

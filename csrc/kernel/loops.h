@@ -3,6 +3,7 @@
 
 #include "passes.h"
 #include "pauli_sums.h"
+#include "shears.h"
 #include "tiles.h"
 
 namespace cqnn {
@@ -39,8 +40,13 @@ struct Loops {
       if (!reg.wide) filled = std::max(filled, words_of(reg));
       for (++n_stages; shear != reg.shears.end() && shear->after == n_stages; ++shear) {
         Word *from = state + shear->from * copies.stride, *to = state + shear->to * copies.stride;
-        for (const Stage& part : shear->generators)
-          apply(part, every_op(part), values, from, to, true, kSignBit);
+        for (const Stage& part : shear->generators) {
+          visit(part, {}, {{from, true, false}, {to, true, true}}, values, nullptr,
+                [&](auto at, const Word* own, Word*, Copies) {
+                  run_shear<false>(part, own, {at[0], at[1], nullptr, nullptr}, nullptr, Word{});
+                  return Word{};
+                });
+        }
       }
     }
     fill(words_of(reg));
@@ -53,14 +59,18 @@ struct Loops {
     const Copies copies{reg.n_coefficients, state_stride(reg)};
     auto shear = reg.shears.rbegin();
     for (int n_stages = reg.rotations.size(); n_stages; --n_stages) {
+      const Word scale = 2 / norm;
       for (; shear != reg.shears.rend() && shear->after == n_stages; ++shear) {
         const int64_t from = shear->from * copies.stride, to = shear->to * copies.stride;
-        const Word scale = -2 / norm;
+        const Access accesses[] = {{state + from, true, false},
+                                   {state + to, true, true},
+                                   {costate + from, true, true},
+                                   {costate + to, true, false}};
         for (const Stage& part : shear->generators) {
-          measure(part, costate + to, state + from, results);
-          for (size_t k = 0; k < part.ops.size(); ++k) results[part.first + k] *= scale;
-          apply(part, every_op(part), values, state + from, state + to, true);
-          apply(part, every_op(part), values, costate + to, costate + from, true);
+          visit(part, {}, accesses, values, results, [&](auto at, const Word* own, Word* found, Copies) {
+            run_shear<true>(part, own, {at[0], at[1], at[2], at[3]}, found, scale);
+            return Word{};
+          });
         }
       }
       norm = undo_stage(reg.rotations[n_stages - 1], copies, values, state, costate, results, norm);
@@ -70,25 +80,26 @@ struct Loops {
   // These two take one stage of rotations, and return the norm after it.
   Word run_stage(const Stage& stage, Copies copies, const Word* values, Word* state, int64_t filled,
                  Word norm) const {
-    return visit(stage, copies, {state, true, true}, {}, values, nullptr,
-                 [&](Word* a, Word*, const Word* own, Word*, Copies turned) {
-                   return apply_rotations(stage, own, turned, a, filled, norm);
+    return visit(stage, copies, {{state, true, true}}, values, nullptr,
+                 [&](auto at, const Word* own, Word*, Copies turned) {
+                   return apply_rotations(stage, own, turned, at[0], filled, norm);
                  });
   }
 
   Word undo_stage(const Stage& stage, Copies copies, const Word* values, Word* state, Word* costate,
                   Word* results, Word norm) const {
-    return visit(stage, copies, {state, true, true}, {costate, true, true}, values, results,
-                 [&](Word* a, Word* b, const Word* own, Word* found, Copies turned) {
-                   return undo_rotations(stage, own, turned, a, b, found, norm);
+    return visit(stage, copies, {{state, true, true}, {costate, true, true}}, values, results,
+                 [&](auto at, const Word* own, Word* found, Copies turned) {
+                   return undo_rotations(stage, own, turned, at[0], at[1], found, norm);
                  });
   }
 
   // Finds ⟨bra|op|ket⟩ for each op.
   void measure(const Stage& stage, Word* bra, Word* ket, Word* results) const {
-    visit(stage, {}, {bra, true}, {ket, true}, nullptr, results,
-          [&](Word* a, Word* b, const Word*, Word* found, Copies) {
-            for_each_part(every_op(stage), [&](Run part) { measure_paulis(stage, part, a, b, found); });
+    visit(stage, {}, {{bra, true, false}, {ket, true, false}}, nullptr, results,
+          [&](auto at, const Word*, Word* found, Copies) {
+            for_each_part(every_op(stage),
+                          [&](Run part) { measure_paulis(stage, part, at[0], at[1], found); });
             return Word{};
           });
   }
@@ -96,10 +107,10 @@ struct Loops {
   // out = Σ weight·op·in over a run of the stage's ops, with this sign bit, plus the earlier `out` if `add`.
   void apply(const Stage& stage, Run ops, const Word* weights, Word* in, Word* out, bool add,
              uint64_t sign = 0) const {
-    visit(stage, {}, {in, true}, {out, add, true}, weights, nullptr,
-          [&](Word* a, Word* b, const Word* own, Word*, Copies) {
+    visit(stage, {}, {{in, true, false}, {out, add, true}}, weights, nullptr,
+          [&](auto at, const Word* own, Word*, Copies) {
             for_each_part(ops, [&](Run part) {
-              apply_paulis(stage, part, own, sign, a, b, add || part.begin > ops.begin);
+              apply_paulis(stage, part, own, sign, at[0], at[1], add || part.begin > ops.begin);
             });
             return Word{};
           });
@@ -107,13 +118,15 @@ struct Loops {
 
   static Run every_op(const Stage& stage) { return {0, int(stage.ops.size())}; }
 
-  template <class Body>
-  Word visit(const Stage& stage, Copies copies, Access a, Access b, const Word* inputs, Word* results,
-             Body body) const {
+  template <size_t N, class Body>
+  Word visit(const Stage& stage, Copies copies, const Access (&accesses)[N], const Word* inputs,
+             Word* results, Body body) const {
     if (inputs) inputs += stage.first;
     if (results) results += stage.first;
-    if (stage.inner.empty()) return body(a.words, b.words, inputs, results, copies);
-    return for_each_tile(threads, stage, copies, a, b, inputs, results, body);
+    if (!stage.inner.empty()) return for_each_tile(threads, stage, copies, accesses, inputs, results, body);
+    std::array<Word*, N> vectors;
+    CQNN_UNROLL for (size_t v = 0; v < N; ++v) vectors[v] = accesses[v].words;
+    return body(vectors, inputs, results, copies);
   }
 };
 

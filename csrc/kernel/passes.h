@@ -14,18 +14,23 @@ struct Copies {
   int64_t stride = 0;
 };
 
+// Calls body(cursor) for each of a pass's groups.
+CQNN_INLINE void for_each_group(const Pass& pass, auto body) {
+  const uint64_t* steps = pass.steps.data();
+  uint64_t cursor = pass.start;
+  for (uint32_t group = 1, groups = 1u << (pass.bits - pass.size);; ++group) {
+    body(cursor);
+    if (group == groups) break;
+    cursor ^= steps[__builtin_ctz(group)];
+  }
+}
+
 template <int N, bool kBackward>
 CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Copies copies, Word* state, Word* costate,
                             Word* derivatives, Word& norm) {
   Rotations<N, kBackward> rotations(pass, tangents);
-  const uint64_t* steps = pass.steps.data();
   do {
-    uint64_t cursor = pass.start;
-    for (uint32_t group = 1, groups = 1u << (pass.bits - N);; ++group) {
-      rotations.run(cursor, state, costate);
-      if (group == groups) break;
-      cursor ^= steps[__builtin_ctz(group)];
-    }
+    for_each_group(pass, [&](uint64_t cursor) CQNN_INLINED { rotations.run(cursor, state, costate); });
     state += copies.stride;
     if constexpr (kBackward) costate += copies.stride;
   } while (--copies.count);

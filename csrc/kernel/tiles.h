@@ -11,8 +11,8 @@ namespace {
 
 // A state, and what a stage does with it.
 struct Access {
-  Word* words = nullptr;
-  bool read = false, write = false;
+  Word* words;
+  bool read, write;
 };
 
 // The threads for one sample: the whole team, or just the caller if the others have samples of their own.
@@ -65,20 +65,24 @@ void clear_together(const SampleThreads& threads, Word* words, int64_t count) {
   });
 }
 
-// Runs body(a, b, inputs, results, one copy) on every tile of every copy, and returns what it gives for the
-// first. `inputs` and `results` have a word for each op, or are null; the sample's own number is in lane 0.
-template <class Body>
-Word for_each_tile(const SampleThreads& threads, const Stage& stage, Copies copies, Access a, Access b,
-                   const Word* inputs, Word* results, Body body) {
+// Runs body(vectors, inputs, results, one copy) on every tile of every copy, and returns what it gives for
+// the first. `inputs` and `results` have a word for each op, or are null; the sample's own number is in lane
+// 0.
+template <size_t N, class Body>
+Word for_each_tile(const SampleThreads& threads, const Stage& stage, Copies copies,
+                   const Access (&accesses)[N], const Word* inputs, Word* results, Body body) {
   const int64_t n_ops = stage.ops.size(), tile_size = int64_t(1) << stage.inner.size();
   const int64_t n_tiles = int64_t(1) << stage.outer.size(), n_chunks = std::min<int64_t>(n_tiles, 256);
   std::vector<double> partial(results ? n_chunks * n_ops : 0);
   Word first{};
   threads.for_each(n_chunks, [&](int64_t chunk) {
-    const Scratch scratch((2 * tile_size + kStagger + 2 * n_ops) * sizeof(Word));
-    Word *tile_a = scratch.as<Word>(), *tile_b = tile_a + tile_size + kStagger;
-    Word *tile_inputs = tile_b + tile_size, *tile_results = tile_inputs + n_ops;
-    const bool same = a.words == b.words;
+    const Scratch scratch((N * (tile_size + kStagger) + 2 * n_ops) * sizeof(Word));
+    Word *tile_inputs = scratch.as<Word>(), *tile_results = tile_inputs + n_ops;
+    // A vector that comes twice has one tile.
+    const auto repeats = [&](size_t v) { return v && accesses[v].words == accesses[0].words; };
+    std::array<Word*, N> tiles;
+    for (size_t v = 0; v < N; ++v)
+      tiles[v] = tile_results + n_ops + (repeats(v) ? 0 : v * (tile_size + kStagger));
     for (int64_t tile = chunk * (n_tiles / n_chunks); tile < (chunk + 1) * (n_tiles / n_chunks); ++tile) {
       threads.team.checkpoint();
       uint64_t start = 0;
@@ -88,12 +92,15 @@ Word for_each_tile(const SampleThreads& threads, const Stage& stage, Copies copi
       }
       for (int copy = 0; copy < copies.count; ++copy) {
         const int64_t offset = copy * copies.stride;
-        if (a.read) move_tile<true>(stage, start, a.words + offset, tile_a);
-        if (b.read && !same) move_tile<true>(stage, start, b.words + offset, tile_b);
-        const Word returned = body(tile_a, same ? tile_a : tile_b, tile_inputs, tile_results, Copies{});
+        for (size_t v = 0; v < N; ++v) {
+          if (accesses[v].read && !repeats(v))
+            move_tile<true>(stage, start, accesses[v].words + offset, tiles[v]);
+        }
+        const Word returned = body(tiles, tile_inputs, tile_results, Copies{});
         if (tile == 0) first = returned;
-        if (a.write) move_tile<false>(stage, start, a.words + offset, tile_a);
-        if (b.write) move_tile<false>(stage, start, b.words + offset, tile_b);
+        for (size_t v = 0; v < N; ++v) {
+          if (accesses[v].write) move_tile<false>(stage, start, accesses[v].words + offset, tiles[v]);
+        }
         for (int64_t k = 0; results && k < n_ops; ++k) {
           partial[chunk * n_ops + k] += sum_of_lanes(oriented(tile_results[k], stage.outer_phases[k], start));
         }

@@ -110,7 +110,7 @@ def lay_out(cluster: Cluster, target: Target, numbering: Numbering, expansion: E
     ):
         turns += stages(run, numbering.tangents, size, start=size)
         shears += [
-            Shear(len(turns), to, source, stages(generators, numbering.weights, size))
+            Shear(len(turns), to, source, stages(generators, numbering.weights, size, start=size))
             for to, source, generators in expansion.shears(run)
         ]
     return Register(bits, wide, n_factors, turns, measurements, len(expansion.jets), shears)
