@@ -36,6 +36,20 @@ def test_entanglers(run):
     assert losses.loc[4].max() < losses.loc[1].min() / 10
 
 
+def test_comparison(run):
+    table = run("comparison")["table"].set_index("student")
+    assert table.gamma.idxmin() == table.expressibility.idxmax() == table.test_loss_mean.idxmax() == "none"
+    assert np.ptp(table.expressibility.drop("none")) < table.expressibility["none"] / 10
+    assert table.gamma.corr(table.test_loss_mean, method="spearman") < -0.6
+
+
+def test_plateaus(run):
+    curves = run("plateaus")["curves"]
+    for n_layers in (1, 2, 4):
+        assert curves["local", n_layers][-1] == pytest.approx(curves["local", n_layers][-2], rel=0.02)
+        assert 0 < curves["global", n_layers][-1] < 1e-10 * curves["global", n_layers][-2]
+
+
 def test_frequencies(run):
     example = run("frequencies")
     frozen, trainable = example["results"].values()

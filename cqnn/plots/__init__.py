@@ -1,7 +1,8 @@
 """Plots. Each draws on `ax`, or on a new figure, and returns the matplotlib axes."""
 
+from .comparison import compare
 from .curves import gamma, loss_against_depth
 from .predictions import fit, prediction_map, residual_map
 from .spectra import spectrum
 
-__all__ = ["fit", "gamma", "loss_against_depth", "prediction_map", "residual_map", "spectrum"]
+__all__ = ["compare", "fit", "gamma", "loss_against_depth", "prediction_map", "residual_map", "spectrum"]

@@ -1,5 +1,7 @@
 """A study's results as tables."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -8,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .. import fourier
 from .._support.files import PathLike
@@ -18,6 +21,7 @@ from ..model import as_network
 from ..network import QNN
 from .fits import FitRecord
 from .folder import StudyFolder
+from .measures import chosen, columns
 from .names import family, named
 
 _STUDENT = ["family", "n_layers", "n_qubits", "n_params", "n_harmonics", "gamma"]
@@ -56,24 +60,45 @@ def facts(net: QNN, counter: Callable[[QNN], int | None] = _count_if_quick) -> d
     }
 
 
-def describe(networks: Iterable[QNN] | Mapping[str, QNN]) -> pd.DataFrame:
+def describe(
+    networks: Iterable[QNN] | Mapping[str, QNN],
+    measures: str | Iterable[str] = (),
+    *,
+    x: ArrayLike | None = None,
+    X: ArrayLike | None = None,
+    seed: Any = 0,
+) -> pd.DataFrame:
     """One row per network, with the columns that a study gives its students: sizes, N_h and Γ.
 
     Unlike a study, it waits as long for N_h as `fourier.count` does.
 
+    Parameters
+    ----------
+    measures
+        More columns: "all", or some of "expressibility", "entangling_capability", "gradient_variance" (its
+        mean over the parameters), "effective_dimension", "lie_dimension" and "fourier_correlation". One that
+        refuses a network is NaN there.
+    x, X
+        The one input at which the first three are taken, and the data set for the effective dimension.
+
     Returns
     -------
     pandas.DataFrame
-        Its columns are student, family, n_layers, n_qubits, n_params, n_harmonics and gamma.
+        Its columns are student, family, n_layers, n_qubits, n_params, n_harmonics and gamma; then each
+        measure, with its standard error in a column such as expressibility_stderr.
 
     Examples
     --------
     >>> import cqnn
     >>> cqnn.studies.describe([cqnn.QNN(1, 1), cqnn.QNN(2, 2)]).n_params.tolist()
     [3, 12]
+    >>> cqnn.studies.describe([cqnn.QNN(1, 1), cqnn.QNN(2, 2)], "all", x=0.5).lie_dimension.tolist()
+    [3.0, 15.0]
     """
-    nets = named("networks", networks)
-    return _students({name: facts(as_network(net), fourier.count) for name, net in nets.items()})
+    nets = {name: as_network(net) for name, net in named("networks", networks).items()}
+    names = chosen(measures, X)
+    measured = pd.DataFrame([columns(net, names, x, X, seed) for net in nets.values()])
+    return _students({name: facts(net, fourier.count) for name, net in nets.items()}).join(measured)
 
 
 def _students(all_facts: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:

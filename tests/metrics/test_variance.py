@@ -50,8 +50,7 @@ def test_it_is_exact_beside_any_fixed_gates_and_channels(seed):
         return choices[rng.integers(len(choices))]
 
     def rotation(angle):
-        letters = cirq.DensePauliString("".join(pick("XYZ") for _ in range(rng.integers(1, 3))))
-        return cirq.PauliStringPhasorGate(letters, exponent_neg=angle / sympy.pi)
+        return pick([cirq.X, cirq.Y, cirq.Z, cirq.XX, cirq.YY, cirq.ZZ]) ** (angle / sympy.pi)
 
     fixed = [cirq.H, cirq.S, cirq.T, cirq.CZ, cirq.CX, cirq.CCX, cirq.ISWAP**0.3, cirq.rx(x), cirq.ry(0.7)]
     fixed += [cirq.MatrixGate(cirq.testing.random_unitary(4, random_state=seed))]
