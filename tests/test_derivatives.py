@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 import cirq
 import numpy as np
@@ -153,15 +154,16 @@ def test_tangents_give_the_products_with_the_jacobian(method, seed, monkeypatch)
     rng, case = np.random.default_rng(seed), random_case(seed, n_gates=6)
     case.observable = [NAMED[seed], case.observable]
     net = case.network()
+    n_params = net.n_params
     for moves in [(True, True), *product([seed % 2 == 0], [seed % 2 == 1])]:
         tangent = net.from_program(along_tangents(net.program, params=moves[0], inputs=moves[1]))
         params, X = tangent.random_params(seed), rng.normal(size=(3, tangent.n_inputs))
         point = params[: net.n_params], X[:, : net.n_inputs]
         expected = 0
         if moves[0]:
-            expected += net.jacobian(*point) @ params[net.n_params :]
+            expected += net.jacobian(*point)[..., :n_params] @ params[net.n_params :]
         if moves[1]:
-            expected += np.einsum("kmn,kn->km", net.input_gradient(*point), X[:, net.n_inputs :])
+            expected += np.einsum("kmn,kn->km", net.input_gradient(*point)[..., :2], X[:, net.n_inputs :])
         net = by(method, tangent, monkeypatch)
         assert_close(net.predict(params, X), expected)
     assert_close(results(net, rows=1), results(net, ShiftedKernel(), rows=1))
@@ -190,6 +192,53 @@ def test_a_model_gives_derivatives_in_its_own_units():
     angle = (1000 - x) / 4
     expected = [5 + 3 * np.cos(angle), 3 * np.sin(angle) / 4, 10 + (6 - 3 / 16) * np.cos(angle)]
     assert_close(model.derivatives([0, 1, {0: 2, 2: 1}]).predict(x).T, expected)
+
+
+def test_a_derivative_has_a_spectrum():
+    net, X = cqnn.QNN(2, 2, 2), np.random.default_rng(0).normal(size=(5, 2))
+    model = cqnn.Model(net, net.random_params(0), input_offset=[1, 2], input_scale=[2, -3], output_offset=4)
+    derived = model.derivatives(ORDERS[2] + ORDERS[3])
+    series = cqnn.fourier.spectrum(derived)
+    assert_close(series(X), derived.predict(X))
+    assert_close(cqnn.fourier.coefficients(derived, series.frequencies), series.coefficients)
+    assert_close(cqnn.fourier.power(derived), series.power)
+    frequency, coefficient = cqnn.fourier.harmonic(derived, [2, 0, -2, 0])
+    assert_close(coefficient, cqnn.fourier.coefficients(derived, [frequency])[0])
+
+
+def test_saving_and_binding_keep_the_derivatives(tmp_path):
+    net, X = cqnn.QNN(2, 2, 2, readout="general_sum").derivatives(ORDERS[0]), [[0.3, 0.4]]
+    params, omega = net.random_params(0), net.groups["omega"]
+    cqnn.save(net, tmp_path / "model.json", params)
+    assert_array_equal(cqnn.load(tmp_path / "model.json").predict(X), net.predict(params, X))
+    assert_close(net.bind(omega, params).predict(params[~omega], X), net.predict(params, X))
+
+
+def test_a_stored_derivative_opens():
+    model, x = cqnn.load(Path(__file__).parent / "data/models/format-2/derivatives.json"), np.arange(3.0)
+    assert_close(model.predict(x).T, [-3 * np.sin(3 * x), -7 * np.cos(3 * x)])
+
+
+def test_shots_give_honest_error_bars():
+    net, X = cqnn.QNN(2, 2).derivatives([1, 2]), np.linspace(0, 3, 60)
+    params = net.random_params(0)
+    values, stderr = net.estimate(params, X, cqnn.QsimEngine(shots=500, seed=0))
+    assert 0.8 < np.std((values - net.predict(params, X)) / stderr) < 1.2
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda net: cqnn.to_qasm(net, [1, 2, 3], x=[0]),
+        lambda net: cqnn.to_measured_qasm(net, [1, 2, 3], x=[0]),
+        lambda net: net.state([1, 2, 3], [0]),
+        cqnn.fourier.count,
+        cqnn.fourier.tunability,
+    ],
+)
+def test_what_a_derivative_lacks_is_refused(call):
+    with pytest.raises(ValueError, match="network of derivatives"):
+        call(cqnn.QNN(1, 1).derivatives([1]))
 
 
 def test_fit_finds_a_function_from_its_slope():

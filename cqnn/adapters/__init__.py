@@ -75,11 +75,12 @@ class Adapter:
             net = QNN.from_program(along_tangents(self.net.program, params=params, inputs=inputs))
             source: QNN | Model = net
             if (model := self.model) is not None:
+                n_more = net.n_inputs - self.net.n_inputs
                 source = Model(
                     net,
                     np.zeros(net.n_params),
-                    input_offset=np.pad(model.input_offset, (0, net.n_inputs - self.net.n_inputs)),
-                    input_scale=np.resize(model.input_scale, net.n_inputs),
+                    input_offset=np.pad(model.input_offset, (0, n_more)),
+                    input_scale=np.append(model.input_scale, model.input_scale[:n_more]),
                     output_scale=model.output_scale,
                 )
             self._tangents[params, inputs] = Adapter(source, self.engine)

@@ -106,7 +106,7 @@ def _others(vectors: list[Vector], index: int) -> list[Vector]:
 def _joined(array: Array, tangent: Array | None) -> Array:
     if tangent is None:
         return array
-    joined = np.zeros((*np.broadcast_shapes(array.shape[:-1], tangent.shape[:-1]), 2 * array.shape[-1]))
-    joined[..., : array.shape[-1]] = array
-    joined[..., array.shape[-1] :][..., : tangent.shape[-1]] = tangent
-    return joined
+    rows = np.broadcast_shapes(array.shape[:-1], tangent.shape[:-1])
+    return np.concatenate(
+        [np.broadcast_to(part, (*rows, part.shape[-1])) for part in (array, tangent)], axis=-1
+    )

@@ -9,6 +9,7 @@ from .._support import validation as check
 from .._support.validation import Array
 from ..model import Model, ModelLike, as_model
 from ..network import QNN
+from ..program.jets import Operator
 from ..transfer.matrices import Complex
 
 
@@ -31,10 +32,20 @@ def model_and_sets(source: ModelLike, params: ArrayLike | None) -> tuple[Model, 
 
 def in_user_units(model: Model, frequencies: Array, coefficients: Complex) -> tuple[Array, Complex]:
     """Terms (..., n) and (..., m) of the network's series as terms of the model's, without its offset."""
+    if operators := model.net.program.operators:
+        coefficients = coefficients * np.stack([_symbol(operator, frequencies) for operator in operators], -1)
     frequencies = model.unscaled_slopes(frequencies)
     if model.input_offset.any():
         coefficients = coefficients * np.exp(-1j * (frequencies @ model.input_offset))[..., None]
     return frequencies, coefficients * model.output_scale
+
+
+def _symbol(operator: Operator, frequencies: Array) -> Complex:
+    """The factor that a derivative puts on the wave of each frequency."""
+    terms = (
+        weight * np.prod(1j * frequencies[..., [*directions]], axis=-1) for directions, weight in operator
+    )
+    return sum(terms, np.zeros(frequencies.shape[:-1], complex))
 
 
 def shaped(model: Model, values: Any) -> Any:

@@ -129,6 +129,8 @@ def power(source: ModelLike, params: ArrayLike | None = None) -> Any:
     0.5
     """
     model = as_model(source, params)
+    if model.net.program.operators:
+        return spectrum(model).power
     sweep = sweep_of(model.net.program)
     sets, frequencies = model.params[None], _frequencies_for_power(sweep, model.params)
     if not frequencies.shared:

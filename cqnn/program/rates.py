@@ -16,10 +16,10 @@ from .slots import ONE, SlotTable, Terms, summed
 
 
 class Tangent(NamedTuple):
-    """A direction that moves the first so many parameters, and inputs, at the speeds in as many more."""
+    """A direction that moves the first parameters, and inputs, at the speeds in these later ones."""
 
-    n_params: int
-    n_inputs: int
+    params: range
+    inputs: range
 
 
 class Rates:
@@ -46,7 +46,6 @@ class Rates:
             derivatives: dict[Monomial, Terms] = {(): terms}
 
             def along(monomial: Monomial) -> Terms:
-                # A later tangent moves an earlier one's speeds, so it comes last.
                 if monomial not in derivatives:
                     derivatives[monomial] = summed(self._derivative(along(monomial[1:]), monomial[0]))
                 return derivatives[monomial]
@@ -82,10 +81,10 @@ class Rates:
         """How fast a parameter or an input moves along a direction, if it does."""
         if direction >= 0:
             return (ONE, ONE) if argument == ("input", direction) else None
-        (kind, index), (n_params, n_inputs) = argument, self._tangents[-1 - direction]
-        if kind == "param" and index < n_params:
-            return index + n_params, ONE
-        return (ONE, index + n_inputs) if kind == "input" and index < n_inputs else None
+        (kind, index), (params, inputs) = argument, self._tangents[-1 - direction]
+        if kind == "param" and index < len(params):
+            return params[index], ONE
+        return (ONE, inputs[index]) if kind == "input" and index < len(inputs) else None
 
 
 @lru_cache(maxsize=4096)

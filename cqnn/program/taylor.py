@@ -55,20 +55,22 @@ def differentiated(program: Program, operators: Sequence[Operator]) -> Program:
 def along_tangents(program: Program, *, params: bool, inputs: bool) -> Program:
     """The outputs' derivative along a tangent in the parameters, the inputs or both.
 
-    The tangent's entries are further parameters, and further inputs, after the program's own.
+    The tangent's entries are further parameters, and further inputs, after the program's own. It leaves those
+    of earlier tangents as they are.
     """
-    tangent = Tangent(program.n_params * params, program.n_inputs * inputs)
+    n_params = params * (program.n_params - sum(len(earlier.params) for earlier in program.tangents))
+    n_inputs = inputs * (program.n_inputs - sum(len(earlier.inputs) for earlier in program.tangents))
+    tangent = Tangent(
+        range(program.n_params, program.n_params + n_params),
+        range(program.n_inputs, program.n_inputs + n_inputs),
+    )
     step: Operator = (((-1 - len(program.tangents),), 1.0),)
-    longest = max(map(len, program.param_names + program.input_names), default=0)
-
-    def doubled(names: tuple[str, ...], moves: bool) -> tuple[str, ...]:
-        return names + tuple("d" * longest + name for name in names * moves)  # longer than any other
-
+    prefix = "d" * max(map(len, program.param_names + program.input_names), default=0)  # so that names differ
     return replace(
         program,
-        slots=with_more_inputs(program.slots, tangent.n_inputs),
-        param_names=doubled(program.param_names, params),
-        input_names=doubled(program.input_names, inputs),
+        slots=with_more_inputs(program.slots, n_inputs),
+        param_names=program.param_names + tuple(prefix + name for name in program.param_names[:n_params]),
+        input_names=program.input_names + tuple(prefix + name for name in program.input_names[:n_inputs]),
         operators=tuple(composed(own, step) for own in program.operators or [VALUE] * len(program.readouts)),
         tangents=(*program.tangents, tangent),
     )

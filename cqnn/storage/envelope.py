@@ -42,7 +42,16 @@ def _has_grown(program: schema.Program) -> bool:
     terms = [term for readout in program.readouts for term in readout]
     weighted = any(isinstance(term.coefficient, tuple) for term in terms)
     projected = any(str(label)[0] in "+-" for term in terms for _, label in term.factors)
-    return bool(weighted or projected or program.channels or program.slots.factors or program.slots.mixed)
+    return any(
+        [
+            weighted,
+            projected,
+            program.channels,
+            program.derivatives,
+            program.slots.factors,
+            program.slots.mixed,
+        ]
+    )
 
 
 def read(path: PathLike) -> schema.Content:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._support.validation import is_ascending, require
 from ..program import Channel, Direction, Fixed, Gate, Program, Rotation, Term
+from ..program.jets import operator_of
 from ..program.pauli import Matrix
 from ..program.readouts import label_of, labelled, weight_slots
 from ..program.slots import SlotTable
@@ -50,6 +51,7 @@ def to_record(program: Program) -> schema.Program:
             mixed=expressions.to_trees(table.mixed, table.n_inputs),
         ),
         absolute=program.absolute,
+        derivatives=[*map(list, program.operators)],
         readout_axis=program.readout_axis,
         channels=[_kraus_record(gate) for _, gate in channels.values()],
     )
@@ -130,6 +132,7 @@ def from_record(record: schema.Program) -> Program:
         param_names=record.param_names,
         input_names=record.input_names,
         absolute=record.absolute,
+        operators=tuple(map(operator_of, record.derivatives)),
         readout_axis=record.readout_axis,
     )
 

@@ -78,6 +78,8 @@ class Program(_Strict, omit_defaults=True):
     readout_axis: bool
     channels: list[Kraus] = []
     """Since format 2."""
+    derivatives: list[list[tuple[tuple[Index, ...], float]]] = []
+    """Since format 2."""
 
 
 class Operation(_Strict, array_like=True):

@@ -19,7 +19,8 @@ from .sweeps import Sweeps
 from .tape import Tape, fits_the_tape
 from .values import Numbering, Value, slot
 
-_FEW_BITS = 5  # nothing else beats a state this small
+_FEW_BITS = 5  # nothing else beats a state this small, unless it has Taylor coefficients
+_CYCLES_TO_START_A_SHEAR = 200
 
 
 class Choice(NamedTuple):
@@ -54,7 +55,8 @@ def choices(program: Program, target: Target) -> list[Choice]:
         cycles = plan.cost / (1 if plan.wide else 2**target.lane_bits)
         found.append(Choice("bloch" if method == "state" and not plan.registers else method, plan, cycles))
         if method == "state":
-            if (bits := max((register.bits for register in plan.registers), default=0)) <= _FEW_BITS:
+            bits = max((register.bits for register in plan.registers), default=0)
+            if bits <= _FEW_BITS and not program.operators:
                 break
             max_qubits = bits - 2
     if not found:
@@ -170,4 +172,5 @@ def _cost(register: Register) -> int:
     words += register.n_coefficients * sum(
         one.size << one.bits + len(stage.outer) for stage in register.rotations for one in stage.passes
     )
-    return words * (5 if register.wide else 3)  # a wide state waits for memory
+    cycles = words * (5 if register.wide else 3)  # a wide state waits for memory
+    return cycles + _CYCLES_TO_START_A_SHEAR * len(register.shears)
