@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from inspect import signature
 from math import pi, prod
 from typing import TYPE_CHECKING, Any, cast
 
@@ -118,6 +119,8 @@ class _Differentiate(torch.autograd.Function):
         return apply(derivative.batched(info.batch_size), *batched), 0
 
 
+# PyTorch looks this up on every call, which would take longer than a small network does.
+_Differentiate.forward.__signature__ = signature(_Differentiate.forward)  # type: ignore[attr-defined]
 apply: Apply = torch.compiler.disable(_Differentiate.apply)  # type: ignore[no-untyped-call]
 
 
