@@ -73,7 +73,7 @@ class Circuit:
         if broadcast:
             return cls(structure, params, framework.joined(broadcast, tuple(sizes)), True, framework)
         # As inputs, the angles become rows under `vmap`, which run side by side in the processor's lanes.
-        return cls(structure, params[:0], params[None], False, framework)
+        return cls(structure, framework.joined([], ()), params[None], False, framework)
 
     @property
     def wires(self) -> tuple[Hashable, ...]:

@@ -13,7 +13,7 @@ from ..compiler.importers.pennylane.values import Unsupported
 from ..program.pauli import PAULI_MATRICES
 from .circuits import Circuit
 
-MAX_DIFFERENTIATED_WIRES = 10  # two readouts for each amplitude
+MAX_DIFFERENTIATED_WIRES = 8  # with two readouts for each amplitude, more would be slower than default.qubit
 MAX_DENSITY_WIRES = 6  # a readout for each entry
 _SMALL_STATE_WIRES = 20
 
