@@ -43,7 +43,11 @@ def gates(weights: Any, x: Any) -> Any:
 
 
 def gates_in_cirq(n_qubits: int) -> cqnn.QNN:
-    qubits, w, x = cirq.LineQubit.range(n_qubits), sympy.symarray("w", (LAYERS, n_qubits, 3)), sympy.symarray("x", n_qubits)
+    qubits, w, x = (
+        cirq.LineQubit.range(n_qubits),
+        sympy.symarray("w", (LAYERS, n_qubits, 3)),
+        sympy.symarray("x", n_qubits),
+    )
     circuit = cirq.Circuit()
     for layer in w:
         for qubit, (scale, shift, turn), value in zip(qubits, layer, x, strict=True):
@@ -93,7 +97,10 @@ def torch_row(circuit: Callable[..., Any], n_qubits: int) -> list[Any]:
 def import_row(n_qubits: int) -> list[Any]:
     weights, X, y = data(n_qubits)
     node = qml.QNode(gates, qml.device("default.qubit", wires=n_qubits))
-    nets = {"Cirq": gates_in_cirq(n_qubits), "PennyLane": cqnn.QNN.from_pennylane(node, weights.shape, n_qubits)}
+    nets = {
+        "Cirq": gates_in_cirq(n_qubits),
+        "PennyLane": cqnn.QNN.from_pennylane(node, weights.shape, n_qubits),
+    }
     steps = {name: lambda net=net: net.loss_and_grad(weights.ravel(), X, y)[1] for name, net in nets.items()}
     written, imported = compared(steps, rounds=15)
     return [n_qubits, written, imported, f"{imported / written:.2f}"]
@@ -108,7 +115,14 @@ if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
     sizes = [*map(int, sys.argv[1:])] or [4, 6, 8, 10]
     cases = [*product([templates, gates], sizes)]
-    header = ["default.qubit, ms", "cqnn, ms", "Gain", "default.qubit, first call, s", "cqnn, first call, s", "Gain"]
+    header = [
+        "default.qubit, ms",
+        "cqnn, ms",
+        "Gain",
+        "default.qubit, first call, s",
+        "cqnn, first call, s",
+        "Gain",
+    ]
     table("A gradient under jax.jit", ["QNode", "Qubits", *header], (jax_row(*case) for case in cases))
     header = ["default.qubit, ms", "lightning.qubit, ms", "cqnn, ms", "Gain"]
     table("A gradient in eager PyTorch", ["QNode", "Qubits", *header], (torch_row(*case) for case in cases))

@@ -64,6 +64,7 @@ GATES = {name: _standard(getattr(qml, name)) for name in STANDARD.split()} | {
         lambda: [qml.GlobalPhase(a[0]), qml.GlobalPhase(0.7), qml.T(B)], A
     )(),
     "ctrl of a template": lambda a: qml.ctrl(qml.BasicEntanglerLayers, ZERO)(a[:6].reshape(2, 3), WIRES[:3]),
+    "ctrl of a word": lambda a: qml.ctrl(qml.adjoint(qml.PauliRot(a[0], "YXZ", WIRES[:3])), ZERO),
     "prod": lambda a: qml.prod(qml.RX(a[0], A), qml.CRY(a[1], [A, B])),
     "exp": lambda a: qml.exp(qml.X(A) @ qml.Y(B), 1j * a[0]),
     "evolve": lambda a: qml.evolve(0.3 * qml.X(A) @ qml.Y(B) - qml.Z(ZERO), a[0]),

@@ -1,5 +1,6 @@
 """A QNode's program, traced with formulas and checked against its tapes for numbers."""
 
+import cmath
 import sys
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
@@ -152,6 +153,6 @@ def _agree(formula: Any, value: Any, point: dict[Any, Any]) -> bool:
     if not value.is_finite:
         return True
     try:
-        return bool(np.isclose(complex(formula.xreplace(point)), complex(value), rtol=1e-4, atol=1e-4))
+        return cmath.isclose(complex(formula.xreplace(point)), complex(value), rel_tol=1e-4, abs_tol=1e-4)
     except (TypeError, ValueError):
         return False

@@ -1,21 +1,18 @@
-"""PennyLane's operations as steps, whose structure is apart from their angles, and those steps in Cirq."""
+"""PennyLane's operations as steps, which keep a circuit's structure apart from its angles."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import cirq
 import numpy as np
 import pennylane as qml
-import sympy
 
 from ....program import MAX_CHANNEL_QUBITS, MAX_MATRIX_QUBITS
-from ....program.gates import Rotation, cirq_gate
-from .formulas import expression
 from .observables import terms
 from .preparation import basis_rotations, replacing_channel, state_rotations
 from .values import Unsupported, constant
 
-_FIXED: dict[type, cirq.Gate] = {
+FIXED: dict[type, cirq.Gate] = {
     qml.X: cirq.X,
     qml.Y: cirq.Y,
     qml.Z: cirq.Z,
@@ -31,12 +28,12 @@ _FIXED: dict[type, cirq.Gate] = {
     qml.CCZ: cirq.CCZ,
     qml.CSWAP: cirq.CSWAP,
 }
-_WORDS = {qml.RX: "X", qml.RY: "Y", qml.RZ: "Z", qml.IsingXX: "XX", qml.IsingYY: "YY", qml.IsingZZ: "ZZ"}
+WORDS = {qml.RX: "X", qml.RY: "Y", qml.RZ: "Z", qml.IsingXX: "XX", qml.IsingYY: "YY", qml.IsingZZ: "ZZ"}
 
 # These are decomposed only when a circuit is compiled, so that running it again costs one step for each.
 # The numbers count the axes that each argument has when it is not broadcast.
 _WHOLE: dict[type, tuple[int, ...]] = {
-    **dict.fromkeys([*_WORDS, qml.PauliRot, qml.MultiRZ, qml.PhaseShift, qml.GlobalPhase], (0,)),
+    **dict.fromkeys([*WORDS, qml.PauliRot, qml.MultiRZ, qml.PhaseShift, qml.GlobalPhase], (0,)),
     **dict.fromkeys([qml.IsingXY, qml.SingleExcitation, qml.DoubleExcitation], (0,)),
     **dict.fromkeys([qml.Rot, qml.U3], (0, 0, 0)),
     **dict.fromkeys([qml.AngleEmbedding, qml.IQPEmbedding], (1,)),
@@ -59,7 +56,7 @@ class Step(NamedTuple):
     """A PennyLane class, or "matrix", "channel" or "rotations"."""
     wires: tuple[Hashable, ...]
     options: Any = ()
-    """For those four kinds: the hyperparameters, the entries' bytes, the same, and the Pauli words."""
+    """A class's hyperparameters, the bytes of a matrix or of Kraus operators, or Pauli words."""
     controls: Controls = ()
     is_inverse: bool = False
 
@@ -76,7 +73,7 @@ def steps(operations: Iterable[Any], controls: Controls = ()) -> Steps:
     """Each step with its angles, which stay in their framework."""
     for op in operations:
         kind = type(op)
-        if kind in _FIXED:
+        if kind in FIXED:
             yield Step(kind, op.wires.labels, (), controls), ()
         elif kind in _WHOLE and _is_plain(options := tuple(op.hyperparameters.items())):
             yield Step(kind, op.wires.labels, options, controls), op.data
@@ -84,12 +81,12 @@ def steps(operations: Iterable[Any], controls: Controls = ()) -> Steps:
             own = zip(op.control_wires, map(int, op.control_values), strict=True)
             yield from steps([op.base], (*controls, *own))
         elif isinstance(op, qml.ops.Adjoint):
-            yield from _inverse(steps([op.base], controls))
+            yield from inverse(steps([op.base], controls))
         elif kind is not qml.Identity:
             yield from _uncommon_steps(op, controls)
 
 
-def _inverse(found: Steps) -> Steps:
+def inverse(found: Steps) -> Steps:
     return ((step._replace(is_inverse=not step.is_inverse), angles) for step, angles in reversed([*found]))
 
 
@@ -157,67 +154,3 @@ def _unitary(op: Any) -> Any:
     if not np.allclose(matrix @ matrix.conj().T, np.eye(len(matrix)), rtol=0, atol=1e-7 * len(matrix)):
         raise Unsupported(f"{op.name} is not unitary. Write it as a unitary or a channel")
     return matrix
-
-
-def cirq_operations(
-    found: Iterable[tuple[Step, Sequence[Any]]], qubits: Mapping[Any, cirq.Qid]
-) -> Iterator[Any]:
-    """The steps in Cirq, global phase included. Their angles are numbers or formulas."""
-    for step, angles in found:
-        if gates := _cirq_gates(step, angles):
-            controls, values = [qubits[wire] for wire, _ in step.controls], [bit for _, bit in step.controls]
-            for gate, wires in gates:
-                operation = gate.on(*(qubits[wire] for wire in wires))
-                yield operation.controlled_by(*controls, control_values=values) if controls else operation
-        else:
-            wires, options = qml.wires.Wires(step.wires), dict(step.options)
-            parts = steps(step.kind.compute_decomposition(*angles, wires=wires, **options), step.controls)
-            yield from cirq_operations(_inverse(parts) if step.is_inverse else parts, qubits)
-
-
-def _cirq_gates(step: Step, angles: Sequence[Any]) -> list[tuple[cirq.Gate, Sequence[Hashable]]]:
-    """The gates and their wires, or none if PennyLane must first decompose the step."""
-    kind, wires, size, sign = step.kind, step.wires, 2 ** len(step.wires), -1 if step.is_inverse else 1
-    if kind in _FIXED:
-        is_own_inverse = kind not in (qml.S, qml.T, qml.SX, qml.ISWAP)
-        return [(_FIXED[kind] if is_own_inverse else _FIXED[kind] ** sign, wires)]
-    if kind in ("matrix", "channel"):
-        matrices = np.frombuffer(step.options, complex).reshape(-1, size, size)
-        matrices = matrices.conj().mT if step.is_inverse else matrices
-        is_channel = kind == "channel"
-        return [
-            (
-                cirq.KrausChannel(matrices)
-                if is_channel
-                else cirq.MatrixGate(matrices[0], unitary_check=False),
-                wires,
-            )
-        ]
-    if kind == "rotations":
-        return [
-            _rotation(word, wires, sign * _angle(angles[0][..., i])) for i, word in enumerate(step.options)
-        ][::sign]
-    if kind in _WORDS:
-        return [_rotation(_WORDS[kind], wires, sign * _angle(angles[0]))]
-    if kind in (qml.PauliRot, qml.MultiRZ):
-        return [
-            _rotation(dict(step.options).get("pauli_word", "Z" * len(wires)), wires, sign * _angle(angles[0]))
-        ]
-    if kind is qml.GlobalPhase:
-        return [_rotation("", (), 2 * sign * _angle(angles[0]))]
-    if kind is qml.PhaseShift:
-        return [(cirq.ZPowGate(exponent=sign * _angle(angles[0]) / np.pi), wires)]
-    return []
-
-
-def _rotation(word: str, wires: Sequence[Hashable], angle: Any) -> tuple[cirq.Gate, Sequence[Hashable]]:
-    acted = [wire for wire, letter in zip(wires, word, strict=True) if letter != "I"]
-    if acted:
-        return cirq_gate(Rotation((), word.replace("I", ""), 0), [angle]), acted
-    phase = np.exp(-0.5j * angle) if isinstance(angle, float) else sympy.exp(-sympy.I * angle / 2)
-    return cirq.GlobalPhaseGate(phase), acted
-
-
-def _angle(value: Any) -> Any:
-    angle = expression(value)
-    return angle if angle.free_symbols else complex(angle).real

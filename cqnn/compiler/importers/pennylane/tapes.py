@@ -8,8 +8,9 @@ import pennylane as qml
 
 from ....program import Program
 from ... import compile_circuit
+from .gates import operations
 from .observables import Terms, observable
-from .steps import Step, cirq_operations
+from .steps import Step
 
 
 def prepared(tape: Any, device_wires: Any) -> tuple[Any, tuple[Hashable, ...]]:
@@ -18,8 +19,7 @@ def prepared(tape: Any, device_wires: Any) -> tuple[Any, tuple[Hashable, ...]]:
     (tape,), _ = qml.devices.preprocess.validate_device_wires(tape, wires, name="cqnn")
     if any(isinstance(op, qml.ops.MidMeasure) for op in tape.operations):
         # The wires that keep outcomes follow the highest in use, so every wire must be in use.
-        operations = [qml.Identity(wires), *tape.operations]
-        tape = qml.defer_measurements(tape.copy(operations=operations))[0][0]
+        tape = qml.defer_measurements(tape.copy(operations=[qml.Identity(wires), *tape.operations]))[0][0]
         wires = wires + tape.wires
     return tape, wires.labels
 
@@ -41,8 +41,8 @@ def program(
 ) -> Program:
     """Wire number i becomes `cirq.LineQubit(i)`."""
     qubits = {wire: cirq.LineQubit(index) for index, wire in enumerate(wires)}
-    operations = [*cirq_operations(found, qubits)]
-    idle = sorted(set(qubits.values()).difference(*(operation.qubits for operation in operations)))
+    gates = [*operations(found, qubits)]
+    idle = sorted(set(qubits.values()).difference(*(gate.qubits for gate in gates)))
     observables = [observable(readout, qubits) for readout in readouts]
-    circuit = cirq.Circuit(cirq.I.on_each(idle), operations)
+    circuit = cirq.Circuit(cirq.I.on_each(idle), gates)
     return compile_circuit(circuit, observables if readout_axis else observables[0], inputs, params)
