@@ -14,6 +14,8 @@ from .engines.cuda import CudaEngine as CudaEngine
 from .engines.ibm import IBMEngine as IBMEngine
 from .engines.native import NativeEngine as NativeEngine
 from .engines.qsim import QsimEngine as QsimEngine
+from .equations import Solution as Solution
+from .equations import solve as solve
 from .export.circuits import qasm_inputs as qasm_inputs
 from .export.circuits import to_qasm as to_qasm
 from .export.measured import MeasuredQasm as MeasuredQasm

@@ -3,6 +3,16 @@
 from .comparison import compare
 from .curves import gamma, loss_against_depth
 from .predictions import fit, prediction_map, residual_map
+from .solutions import solution
 from .spectra import spectrum
 
-__all__ = ["compare", "fit", "gamma", "loss_against_depth", "prediction_map", "residual_map", "spectrum"]
+__all__ = [
+    "compare",
+    "fit",
+    "gamma",
+    "loss_against_depth",
+    "prediction_map",
+    "residual_map",
+    "solution",
+    "spectrum",
+]

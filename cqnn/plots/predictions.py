@@ -106,7 +106,7 @@ def prediction_map(
     >>> ax = cqnn.plots.prediction_map(model, bounds=(-1, 1))
     """
     predict, style = _predictor(model, params, output), {"cmap": "viridis", **style}
-    return _image(predict, _window(model, bounds), "$F$" if colorbar else None, ax, style)
+    return image(predict, _window(model, bounds), "$F$" if colorbar else None, ax, style)
 
 
 def residual_map(
@@ -139,7 +139,7 @@ def residual_map(
     centred = {} if style.keys() & {"vmin", "vmax"} else {"norm": CenteredNorm()}
     style = {"cmap": "RdBu_r", **centred, **style}
     label = "$f - F$" if colorbar else None
-    return _image(lambda rows: wanted(rows) - got(rows), _window(model, bounds), label, ax, style)
+    return image(lambda rows: wanted(rows) - got(rows), _window(model, bounds), label, ax, style)
 
 
 def grid(bounds: ArrayLike = (0, 1), size: int = MAP_POINTS) -> Array:
@@ -157,7 +157,7 @@ def _window(source: Any, bounds: ArrayLike | None) -> Array:
     return input_ranges((0, 1) if bounds is None else bounds, 2)
 
 
-def _image(
+def image(
     function: _Outputs, bounds: Array, label: str | None, ax: Axes | None, style: dict[str, Any]
 ) -> Axes:
     values = function(grid(bounds)).reshape(MAP_POINTS, MAP_POINTS)

@@ -70,7 +70,7 @@ class LevenbergMarquardt(Optimizer):
     @np.errstate(all="ignore")  # A move that overflows is rejected.
     def attempt(self) -> Trial:
         """Try one move for each restart, and take those that lower the loss."""
-        self.damping = np.maximum(self.damping, _LEAST_DAMPING * self._mean_curvature())
+        self.damping = np.maximum(self.damping, self._least_damping())
         start, (loss, gradient) = self.params, self._penalised(self.params, self.model)
         move = self.move(gradient)
         params, finite = advance(start, move)
@@ -117,6 +117,9 @@ class LevenbergMarquardt(Optimizer):
     def _mean_curvature(self) -> Array:
         mean: Array = diagonals(self.model.gram).mean(axis=1)
         return mean + 1e-100
+
+    def _least_damping(self) -> Array:
+        return _LEAST_DAMPING * self._mean_curvature()
 
 
 def _damped_solve(gram: Array, damping: Array, right: Array) -> Array:
