@@ -5,7 +5,6 @@ Both measures are from Sim, Johnson and Aspuru-Guzik, arXiv:1905.10876.
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,19 +12,13 @@ from numpy.typing import ArrayLike
 
 from .._support import validation as check
 from .._support.memory import TooLargeError
-from .._support.validation import Array
-from ..engines.native import NativeEngine
-from ..engines.states import compiled_states
 from ..network import QNN
-from ..program import Pauli, Program, Readout, Term
-from ..program.pauli import Matrix
-from ..program.products import circuit_on
-from ..program.slots import ONE, SlotTable
+from ..program import Pauli, Term
 from .draws import draws, one_row
 from .figures import Sampled, mean_of
+from .runner import Runner
 
 MAX_AMPLITUDES = 2**32
-_NO_PARAMS = np.empty((1, 0))
 
 
 def expressibility(
@@ -57,9 +50,9 @@ def expressibility(
             f"expressibility takes {MAX_AMPLITUDES:,} amplitudes in all; got {n_pairs:,} pairs of states of "
             f"{net.n_qubits} qubits"
         )
-    fidelities, ensemble = [], _Ensemble(net.program, row, ((),))
+    fidelities, runner = [], Runner(net.program, row)
     for pairs in draws(net.program, (n_pairs, 2), seed, 4 * size):
-        first, second = (ensemble.states(pairs[:, side]) for side in (0, 1))
+        first, second = (runner.states(pairs[:, side]) for side in (0, 1))
         fidelities.append(np.abs(np.vecdot(first, second)) ** 2)
     places = np.minimum((np.concatenate(fidelities) * bins).astype(int), bins - 1)
     # Under Haar's measure a fidelity exceeds F with the chance (1 − F)^(size − 1), which needs logarithms.
@@ -92,40 +85,6 @@ def entangling_capability(
     row, n_draws = one_row(net, x), check.integer("n_draws", n_draws, 2)
     net.program.require_plain("entangling capability")
     axes = tuple((Term(1.0, (Pauli(qubit, letter),)),) for qubit in range(net.n_qubits) for letter in "XYZ")
-    ensemble, batches = _Ensemble(net.program, row, axes), draws(net.program, (n_draws,), seed, len(axes))
-    squares = np.concatenate([(ensemble.outputs(params) ** 2).sum(axis=1) for params in batches])
+    runner, batches = Runner(net.program, row, axes), draws(net.program, (n_draws,), seed, len(axes))
+    squares = np.concatenate([(runner.outputs(params) ** 2).sum(axis=1) for params in batches])
     return mean_of(np.maximum(1 - squares / net.n_qubits, 0))
-
-
-class _Ensemble:
-    """A circuit at one input, for many parameter sets (R, P).
-
-    The kernel's lanes hold rows of X and not sets, so it runs the circuit with its angles as the inputs.
-    """
-
-    def __init__(self, program: Program, row: Array, readouts: tuple[Readout, ...]) -> None:
-        circuit = circuit_on(program, range(program.n_qubits))
-        self._table, self._row, self._engine = circuit.slots, row, NativeEngine()
-        self._moving = np.flatnonzero(self._table.has_params | self._table.has_inputs)
-        slots = [*self._table.terms]
-        for index, slot in enumerate(self._moving):
-            slots[slot] = {(ONE, index): 1.0}
-        self._program = replace(
-            circuit,
-            readouts=readouts,
-            readout_axis=True,
-            slots=SlotTable.from_terms(slots, len(self._moving)),
-            param_names=(),
-            input_names=tuple(f"angle{slot}" for slot in self._moving),
-        )
-
-    def states(self, params: Array) -> Matrix:
-        """(R, 2**Q), each up to a phase."""
-        return np.asarray(compiled_states(self._engine, self._program, _NO_PARAMS, self._angles(params))[0])
-
-    def outputs(self, params: Array) -> Array:
-        """(R, m)."""
-        return np.asarray(self._engine.predict(self._program, _NO_PARAMS, self._angles(params))[0])
-
-    def _angles(self, params: Array) -> Array:
-        return np.ascontiguousarray(self._table.values(params, self._row)[:, 0, self._moving])

@@ -13,9 +13,11 @@ from .._support.memory import TooLargeError, require_memory
 from .._support.seeds import generator
 from .._support.validation import Array
 from ..network import QNN
+from ..program.readouts import weight_slots
 from .draws import draws, one_row
 from .figures import Sampled, mean_of
 from .moments import exact_variance
+from .runner import Runner
 from .weights import NotExactError
 
 MAX_LINKS = 20_000_000
@@ -120,8 +122,16 @@ def gradient_variance(
 def _sampled(net: QNN, row: Array, n_draws: int, rng: np.random.Generator) -> Variances:
     size = len(net.program.readouts) * net.n_params
     require_memory(24 * n_draws * size, f"sampling {n_draws:,} gradients")
-    batches = draws(net.program, (n_draws,), rng, size)
-    slopes = np.concatenate([net.jacobian(params, row)[:, 0] for params in batches])
+    batches = draws(
+        net.program, (n_draws,), rng, len(net.program.readouts) * net.program.slots.n_slots + size
+    )
+    if (program := net.program).operators or weight_slots(program.readouts):
+        slopes = np.concatenate([net.jacobian(params, row)[:, 0] for params in batches])
+    else:
+        slopes = np.concatenate(
+            [*map(Runner(program, row, program.readouts, program.absolute).jacobian, batches)]
+        )
+    slopes = slopes.reshape(n_draws, *net.output_shape, net.n_params)
     squares = (slopes - slopes.mean(axis=0)) ** 2 * (n_draws / (n_draws - 1))
     values = squares.mean(axis=0)
     unit = np.where(values, values, 1)  # or fourth powers would underflow

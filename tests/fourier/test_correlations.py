@@ -11,7 +11,9 @@ TIED = UNIT.bind(UNIT.groups["beta"], 0.3)
 LISTED = QNN(2, 2, readout=["z_sum", "x_product"], frequencies="unit").bind(UNIT.groups["beta"], 0.3)
 
 
-@pytest.mark.parametrize("net", [TIED, TIED.with_noise(cirq.amplitude_damp(0.1)), LISTED], ids=repr)
+@pytest.mark.parametrize(
+    "net", [TIED, TIED.with_noise(cirq.amplitude_damp(0.1)), LISTED, TIED.derivatives([(0,), (1,)])], ids=repr
+)
 def test_it_matches_a_transform_on_a_grid_of_parameters(net):
     grid = np.stack(np.meshgrid(*[np.arange(3) * np.pi / 3] * 4), axis=-1).reshape(-1, 4)  # exact for squares
     values = np.fft.fft(net.predict(grid, np.arange(9) * 2 * np.pi / 9), axis=1)[:, :5].reshape(len(grid), -1)
