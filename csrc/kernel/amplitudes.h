@@ -13,7 +13,7 @@ class Amplitudes : public Evaluator {
       : Evaluator(evaluator),
         open_(open),
         reading_(open.reading),
-        tangents_(open, memory),
+        tangents_(open, memory, 1),
         wide_(open.plan.wide),
         low_bits_(std::countr_zero(open.reading.low.size())) {}
 
@@ -54,14 +54,14 @@ class Amplitudes : public Evaluator {
     if (moving.empty()) return run_backward([&](int other) { return broadcast(other == index); });
     if (index == 0) {
       clear(open_.costate(), words_of(open_.reg()));
-      tangents_.find(nullptr, adjoints);
+      tangents_.find(adjoints);
       open_.evolve();
       inverse_length_ = inverse_root(open_.status.norm);
     }
     clear(adjoints, open_.plan.table.n_slots);
     for_each_square(index, [&](uint32_t at) {
       const Word part = entry(open_.state, at) * inverse_length_;
-      for (size_t a = 0; a < moving.size(); ++a) adjoints[moving[a]] += part * entry(tangents_[a], at);
+      for (size_t a = 0; a < moving.size(); ++a) adjoints[moving[a]] += part * entry(tangents_.vector(a), at);
     });
     differentiate_arguments();
   }

@@ -13,7 +13,7 @@ class Curvature {
  public:
   static int64_t words(const Plan& plan, const Reading& reading, bool hessian) {
     const int64_t n = reading.moving.size();
-    return (1 + hessian) * Tangents::words(plan, reading) + n * n + plan.table.trainable.size();
+    return Tangents::words(plan, reading, 1 + hessian) + n * n + plan.table.trainable.size();
   }
 
   Curvature(Evaluator& evaluator, OpenRegister open, Word* memory, bool hessian)
@@ -21,9 +21,9 @@ class Curvature {
         open_(open),
         table_(open.plan.table),
         n_(open.reading.moving.size()),
-        tangents_(open, memory),
-        others_(open, memory + hessian * Tangents::words(open.plan, open.reading)),
-        matrix_(others_[n_]),
+        hessian_(hessian),
+        tangents_(open, memory, 1 + hessian),
+        matrix_(tangents_.vector(n_)),
         slopes_(matrix_ + n_ * n_),
         index_of_(table_.n_slots, -1) {
     for (int a = 0; a < n_; ++a) index_of_[open.reading.moving[a]] = a;
@@ -36,7 +36,7 @@ class Curvature {
     if (!n_) return;
     open_.evolve();
     clear(open_.costate(), words_of(open_.reg()));
-    tangents_.find(nullptr, evaluator_.adjoints);
+    tangents_.find(evaluator_.adjoints);
     add_overlaps(1);
   }
 
@@ -49,8 +49,8 @@ class Curvature {
     open_.evolve();
     clear(open_.costate(), words_of(open_.reg()));
     add_readout(open_.state, open_.costate(), 0);
-    tangents_.find(&others_, evaluator_.adjoints);
-    for (int b = 0; b < n_; ++b) add_readout(tangents_[b], others_[b], kSignBit);
+    tangents_.find(evaluator_.adjoints);
+    for (int b = 0; b < n_; ++b) add_readout(tangents_.vector(b), tangents_.vector(b, 1), kSignBit);
     add_overlaps(-0.5);
   }
 
@@ -77,7 +77,7 @@ class Curvature {
 
  private:
   static constexpr int kBlock = kLanes == 8 ? 4 : 3;     // a block of overlaps stays in registers
-  static constexpr int64_t kSlab = 8192 / sizeof(Word);  // and this much of every vector in cache
+  static constexpr int64_t kSlab = 4096 / sizeof(Word);  // and this much of every vector in cache
 
   void add_outer_product(int output, double weight) {
     evaluator_.differentiate_output(output);
@@ -95,7 +95,7 @@ class Curvature {
     }
   }
 
-  // Adds weight·⟨tangents[a]|others[b]⟩ for a ≤ b, and mirrors the result.
+  // Adds weight·⟨a's first vector|b's last⟩ for a ≤ b, and mirrors the result.
   void add_overlaps(double weight) {
     for (int64_t begin = 0, size = words_of(open_.reg()); begin < size; begin += kSlab) {
       if (size > kSlab) open_.loops.checkpoint();
@@ -105,7 +105,10 @@ class Curvature {
       });
     }
     for (int a = 0; a < n_; ++a) {
-      for (int b = 0; b < a; ++b) matrix_[a * n_ + b] = matrix_[b * n_ + a];
+      for (int b = a; b < n_; ++b) {
+        const Word entry = matrix_[a * n_ + b];
+        matrix_[a * n_ + b] = matrix_[b * n_ + a] = open_.plan.wide ? Word{sum_of_lanes(entry)} : entry;
+      }
     }
   }
 
@@ -113,8 +116,8 @@ class Curvature {
     const Word *left[kBlock], *right[kBlock];
     Word sums[kBlock][kBlock] = {};
     CQNN_UNROLL for (int k = 0; k < kBlock; ++k) {
-      left[k] = tangents_[std::min(a + k, n_ - 1)];
-      right[k] = others_[std::min(b + k, n_ - 1)];
+      left[k] = tangents_.vector(std::min(a + k, n_ - 1));
+      right[k] = tangents_.vector(std::min(b + k, n_ - 1), hessian_);
     }
     for (int64_t i = begin; i < end; ++i) {
       CQNN_UNROLL for (int j = 0; j < kBlock; ++j) {
@@ -123,9 +126,7 @@ class Curvature {
     }
     CQNN_UNROLL for (int j = 0; j < kBlock; ++j) {
       CQNN_UNROLL for (int k = 0; k < kBlock; ++k) {
-        if (a + j >= n_ || b + k >= n_) continue;
-        matrix_[(a + j) * n_ + b + k] +=
-            weight * (open_.plan.wide ? Word{sum_of_lanes(sums[j][k])} : sums[j][k]);
+        if (a + j < n_ && b + k < n_) matrix_[(a + j) * n_ + b + k] += weight * sums[j][k];
       }
     }
   }
@@ -134,7 +135,8 @@ class Curvature {
   const OpenRegister open_;
   const SlotTerms& table_;
   const int64_t n_;
-  const Tangents tangents_, others_;
+  const bool hessian_;
+  const Tangents tangents_;
   Word *const matrix_, *const slopes_;
   std::vector<int> index_of_;  // of each slot among the moving angles, or −1
 };

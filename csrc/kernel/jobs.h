@@ -22,7 +22,7 @@ inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 // What a job needs for tangent states, after the plan's own states.
 int64_t tangent_words(const Plan& plan, const Reading& reading, const Job& job) {
   if (job.kind >= kFisher) return Curvature::words(plan, reading, job.kind == kHessian);
-  return job.derivatives() && !job.sums() ? Tangents::words(plan, reading) : 0;
+  return job.derivatives() && !job.sums() ? Tangents::words(plan, reading, 1) : 0;
 }
 
 double state_bytes(const Plan& plan, const Reading& reading, const Job& job) {

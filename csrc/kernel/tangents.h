@@ -30,78 +30,91 @@ inline Word inverse_root(Word word) {
   return 1 / from_lanes([&](int l) { return __builtin_sqrt(word[l]); });
 }
 
-// A view of one vector for each moving angle.
+// A view of the tangent states. With two `kinds`, each angle has a second, which comes from the costate.
 class Tangents {
  public:
-  static int64_t words(const Plan& plan, const Reading& reading) {
-    return reading.moving.empty() ? 0 : reading.moving.size() * state_stride(plan.registers[0]);
+  static int64_t words(const Plan& plan, const Reading& reading, int kinds) {
+    return reading.moving.empty() ? 0 : kinds * reading.moving.size() * state_stride(plan.registers[0]);
   }
 
-  Tangents(OpenRegister open, Word* memory)
-      : open_(open), memory_(memory), stride_(state_stride(open.reg())) {}
+  Tangents(OpenRegister open, Word* memory, int kinds)
+      : open_(open),
+        memory_(memory),
+        kinds_(kinds),
+        size_(words_of(open.reg())),
+        stride_(state_stride(open.reg())) {}
 
-  Word* operator[](int index) const { return memory_ + index * stride_; }
+  Word* vector(int angle, int kind = 0) const { return memory_ + (angle * kinds_ + kind) * stride_; }
 
-  // Unwinds the register from its end. The state gives these tangents, and the costate the `others`, if any.
-  // Each has the length that its source has when the state's is 1.
-  void find(const Tangents* others, Word* adjoints) const {
+  // Unwinds the register from its end. Each vector has the length that its source has when the state's is 1.
+  void find(Word* adjoints) const {
     const List<int>& moving = open_.reading.moving;
     const Stages& stages = open_.reg().rotations;
+    // Small vectors that begin at one stage go on together, which shares the cost of starting each pass.
+    const int most = open_.plan.wide ? 1 : std::max<int>(1, kWordsTogether / (kinds_ * size_));
+    std::vector<Batch> batches;
     Word& norm = open_.status.norm;
-    open_.status.spent = true;
-    for (int stage = stages.size(), index = moving.size(); index;) {
+    for (int stage = stages.size(), angle = moving.size(); angle;) {
       norm = open_.loops.undo_stage(stages[--stage], {}, open_.values, open_.state, open_.costate(), adjoints,
                                     norm);
-      for (; index && moving[index - 1] >= stages[stage].first; --index) {
-        begin(index - 1, stage, open_.state);
-        if (others) others->begin(index - 1, stage, open_.costate());
+      for (int count = 0; angle && moving[angle - 1] >= stages[stage].first; ++count) {
+        begin(--angle, stages[stage]);
+        if (count % most) batches.pop_back();
+        batches.push_back({stage + 1, angle, count % most + 1});
       }
     }
-    const Loops alone{{open_.loops.threads.team, false}};
-    open_.loops.threads.for_each(moving.size(), [&](int index) {
-      finish(index, alone);
-      if (others) others->finish(index, alone);
-    });
+    open_.status.spent = true;
+    open_.loops.threads.for_each(batches.size(),
+                                 [&](int64_t index) { finish(batches[batches.size() - 1 - index]); });
   }
 
  private:
   static constexpr double kSmallestTangent = 1e-19;  // as for any angle, so that its inverse cannot overflow
-  static constexpr int64_t kCheckpointWords = 1 << 10;
+  static constexpr int64_t kWordsTogether = (1 << 14) / sizeof(Word);
 
-  // Until it is finished, a vector keeps its norm in the spare word after its entries.
-  Word& norm_of(int index) const { return (*this)[index][words_of(open_.reg())]; }
+  struct Batch {
+    int next_stage, first_angle, n_angles;
+  };
 
-  // Where the state was still zero, a costate has no part in any overlap that is needed.
-  void begin(int index, int at, const Word* source) const {
-    const Register& reg = open_.reg();
-    const Stage& stage = reg.rotations[at];
-    Word *vector = (*this)[index], &tangent = open_.values[open_.reading.moving[index]];
-    const Word own = open_.for_entries(tangent),
-               size = magnitude(own) > kSmallestTangent ? magnitude(own) : broadcast(kSmallestTangent);
-    const Bits sign = ~bits_of(own) & kSignBit;  // A·(1 + t·A) = −t·(1 − A/t)
-    const int64_t filled = (int64_t(1) << stage.bits) / (reg.wide ? kLanes : 1);
-    for (int64_t i = 0; i < filled; ++i) vector[i] = flipped(source[i], sign);
-    clear(vector + filled, words_of(reg) - filled);
-    tangent = flipped(1 / size, sign);
-    norm_of(index) = open_.loops.run_stage(stage, {}, open_.values, vector, words_of(reg), open_.status.norm);
-    tangent = own;
+  // Until they are finished, an angle's vectors keep their norm in the spare word after the first.
+  Word& norm_of(int angle) const { return vector(angle)[size_]; }
+
+  // Takes an angle's vectors through its own stage, as A·(1 + t·A) = −t·(1 − A/t).
+  // Where the state was still zero, the costate has no part in any overlap that is needed.
+  void begin(int angle, const Stage& stage) const {
+    Word& place = open_.values[open_.reading.moving[angle]];
+    const Word own = open_.for_entries(place);
+    const Word tangent = magnitude(own) > kSmallestTangent ? own : broadcast(kSmallestTangent);
+    const Word scale = -tangent * inverse_root(open_.status.norm);
+    const int64_t filled = (int64_t(1) << stage.bits) / (open_.plan.wide ? kLanes : 1);
+    for (int kind = 0; kind < kinds_; ++kind) {
+      Word *to = vector(angle, kind), *from = kind ? open_.costate() : open_.state;
+      for (int64_t i = 0; i < size_; ++i) to[i] = i < filled ? scale * from[i] : Word{};
+    }
+    place = -1 / tangent;
+    norm_of(angle) = open_.loops.run_stage(stage, {kinds_, stride_}, open_.values, vector(angle), size_,
+                                           tangent * tangent);
+    place = own;
   }
 
-  void finish(int index, const Loops& loops) const {
-    Word *vector = (*this)[index], norm = norm_of(index);
-    const int64_t size = words_of(open_.reg());
-    if (size >= kCheckpointWords) loops.checkpoint();
-    for (const Stage& stage : open_.reg().rotations) {
-      if (stage.first > open_.reading.moving[index])
-        norm = loops.run_stage(stage, {}, open_.values, vector, size, norm);
-    }
+  void finish(Batch batch) const {
+    const Loops alone{{open_.loops.threads.team, false}};
+    const Stages& stages = open_.reg().rotations;
+    const Copies copies{kinds_ * batch.n_angles, stride_};
+    Word *first = vector(batch.first_angle), norm = norm_of(batch.first_angle);
+    if (size_ > kWordsTogether) alone.checkpoint();
+    for (size_t stage = batch.next_stage; stage < stages.size(); ++stage)
+      norm = alone.run_stage(stages[stage], copies, open_.values, first, size_, norm);
     const Word scale = inverse_root(norm);
-    for (int64_t i = 0; i < size; ++i) vector[i] *= scale;
+    for (int copy = 0; copy < copies.count; ++copy) {
+      for (int64_t i = 0; i < size_; ++i) first[copy * stride_ + i] *= scale;
+    }
   }
 
   const OpenRegister open_;
   Word* const memory_;
-  const int64_t stride_;
+  const int kinds_;
+  const int64_t size_, stride_;
 };
 
 }  // namespace
