@@ -20,6 +20,7 @@ from .compiler import Symbols, compile_circuit
 from .compiler.noise import noise_model, with_noise
 from .compiler.readouts import Observables, given_back
 from .engines import Engine, EngineLike, Estimate, resolve
+from .engines.hessians import loss_hessian, loss_hvp
 from .engines.native import Cost, cost_of
 from .engines.states import probabilities, states
 from .program import Program
@@ -497,11 +498,44 @@ class QNN:
         gradient : ndarray ([R,] n_params)
         """
         runner, sets, rows, batch = self._arguments(engine, params, X)
-        targets = check.shaped_array("y", y, (len(rows), *self.output_shape), runner.on_device)
-        if not len(rows):
-            raise ValueError("X must have at least one row to give a mean loss; got none")
-        loss, gradient = runner.loss_and_grad(self.program, sets, rows, targets.reshape(len(rows), -1))
+        loss, gradient = runner.loss_and_grad(
+            self.program, sets, rows, self._targets(y, rows, runner.on_device)
+        )
         return (loss, gradient) if batch else (loss.item(), gradient[0])
+
+    def loss_hessian(
+        self, params: ArrayLike, X: ArrayLike, y: ArrayLike, engine: EngineLike = "native"
+    ) -> Array:
+        """The second derivatives in the parameters of `loss_and_grad`'s loss.
+
+        Returns
+        -------
+        ndarray ([R,] n_params, n_params)
+
+        Examples
+        --------
+        >>> import cqnn
+        >>> net = cqnn.QNN(n_layers=2, n_qubits=2)
+        >>> net.loss_hessian(net.random_params(seed=0), [[0.1], [0.2]], [1, 0]).shape
+        (12, 12)
+        """
+        runner, sets, rows, batch = self._arguments(engine, check.on_host(params), check.on_host(X))
+        hessians = loss_hessian(runner, self.program, sets, rows, self._targets(y, rows))
+        return hessians if batch else hessians[0]
+
+    def loss_hvp(
+        self, params: ArrayLike, X: ArrayLike, y: ArrayLike, vector: ArrayLike, engine: EngineLike = "native"
+    ) -> Array:
+        """`loss_hessian` times a `vector` of the same shape as `params`, at the cost of a few gradients.
+
+        Returns
+        -------
+        ndarray ([R,] n_params)
+        """
+        runner, sets, rows, batch = self._arguments(engine, check.on_host(params), check.on_host(X))
+        vectors = check.shaped_array("vector", vector, (*batch, self.n_params)).reshape(sets.shape)
+        products = loss_hvp(runner, self.program, sets, rows, self._targets(y, rows), vectors)
+        return products if batch else products[0]
 
     def jacobian(self, params: ArrayLike, X: ArrayLike, engine: EngineLike = "native") -> Array:
         """Each output's derivatives in the parameters.
@@ -548,6 +582,13 @@ class QNN:
         sets = check.parameter_sets(params, len(self.program.param_names), "params", runner.on_device)
         rows = self.inputs.rows(X, "X", runner.on_device)
         return (runner, sets[None], rows, ()) if sets.ndim == 1 else (runner, sets, rows, sets.shape[:1])
+
+    def _targets(self, y: ArrayLike, rows: Array, on_device: bool = False) -> Array:
+        """Checked targets (K, m)."""
+        targets = check.shaped_array("y", y, (len(rows), *self.output_shape), on_device)
+        if not len(rows):
+            raise ValueError("X must have at least one row to give a mean loss; got none")
+        return targets.reshape(len(rows), -1)
 
     def _shaped(self, result: Array, batch: tuple[int, ...]) -> Array:
         """Drop the axes of an engine's (R, K, m, ...) that the caller did not ask for."""
