@@ -219,6 +219,14 @@ def test_a_stored_derivative_opens():
     assert_close(model.predict(x).T, [-3 * np.sin(3 * x), -7 * np.cos(3 * x)])
 
 
+def test_a_device_agrees_with_its_twin():
+    pytest.importorskip("qiskit_aer")
+    net, X = cqnn.QNN(2, 2).derivatives([0, 1, 2]), [0.3, 0.9]
+    params = net.random_params(0)
+    values, stderr = net.estimate(params, X, cqnn.IBMEngine("fake_manila", seed=0))
+    assert (np.abs(values - net.with_noise("fake_manila").predict(params, X)) < 4 * stderr).all()
+
+
 def test_shots_give_honest_error_bars():
     net, X = cqnn.QNN(2, 2).derivatives([1, 2]), np.linspace(0, 3, 60)
     params = net.random_params(0)
@@ -231,6 +239,7 @@ def test_shots_give_honest_error_bars():
     [
         lambda net: cqnn.to_qasm(net, [1, 2, 3], x=[0]),
         lambda net: cqnn.to_measured_qasm(net, [1, 2, 3], x=[0]),
+        lambda net: cqnn.to_qasm(net, [1, 2, 3], version=3),
         lambda net: net.state([1, 2, 3], [0]),
         cqnn.fourier.count,
         cqnn.fourier.tunability,

@@ -82,4 +82,5 @@ class Batch:
                 self._adapter.net.n_params if space == "params" else self._adapter.net.n_inputs,
             )
         array: Array = np.moveaxis(np.reshape(parts, (*sizes, *core)), range(len(order)), order)
-        return array.sum(tuple(axis for axis in order if shape[axis] == 1), keepdims=True)
+        array = array.sum(tuple(axis for axis in order if shape[axis] == 1), keepdims=True)
+        return array

@@ -53,7 +53,8 @@ class Derivative(NamedTuple):
         self, apply: Apply, arrays: Sequence[Any], gradients: Sequence[Any], shapes: Sequence[Shape | None]
     ) -> list[Any]:
         """From the results' gradients or None, those of the arrays for which a shape is given."""
-        vectors, results = self._vectors(arrays), []
+        vectors = self._vectors(arrays)
+        results: list[Any] = []
         pairs = zip(self.wanted, gradients, strict=True)
         gradient = {space: array for (space, _), array in pairs if array is not None}
         for index, (spaces, wanted) in enumerate(zip(self.given, self._vectors(shapes), strict=True)):

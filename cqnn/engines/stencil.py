@@ -27,7 +27,8 @@ class Stencil:
         self._jets = jets = program.rates.jets if program.operators else Jets(())
         self._rates = program.rates.of_slot if program.operators else []
         one = np.eye(1, len(jets)).repeat(len(slots), axis=0)
-        common, terms = one, {(): one}
+        common = one
+        terms: dict[tuple[tuple[int, int], ...], Array] = {(): one}
         order = len(jets.pivots[-1])
         for slot, rates in enumerate(self._rates):
             change = np.zeros_like(one)

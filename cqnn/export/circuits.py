@@ -73,6 +73,7 @@ def checked_version(version: int) -> int:
 
 
 def slots_at(model: Model, x: ArrayLike | None) -> Array:
+    model.net.program.require_plain("QASM")
     if x is None and model.net.n_inputs:
         raise ValueError(
             "x must be an input row, since only the bare OpenQASM 3 circuit (version=3) can leave the inputs "

@@ -19,7 +19,7 @@ def wires(program: Program) -> Sequence[int]:
 
 def program_instructions(program: Program, angles: Sequence[Angle | list[str]]) -> Iterator[Instruction]:
     """Every gate of the program, for one angle per slot."""
-    program.require_plain("QASM")
+    program.require_noiseless("QASM")
     return (instruction for gate in program.gates for instruction in instructions(gate, angles))
 
 

@@ -82,7 +82,8 @@ class _Differentiation:
     def _new_shear(self, index: int, terms: Sequence[Product]) -> int:
         """The identity, plus the rotation's generator from and to each term's coefficients."""
         rotation = self._sweep.operations[index]
-        identity = rotation._replace(entries=rotation.entries[rotation.entries[:, 2] < _SINE] * [1, 1, 0])
+        diagonal: Indices = rotation.entries[rotation.entries[:, 2] < _SINE] * np.array([1, 1, 0])
+        identity = rotation._replace(entries=diagonal)
         blocks = [
             _block(rotation, term.to, term.right, number, 1 + 2 * place + side)
             for place, term in enumerate(terms)
@@ -114,5 +115,6 @@ class _Differentiation:
 
 def _block(operation: Operation, to: int, source: int, weight: int, new_weight: int) -> Indices:
     """The operation's entries with one weight, from one coefficient to another and with another weight."""
+    offsets: Indices = np.array([to * operation.size, source * operation.size_before, new_weight - weight])
     entries: Indices = operation.entries[operation.entries[:, 2] == weight]
-    return entries + np.array([to * operation.size, source * operation.size_before, new_weight - weight])
+    return entries + offsets

@@ -21,8 +21,8 @@ from .bits import Op, real_form
 from .frame import without_cliffords
 from .parts import Plan, Register, Stage
 from .phases import PhasedFrame
-from .registers import _MIN_BITS, Target, _weighted
-from .stages import FIRST_BITS, lane_masks, tiled, whole
+from .registers import Target, rotation
+from .stages import MIN_BITS, Layout
 from .values import Numbering, Value, slot
 
 MAX_STATE_QUBITS = 29  # the kernel numbers its outputs with 31 bits
@@ -114,27 +114,19 @@ class WholeState(NamedTuple):
         target: Target,
         wide: bool,
     ) -> Choice:
-        numbering, bits = Numbering(), max(program.n_qubits + 1, _MIN_BITS)
-        ops = [_weighted(IDENTITY.times(axis, phase=-1), angle) for axis, angle in rotations]
-        ops = schedule.narrow_first(ops, bits)
+        numbering, bits = Numbering(), max(program.n_qubits + 1, MIN_BITS)
+        ops = schedule.narrow_first([rotation(*turn) for turn in rotations], bits)
         basis = Span([*(op.flip for op in ops), *(1 << bit for bit in range(bits))])
-        if wide:
-            basis = Span(lane_masks(basis, {op.flip for op in ops}, target.lane_bits) + basis.basis)
-        ops, bits = [op.in_basis(basis) for op in ops], len(basis)
-        staged = (
-            tiled(ops, bits, target.lane_bits, True, min(bits, FIRST_BITS))
-            if wide
-            else whole(ops, bits, True, 0)
-        )
-        numbering.tangents += [op.value for _, ordered in staged for op in ordered]
+        layout = Layout(basis, {op.flip for op in ops}, target.lane_bits, wide)
+        stages = layout.rotations(ops, numbering.tangents)
         if self.measured is None:  # a tangent loses the sign of its cosine, which the angle itself gives back
             numbering.weights += [slot(tangent.terms) for tangent in numbering.tangents]
-        register = Register(bits, wide, 0, [stage for stage, _ in staged], [], n_coefficients=1, shears=[])
+        register = Register(layout.bits, wide, 0, stages, [], n_coefficients=1, shears=[])
 
         plan, n_parts = _assembled(program, target, numbering, [], [], n_lone=0), 2 << program.n_qubits
         n_outputs = n_parts if self.measured is None else 1 << len(self.measured)
         order = [*dict.fromkeys([*(self.measured or ()), *range(program.n_qubits)])]
-        reading = Reading(*_parts(frame, order, basis))
+        reading = Reading(*_parts(frame, order, layout.basis))
         if self.measured is not None:
             reading = reading._replace(n_squares=n_parts // n_outputs)
             moving = [angle.number for angle in numbering.tangents if angle.terms.keys() - {(ONE, ONE)}]

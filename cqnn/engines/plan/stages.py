@@ -10,16 +10,62 @@ from operator import xor
 from ...program.pauli import Span
 from .bits import Op
 from .parts import Pass, Stage
-from .schedule import take
+from .schedule import commuting_runs, take
+from .values import Value
 
 TILE_BITS = 12
+MIN_BITS = 3  # Pauli sums take eight words at a time
 _PASS_SIZE = 3  # a backward pass then keeps 16 words in registers
-FIRST_BITS = 12  # the size at which a wide state starts
+_FIRST_BITS = 12  # the size at which a wide state starts
 _RUN_BITS = 3  # a tile is gathered in runs of at least 2**3 neighbouring words
 _BANK_BITS = 4  # a GPU's shared memory serves 16 words at once
 
 Staged = list[tuple[Stage, list[Op]]]
 """Stages, each with its ops in the order that it runs them."""
+
+
+class Layout:
+    """A state whose index bits stand for the masks of `basis`, which makes the stages over it.
+
+    Each method adds its ops' values to a list, in the order that the stages run them.
+    """
+
+    def __init__(self, basis: Span, flips: set[int], lane_bits: int, wide: bool) -> None:
+        self.basis = Span(lane_masks(basis, flips, lane_bits) + basis.basis) if wide else basis
+        self.bits, self.wide, self._lane_bits = max(len(self.basis), MIN_BITS), wide, lane_bits
+        self._first_bits = min(self.bits, _FIRST_BITS) if wide else 0
+
+    def sums(self, ops: Sequence[Op], values: list[Value]) -> list[Stage]:
+        """Stages that measure or apply the ops."""
+        return self._stages(self._in_basis(ops), values, self.bits, self.bits, rotations=False)
+
+    def rotations(self, ops: Sequence[Op], values: list[Value]) -> list[Stage]:
+        """Stages of rotations, over which the state grows."""
+        return self._stages(self._in_basis(ops), values, self.bits, self._first_bits, rotations=True)
+
+    def commuting_runs(
+        self, ops: Sequence[Op], moves: Callable[[Op], object]
+    ) -> Iterator[tuple[list[Op], int]]:
+        """The arguments of `passes` for each run of `schedule.commuting_runs`."""
+        return commuting_runs(self._in_basis(ops), moves, max(self._first_bits, MIN_BITS), self.bits)
+
+    def passes(self, run: Sequence[Op], bits: int, values: list[Value]) -> list[Stage]:
+        """Stages of rotations or generators, over the first 2**bits entries."""
+        ops = [op._replace(phase=op.phase % (1 << bits)) for op in run]
+        return self._stages(ops, values, bits, bits, rotations=True)
+
+    def _in_basis(self, ops: Sequence[Op]) -> list[Op]:
+        return [op.in_basis(self.basis) for op in ops]
+
+    def _stages(
+        self, ops: list[Op], values: list[Value], bits: int, active: int, rotations: bool
+    ) -> list[Stage]:
+        if self.wide:
+            staged = _tiled(ops, bits, self._lane_bits, rotations, active)
+        else:
+            staged = _whole(ops, bits, rotations, active)
+        values += [op.value for _, ordered in staged for op in ordered]
+        return [stage for stage, _ in staged]
 
 
 def lane_masks(reached: Span, flips: set[int], lane_bits: int) -> list[int]:
@@ -37,14 +83,14 @@ def lane_masks(reached: Span, flips: set[int], lane_bits: int) -> list[int]:
 
 
 def _candidates(reached: Span, draw: random.Random) -> Iterator[int]:
-    for size in range(min(FIRST_BITS, len(reached)), len(reached) + 1):
+    for size in range(min(_FIRST_BITS, len(reached)), len(reached) + 1):
         for _ in range(100):
             yield reduce(xor, (mask * draw.getrandbits(1) for mask in reached.basis[:size]))
     # Only a very deep circuit uses so many flips. A bit that none has doubles the state.
     yield from (1 << bit for bit in count(max(reached.basis).bit_length()))
 
 
-def whole(ops: Sequence[Op], bits: int, rotations: bool, active: int) -> Staged:
+def _whole(ops: Sequence[Op], bits: int, rotations: bool, active: int) -> Staged:
     """One stage over a state whose lanes hold samples. Rotations grow it from `active` index bits."""
     if not ops:
         return []
@@ -52,7 +98,7 @@ def whole(ops: Sequence[Op], bits: int, rotations: bool, active: int) -> Staged:
     return [(Stage(bits, bits, ordered[0].value, [op[:2] for op in ordered], passes), ordered)]
 
 
-def tiled(ops: Sequence[Op], bits: int, lane_bits: int, rotations: bool, active: int) -> Staged:
+def _tiled(ops: Sequence[Op], bits: int, lane_bits: int, rotations: bool, active: int) -> Staged:
     """Stages over a wide state, whose lowest index bits are the lanes."""
     pending, staged = deque(ops), []
     while pending:
