@@ -10,6 +10,7 @@ from ._support.inputs import read
 from ._support.validation import Array, extra_module, finite_array
 from .adapters import Adapter
 from .adapters.derivative import Derivative
+from .adapters.linearization import Linearization
 from .engines import EngineLike
 from .model import Model, ModelLike
 
@@ -87,7 +88,7 @@ def _compiled(adapter: Adapter) -> Callable[[Any, Any], jax.Array]:
     return compiled
 
 
-def _apply(derivative: Derivative, *arrays: Any) -> Sequence[jax.Array]:
+def _apply(derivative: Derivative | Linearization, *arrays: Any) -> Sequence[jax.Array]:
     results: Sequence[jax.Array] = _PRIMITIVE.bind(*arrays, derivative=derivative)
     return results
 
@@ -117,7 +118,11 @@ def _on_host(*arguments: jax.Array, derivative: Derivative) -> Any:
 
 
 def _jvp(arrays: Sequence[Any], changes: Sequence[Any], *, derivative: Derivative) -> Any:
-    return _apply(derivative, *arrays), derivative.push_forward(_apply, arrays, _without_zeros(changes))
+    changes = _without_zeros(changes)
+    if changes[1] is None and (linearization := Linearization.of(derivative, *arrays[:2])):
+        outputs, jacobian = _apply(linearization, *arrays)
+        return [outputs], [(jacobian @ changes[0]).reshape(outputs.shape)]
+    return _apply(derivative, *arrays), derivative.push_forward(_apply, arrays, changes)
 
 
 def _transpose(gradients: Sequence[Any], *arrays: Any, derivative: Derivative) -> Any:

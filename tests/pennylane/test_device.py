@@ -166,6 +166,13 @@ def test_jit_and_vmap(jax):
     assert_close(jax.grad(jax.jit(by_rows))(sets[0], X), expected[0])
 
 
+def test_hessians_in_the_weights(jax):
+    ours, theirs = map(scalar, both(uploading()))
+    expected = qml.jacobian(qml.grad(theirs))(pnp.array(WEIGHTS), X)
+    assert_close(qml.jacobian(qml.grad(ours))(pnp.array(WEIGHTS), X), expected)
+    assert_close(jax.jit(jax.hessian(ours))(WEIGHTS, X), expected)
+
+
 def test_a_physics_informed_loss(grad):
     def loss_of(node, grad):
         slope = grad(lambda weights, x: node(weights, x).sum(), 1)
