@@ -18,7 +18,6 @@ from ..metrics.figures import Sampled, jackknife
 from ..model import ModelLike, as_model
 from ..network import QNN
 from ..transfer.matrices import Complex
-from .arguments import in_user_units
 from .listing import coefficients, spectrum
 from .series import leading_signs
 
@@ -33,7 +32,7 @@ class Correlation:
     Attributes
     ----------
     frequencies
-        (F, n_inputs).
+        (F, n_inputs), in a model's units. The coefficients are its network's, which differ only by factors.
     matrix
         (F, F) and Hermitian, with NaN for a coefficient that never changes. For a list of m readouts it is
         (F·m, F·m), with those of one frequency together.
@@ -107,8 +106,7 @@ def correlation(
     values = np.concatenate(
         [coefficients(net, sets, own) for sets in draws(net.program, (n_draws,), rng, size)]
     )
-    in_units, values = in_user_units(model, own, values.reshape(n_draws, len(own), len(net.program.readouts)))
-    return Correlation(in_units, *_pearson(values.reshape(n_draws, size)))
+    return Correlation(model.unscaled_slopes(own), *_pearson(values.reshape(n_draws, size)))
 
 
 def _pearson(values: Complex) -> tuple[Complex, Sampled]:
