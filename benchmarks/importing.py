@@ -1,5 +1,6 @@
 """Imported circuits beside the same ones written in Cirq, and what each kind of readout costs."""
 
+import gc
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
@@ -65,6 +66,7 @@ def imports() -> Iterator[list[object]]:
         nets, building = {name: build() for name, build in builders.items()}, []
         for build in builders.values():
             sympy.core.cache.clear_cache()
+            gc.collect()
             building.append(1e3 * seconds(build))
         yield [size[1], len(circuit.data), *building, *gradients(nets)]
 

@@ -6,12 +6,20 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._support.memo import weakly_cached
 from .._support.validation import Array, finite_array
 from ..program import Program
 from .base import Engine, Estimate
 from .stencil import Stencil
+from .weighted import WeightedTerms
 
 _BLOCK_ENTRIES = 2**20
+
+
+@weakly_cached
+def _weighted_terms(program: Program) -> WeightedTerms:
+    """Engines keep what they prepared for as long as a program lives."""
+    return WeightedTerms(program)
 
 
 class SlotRows:
@@ -65,7 +73,8 @@ class ForwardEngine(Engine):
         return Estimate(*results)
 
     def estimate(self, program: Program, params: Array, X: Array) -> Estimate:
-        stencil, (results, errors) = self._run(program, params, X)
+        stencil = _stencil(program, params, X)
+        results, errors = self._run(program, stencil.points)
         values = _signs(program, results) * np.sum(stencil.weights * results[:, :, 0], axis=1)
         stderr = np.hypot.reduce(np.abs(stencil.weights * errors[:, :, 0]), axis=1)
         return Estimate(*(part.reshape(len(params), len(X), part.shape[1]) for part in (values, stderr)))
@@ -94,9 +103,17 @@ class ForwardEngine(Engine):
     ) -> tuple[Array, Array, Array]:
         """Outputs, with their derivatives in the parameters and the inputs where those are asked for."""
         moving = (program.slots.has_params & of_params) | (program.slots.has_inputs & of_inputs)
-        stencil, (results, _) = self._run(program, params, X, moving)
-        above, below = np.split(results[:, :, 1:], 2, axis=2)
+        stencil, terms = _stencil(program, params, X), _weighted_terms(program)
         slopes = np.zeros((*stencil.weights.shape, program.slots.n_slots))
+        if terms.apart is not None and moving[terms.slots].any():
+            moving[terms.slots], points = False, stencil.points.copy()
+            points[..., terms.slots] = 1
+            results = self._run(terms.apart, points, moving).values
+            slopes[..., terms.readouts, terms.slots] = results[:, :, 0, len(program.readouts) :]
+            results = terms.summed(results, stencil.points)
+        else:
+            results = self._run(program, stencil.points, moving).values
+        above, below = np.split(results[:, :, 1:], 2, axis=2)
         slopes[..., moving] = (above - below).swapaxes(2, 3) / 2
         signs = _signs(program, results)
         values = signs * np.sum(stencil.weights * results[:, :, 0], axis=1)
@@ -104,19 +121,19 @@ class ForwardEngine(Engine):
         values, d_slots = (part.reshape(len(params), len(X), *part.shape[1:]) for part in (values, d_slots))
         return values, *program.slots_and_rates.chain_rule(params, X, d_slots)
 
-    def _run(
-        self, program: Program, params: Array, X: Array, moving: ArrayLike = ()
-    ) -> tuple[Stencil, Estimate]:
+    def _run(self, program: Program, points: Array, moving: ArrayLike = ()) -> Estimate:
         """Expectations (R·K, the stencil's points, shifts in the order of `SlotRows`, m)."""
-        table, steps = program.slots_and_rates, _steps(_is_angle(program))
-        slots = table.values(params, X).reshape(len(params) * len(X), table.n_slots)
-        stencil = Stencil(program, slots, steps)
-        n_points = len(slots) * stencil.points.shape[1]
-        rows = SlotRows(program, stencil.points.reshape(n_points, len(steps)), moving)
-        shape = (*stencil.points.shape[:2], rows.per_point, len(program.readouts))
+        rows = SlotRows(program, points.reshape(len(points) * points.shape[1], points.shape[2]), moving)
+        shape = (*points.shape[:2], rows.per_point, len(program.readouts))
         if 0 in shape:
-            return stencil, Estimate(np.zeros(shape), np.zeros(shape))
-        return stencil, Estimate(*(part.reshape(shape) for part in self.measure(program, rows)))
+            return Estimate(np.zeros(shape), np.zeros(shape))
+        return Estimate(*(part.reshape(shape) for part in self.measure(program, rows)))
+
+
+def _stencil(program: Program, params: Array, X: Array) -> Stencil:
+    table = program.slots_and_rates
+    slots = table.values(params, X).reshape(len(params) * len(X), table.n_slots)
+    return Stencil(program, slots, _steps(_is_angle(program)))
 
 
 def _signs(program: Program, results: Array) -> Array:

@@ -113,6 +113,14 @@ def test_derivatives_in_the_inputs(mixed, engine):
     np.testing.assert_allclose(slopes, expected, atol=1e-12 if engine == "native" else 1e-4)
 
 
+def test_gradients_of_derivatives_by_parameter_shift():
+    net = cqnn.QNN(1, 2, readout=[A * B * Observable(projector("01")) + A, B * term("XZIIII")]).derivatives(
+        [(2,)]
+    )
+    params = net.random_params(seed=0)
+    np.testing.assert_allclose(net.jacobian(params, [0.3], "qsim"), net.jacobian(params, [0.3]), atol=1e-4)
+
+
 def test_noise(mixed):
     noise = cirq.amplitude_damp(0.02)
     noisy = mixed.net.with_noise(noise)
@@ -155,6 +163,9 @@ def test_a_device_and_its_twin():
     one = Observable(projector("1"))
     net = cqnn.QNN(1, 2, readout=[projector("01"), A * one * cirq.X(b) + B + 2 * B * Observable(cirq.Z(a))])
     params, rows = net.random_params(seed=1), [[0.4]]
+    plan = cqnn.IBMEngine("fake_manila").plan
+    frozen, left = net.bind(net.groups["readout"], params), params[~net.groups["readout"]]
+    assert plan(net.jacobian, params, rows) == plan(frozen.jacobian, left, rows)  # weights take no circuits
     for mitigation, expected in (("none", net.with_noise("fake_manila")), ("readout", net)):
         engine = cqnn.IBMEngine("fake_manila", shots=20_000, mitigation=mitigation, copies=1, seed=0)
         values, stderr = net.estimate(params, rows, engine)

@@ -59,7 +59,7 @@ def assembled(
     ]
     own = [one for one in listed if isinstance(one, Observable)]
     known = dict.fromkeys([*names, *sorted(readouts.symbols_of(own), key=_qiskit_order)]).keys()
-    input_names = [*_names("inputs", inputs, known)]
+    input_names = [*_names("inputs", () if inputs is None else inputs, known)]
     left = dict.fromkeys(name for name in known if name not in input_names)
     param_names = [*left] if params is None else [*_names("params", params, known)]
     circuit = as_circuit(steps, wires, kept=final or wires)

@@ -96,7 +96,7 @@ def _by_its_parts(operation: Any, qubits: Qubits) -> Steps:
         return circuit_steps(definition, qubits)
     if hasattr(operation, "__array__") and not operation.is_parameterized():
         return _matrix(operation, qubits)
-    raise Refusal("it has no definition. Give it one, or replace it with standard gates or a UnitaryGate")
+    raise Refusal("it has no definition. Give it one, transpile the circuit, or use a UnitaryGate")
 
 
 def _matrix(gate: Any, qubits: Qubits) -> Steps:
