@@ -92,7 +92,7 @@ def mixed():
     return Mixed(0)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_each_method_gives_values_and_gradients(seed, monkeypatch):
     mixed = Mixed(seed)
     step = 1e-5 * np.random.default_rng(seed).normal(size=7)

@@ -50,7 +50,7 @@ def test_text_that_cirq_wrote(version):
 
 
 def test_text_that_cqnn_wrote():
-    net = random_case(0, n_qubits=4, n_gates=20).network()
+    net = random_case(0, n_qubits=2, n_gates=20).network()
     params, rows = net.random_params(seed=0), np.array([[0.3, -0.8], [1.1, 0.4]])
     expected, values = net.predict(params, rows), cqnn.qasm_inputs(net, params, rows)
     for version in (2, 3):
@@ -107,10 +107,11 @@ OLD = """// Grüße, with "quotes"
 OPENQASM 2.0;
 include "qelib1.inc";
 qreg p[2]; qreg a[1]; creg c[3];
-gate rzz(t) a, b { crz(t^2) a, b; }
+gate rzz(r) a, b { crz(r^2) a, b; }
+gate nothing a { }
 h p; sx a[0]; u0(1) p[0];
 rzz(sqrt(2)) p[1], a[0];
-cswap a[0], p[0], p[1];
+cswap a[0], p[0], p[1]; ecr p[1], p[0]; nothing a;
 barrier p, a;
 measure p[0] -> c[0];
 """
@@ -123,6 +124,7 @@ def test_version_2_as_people_save_it(encoding, tmp_path):
     circuit.sx(2)
     circuit.crz(2, 1, 2)
     circuit.cswap(2, 0, 1)
+    circuit.ecr(1, 0)
     (path := tmp_path / "old.qasm").write_bytes(content)
     for text in (path, content, "\ufeff" + OLD, OLD.replace("OPENQASM 2.0;", "")):
         assert_matches(cqnn.QNN.from_qasm(text, asymmetric(3)), circuit)

@@ -6,15 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from qiskit import qasm2
+from qiskit.circuit import Gate
 
 from ...._support.files import read_limited
 from ....program import MAX_GATES
 from ..qiskit import Translation, assembled, line
 from ..qiskit import translated as translated_qiskit
+from ..qiskit.instructions import STANDARD
 
 MAX_FILE_BYTES = 2**27
 
 _STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc")
+_VERSION_2_GATES = {
+    name: qasm2.CustomInstruction(name, len(gate.params), gate.num_qubits, gate.base_class, builtin=True)
+    for name, gate in STANDARD.items()
+    if isinstance(gate, Gate) and gate.num_qubits
+} | {gate.name: gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS}
 _COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|//[^\n]*|/\*.*?\*/""", re.DOTALL)
 _INCLUDE = re.compile(r"""\binclude\s*["']([^"'\n]*)["']\s*;""")
 _VERSION = re.compile(r"\bOPENQASM\s+(\d+)[\d.]*\s*;")
@@ -81,13 +88,13 @@ def _with_includes(path: Path, folder: Path, seen: set[Path]) -> str:
 
 
 def _version_2(source: str) -> Any:
-    """Files use the gates that Qiskit once added to qelib1.inc, unless they define those names."""
+    """Files use more of Qiskit's gates than qelib1.inc has, unless they define those names themselves."""
     sizes = re.findall(r"\b([qc])reg\s+\w+\s*\[\s*(\d{1,100})", source)
     line(sum(int(size) for kind, size in sizes if kind == "q"))
     if sum(int(size) for kind, size in sizes if kind == "c") > MAX_GATES:
         raise ValueError(f"a circuit may have at most {MAX_GATES:,} classical bits")
     own = set(re.findall(r"\b(?:gate|qreg|creg)\s+(\w+)", source))
-    known = [gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if gate.name not in own]
+    known = [gate for name, gate in _VERSION_2_GATES.items() if name not in own]
     before, *after = _INCLUDE.split(source)[::2]  # Qiskit takes the standard include only once
     source = before + 'include "qelib1.inc";' * bool(after) + "".join(after)
     try:
