@@ -79,7 +79,8 @@ class Observable:
         return [*dict.fromkeys(name for w in weights for name in sorted(s.name for s in w.free_symbols))]
 
     def __add__(self, other: Any) -> Self:
-        total = type(self)(self)
+        total = type(self)()
+        total.terms = dict(self.terms)  # checking them again would make a long sum slow
         for factors, weight in Observable(other).terms.items():
             total.terms[factors] = total.terms.get(factors, 0) + weight
         return total
@@ -171,7 +172,7 @@ def _matrix_terms(given: Any, qubits: Sequence[cirq.Qid] | cirq.Qid) -> Iterator
 
 
 def _real(terms: Iterable[tuple[Factors, Any]]) -> dict[Factors, Any]:
-    """Like terms added up, with each number checked and made a float."""
+    """Like terms added up and zeros left out, with each number checked and made a float."""
     total: dict[Factors, Any] = {}
     for factors, weight in terms:
         total[factors] = total[factors] + weight if factors in total else weight
@@ -184,4 +185,5 @@ def _real(terms: Iterable[tuple[Factors, Any]]) -> dict[Factors, Any]:
         raise ValueError(
             f"a readout must have real, finite numbers as coefficients; got {weights[bad.argmax()]} {term}"
         )
-    return total | dict(zip(numeric, weights.real.tolist(), strict=True))
+    total |= zip(numeric, weights.real.tolist(), strict=True)
+    return {factors: weight for factors, weight in total.items() if weight != 0}

@@ -111,8 +111,8 @@ def _terms(
         if getattr(weight, "free_symbols", None):
             slots.append(_weight(weight, reader))
             yield Term(1.0, factors, len(slots) - 1)
-        elif weight:
-            yield Term(float(weight), factors)
+        else:
+            yield Term(weight, factors)
 
 
 def _weight(weight: Any, reader: AngleReader) -> Terms:

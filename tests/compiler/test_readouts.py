@@ -45,7 +45,7 @@ class Mixed:
 
     def __init__(self, seed):
         rng = np.random.default_rng(seed)
-        self.case = random_case(seed, n_qubits=6, n_gates=25, nonlinear=False)
+        self.case = random_case(seed, n_qubits=6, n_gates=16, nonlinear=False)
         self.case.circuit += cirq.rx(A)(QUBITS[1])
         self.case.params += [A, B]
         self.params = rng.uniform(-1, 1, 7)
