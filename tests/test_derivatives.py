@@ -272,3 +272,10 @@ def test_fit_finds_a_function_from_its_slope():
 def test_bad_orders_are_refused(orders, message):
     with pytest.raises((ValueError, TypeError), match=message):
         cqnn.QNN(1, 1, 2).derivatives(orders)
+
+
+def test_order_zero_alone_is_the_network_itself():
+    net, X = cqnn.QNN(n_layers=6, n_qubits=4), np.linspace(-1, 1, 40)[:, None]
+    params, same = net.random_params(seed=0), net.derivatives([0])
+    np.testing.assert_allclose(same.predict(params, X)[:, 0], net.predict(params, X), atol=1e-12)
+    np.testing.assert_allclose(same.jacobian(params, X)[:, 0], net.jacobian(params, X), atol=1e-12)

@@ -65,7 +65,7 @@ def lay_out(cluster: Cluster, target: Target, numbering: Numbering, expansion: E
         for factors, ops, sides in [*(([], ops, sides) for sides, ops in paulis.items()), *chains]
     ]
     shape = layout.bits, layout.wide, sum(len(factors) for factors, *_ in chains)
-    if not expansion:
+    if not expansion or len(expansion.jets) == 1:  # the kernel takes a lone state to grow as a plain one
         return Register(*shape, layout.rotations(rotations, numbering.tangents), measurements, 1, [])
     stages, shears = [], []
     for run, bits in layout.commuting_runs(rotations, expansion.rates):
