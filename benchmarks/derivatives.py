@@ -1,4 +1,4 @@
-"""Losses on derivatives in the inputs. Usage: python -m benchmarks.derivatives [losses] [kinds]"""
+"""Derivatives in the inputs, and Hessians. Usage: python -m benchmarks.derivatives [losses] [kinds] [hessians]"""
 
 import sys
 from functools import partial
@@ -23,6 +23,7 @@ LOSSES = [
     (2, a1(5, 5, 512, inputs=3), [(5, 0, 2), (5, 64, 2)]),
     (1, a1(8, 7, 256, inputs=1), [(4, 0, 2), (4, 32, 2)]),
 ]
+HESSIANS = [(a1(8, 4, 400), 40), (a1(5, 3, 1000, inputs=1), 100), (a1(4, 6, 128, inputs=3), 8)]  # with JAX's chunks
 
 
 def summed(net: cqnn.QNN, order: int) -> cqnn.QNN:
@@ -48,6 +49,19 @@ def against_jax(order, workload, variants) -> list[object]:
     times = milliseconds({"cqnn": ours, "jax": peers[best]})
     label = f"{'Laplacian' if order == 2 else 'Slope'} of {workload.label}"
     return [label, net.cost().method, times["cqnn"], times["jax"], best, times["jax"] / times["cqnn"]]
+
+
+def hessian_against_jax(workload, rows) -> list[object]:
+    (theta, X, y), net = workload.data(), cqnn.QNN(*workload[:3])
+    calls = {
+        "cqnn": partial(net.loss_hessian, theta.ravel(), X, y),
+        "gradient": partial(net.loss_and_grad, theta.ravel(), X, y),
+    }
+    for cores in (1, 2):
+        calls[cores] = partial(batched(peer_derivatives.tangent_hessian, rows, cores), theta, X, y)
+        np.testing.assert_allclose(calls[cores]()[0], calls["cqnn"](), rtol=1e-9, atol=1e-9)
+    ours, gradient, *peers = milliseconds(calls).values()
+    return [workload.label, ours, ours / gradient, min(peers), min(peers) / ours]
 
 
 def against_plain(label: str, net: cqnn.QNN) -> list[object]:
@@ -76,7 +90,10 @@ def main(parts: list[str]) -> None:
             header,
             map(against_plain, nets, nets.values()),
         )
+    if "hessians" in parts:
+        header = ["Workload", "cqnn (ms)", "In gradients", "Best JAX (ms)", "Times faster"]
+        table("The loss's Hessian", header, (hessian_against_jax(*case) for case in HESSIANS))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["losses", "kinds"])
+    main(sys.argv[1:] or ["losses", "kinds", "hessians"])
