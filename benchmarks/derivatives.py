@@ -1,4 +1,4 @@
-"""Derivatives in the inputs, and Hessians. Usage: python -m benchmarks.derivatives [losses] [kinds] [hessians]"""
+"""Derivatives beside JAX. Usage: python -m benchmarks.derivatives [losses] [kinds] [hessians]"""
 
 import sys
 from functools import partial
@@ -23,7 +23,12 @@ LOSSES = [
     (2, a1(5, 5, 512, inputs=3), [(5, 0, 2), (5, 64, 2)]),
     (1, a1(8, 7, 256, inputs=1), [(4, 0, 2), (4, 32, 2)]),
 ]
-HESSIANS = [(a1(8, 4, 400), 40), (a1(5, 3, 1000, inputs=1), 100), (a1(4, 6, 128, inputs=3), 8)]  # with JAX's chunks
+# The workload, and the rows in JAX's chunk.
+HESSIANS = [
+    (a1(8, 4, 400), 40),
+    (a1(5, 3, 1000, inputs=1), 100),
+    (a1(4, 6, 128, inputs=3), 8),
+]
 
 
 def summed(net: cqnn.QNN, order: int) -> cqnn.QNN:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ._support.validation import Array
 from .engines.kernel import JobKind
 from .engines.plan import Plan
-from .engines.plan.amplitudes import Reading
+from .engines.plan.assembly import Reading
 
 def usable_cpus() -> int: ...
 def all_finite(array: Array, /) -> bool: ...

@@ -1,5 +1,8 @@
 """States and probabilities, against Cirq."""
 
+import os
+import signal
+import threading
 from dataclasses import replace
 from functools import cache
 
@@ -14,7 +17,7 @@ from cqnn._support import kernels
 from cqnn.engines.plan import stages
 from tests.gate_cases import UNITARY
 from tests.oracles import CirqEngine, random_case
-from tests.state_oracles import cirq_states
+from tests.state_oracles import cirq_states, with_curved_angles
 
 ENGINES = [cqnn.NativeEngine(kernel) for kernel in kernels.available()]
 
@@ -91,6 +94,40 @@ def test_layered_networks(entangler, n_rows):
     assert_allclose(net.state(params, X)[-1:], cirq_states(net, params, X[-1:]), atol=1e-12)
 
 
+class Careless(cirq.testing.SingleQubitGate):
+    """Z**turns, which names a part with another phase."""
+
+    def __init__(self, turns):
+        self.turns = turns
+
+    def _is_parameterized_(self):
+        return cirq.is_parameterized(self.turns)
+
+    def _parameter_names_(self):
+        return cirq.parameter_names(self.turns)
+
+    def _resolve_parameters_(self, resolver, recursive):
+        return Careless(resolver.value_of(self.turns, recursive))
+
+    def _unitary_(self):
+        return NotImplemented if self._is_parameterized_() else cirq.unitary(cirq.Z**self.turns)
+
+    def _decompose_(self, qubits):
+        return cirq.rz(np.pi * self.turns)(*qubits)
+
+
+def test_a_gate_whose_parts_have_another_phase():
+    circuit = cirq.Circuit(cirq.H(cirq.q(0)), Careless(sympy.Symbol("x"))(cirq.q(0)))
+    states = cqnn.QNN.from_cirq(circuit, inputs=["x"]).state([], [0.5, 1])
+    assert_allclose(states, np.sqrt(0.5) * np.array([[1, 1j], [1, -1]]), atol=1e-15)
+
+
+def test_angles_and_phases_that_are_not_linear_in_the_parameters():
+    net = with_curved_angles()
+    params, X = sample(net, 2)
+    assert_allclose(net.state(params, X), cirq_states(net, params, X), atol=1e-12)
+
+
 def test_a_wide_state_is_the_same_for_any_threads():
     net = cqnn.QNN(2, 16)
     params, X = sample(net, 1)
@@ -148,6 +185,37 @@ def test_a_few_qubits_of_a_wide_network():
     assert_allclose(net.probabilities(params, X, [a, b]), expected, atol=1e-12)
 
 
+def test_probabilities_on_an_engine_that_only_measures():
+    net = random_case(2).network()
+    params, X = sample(net, 2)
+    found = net.probabilities(params, X, [2, 1], CirqEngine())
+    assert_allclose(found, net.probabilities(params, X, [2, 1]), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["qsim", "device"])
+def test_probabilities_from_shots(name):
+    pytest.importorskip("qsimcirq" if name == "qsim" else "qiskit_aer")
+    net = cqnn.QNN(2, 3)
+    params, X = sample(net, 2)
+    if name == "qsim":
+        engine, expected = cqnn.QsimEngine(shots=4000, seed=0), net.probabilities(params, X, [2, 0])
+    else:
+        engine = cqnn.IBMEngine("fake_manila", shots=4000, mitigation="none", copies=1, seed=0)
+        expected = net.with_probabilities([2, 0]).with_noise("fake_manila").predict(params, X)
+    found = net.probabilities(params, X, [2, 0], engine)
+    assert_allclose(found.sum(axis=1), 1)
+    assert (np.abs(found - expected) < 5 * np.sqrt(expected / 4000)).all()
+
+
+def test_probabilities_can_be_fitted_and_saved(tmp_path):
+    net = cqnn.QNN(1, 7).with_probabilities()
+    teacher, X = sample(net, 12)
+    result = cqnn.fit(net, X, net.predict(teacher, X), init=teacher + 0.05, optimizer="lm")
+    assert result.loss < 1e-16
+    cqnn.save(net, tmp_path / "model.json", teacher)
+    assert_array_equal(cqnn.load(tmp_path / "model.json").predict(X), net.predict(teacher, X))
+
+
 @pytest.mark.parametrize("qubits", [None, [4, 1, 2]])
 def test_derivatives_of_probabilities(qubits, engine, layout):
     net, params, X, _ = random_circuit(7)
@@ -191,3 +259,18 @@ def test_refusals(call, message):
     net = cqnn.QNN(1, 2)
     with pytest.raises(ValueError, match=message):
         call(net, *sample(net, 1))
+
+
+@pytest.mark.parametrize(
+    ("measure", "n_qubits"), [(cqnn.QNN.probabilities, 22), (cqnn.metrics.quantum_fisher, 14)]
+)
+def test_ctrl_c_stops_a_long_call(measure, n_qubits):
+    net = cqnn.QNN(6, n_qubits)
+    params, X = sample(net, 500)
+    qubits = [range(8)] * (n_qubits > 14)
+    measure(net, params, X[:0], *qubits)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        measure(net, params, X, *qubits)
+    signal.signal(signal.SIGINT, previous)

@@ -1,7 +1,7 @@
 """Second derivatives of the mean squared error in the parameters, for arrays as in `Engine`.
 
-With residuals r, the Hessian is 2·mean(∇F·∇Fᵀ + r·∇²F). The kernel's tangent states give all of it for a small
-state vector. Otherwise each row of the second part is a gradient: of a parameter shift, or of a derivative.
+With residuals r, the Hessian is 2·mean(∇F·∇Fᵀ + r·∇²F). The kernel's tangent states give it for a small state
+vector. Otherwise each row of the second part is a gradient: of a parameter shift, or of a derivative.
 """
 
 from dataclasses import replace
@@ -21,7 +21,6 @@ from .base import Engine
 from .kernel import JobKind, KernelEngine
 from .native import NativeEngine, cost_of
 from .plan.curvature import hessian_choices
-from .shift import _is_angle, _steps
 
 _GRADIENTS_PER_ANGLE = 0.4  # for tangent states, where a parameter shift takes two for each term
 _MAX_TANGENT_BYTES = 2**30
@@ -120,7 +119,9 @@ def _by_shifts(
     cotangents = (features[:, table.feature[terms]] * table.coefficient[terms]).T[:, :, None] * residuals
     steps, slots = np.zeros((len(terms), len(start))), table.slot[terms]
     columns = len(params) + np.cumsum(table.has_params)[slots] - 1
-    steps[np.arange(len(terms)), columns] = _steps(_is_angle(program))[slots]
+    steps[np.arange(len(terms)), columns] = np.where(
+        np.isin(slots, weight_slots(program.readouts)), 1, np.pi / 2
+    )
     above, below = (
         engine.vjp(shifted, start + sign * steps, X, np.ascontiguousarray(cotangents))[0] for sign in (1, -1)
     )

@@ -14,8 +14,7 @@ from .._support.validation import Array, is_cupy, on_host
 from ..program import Program
 from ..program.slots import SlotTable
 from .base import Engine
-from .plan import Target
-from .plan.amplitudes import Choice, choices
+from .plan import Choice, Target, choices
 from .plan.tape import fits_the_tape
 
 

@@ -9,8 +9,7 @@ from .._support.memory import require_memory
 from .._support.validation import Array, integer, option
 from ..program import Program
 from .kernel import JobKind, KernelEngine, Planner
-from .plan import Target
-from .plan.amplitudes import choices
+from .plan import Target, choices
 
 MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 4 MiB
 METHODS = ("state", "sweep", "cones")

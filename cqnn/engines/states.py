@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cirq
 import numpy as np
 
 from .._support.memo import weakly_cached
@@ -25,7 +26,13 @@ _AMPLITUDES = WholeState()
 def states(engine: Engine, program: Program, params: Array, X: Array) -> Matrix:
     """The state vectors (R, K, 2**Q) of the user's own circuit."""
     exact = program if program.is_as_written else with_global_phase(program)
-    return compiled_states(engine, exact, params, X)
+    found = compiled_states(engine, exact or program, params, X)
+    if exact is None:  # only the gates themselves know their phase
+        simulator = cirq.Simulator(dtype=np.complex128)
+        for r, k in np.ndindex(len(params), len(X)):
+            circuit = program.source_circuit(params[r], X[k])
+            found[r, k] = simulator.simulate(circuit, qubit_order=program.qubits).final_state_vector
+    return found
 
 
 def compiled_states(engine: Engine, program: Program, params: Array, X: Array) -> Matrix:

@@ -161,15 +161,24 @@ struct Plan {
 
 // R parameter sets × K samples, with m outputs, P parameters and F features.
 struct Job {
-  enum Kind { kPredict, kLoss, kVjp, kJacobian, kFeatureGradient };
+  enum Kind {
+    kPredict,
+    kLoss,
+    kVjp,
+    kJacobian,
+    kFeatureGradient,
+    kFisher,
+    kHessian
+  };  // a GPU lacks the last two
 
   Kind kind;
   int64_t n_sets, n_samples;
   const double* params;    // (R, P)
   const double* features;  // (K, F)
-  const double* given;     // kLoss: targets (K, m); kVjp: a cotangent (R, K, m)
+  const double* given;     // kLoss and kHessian: targets (K, m); kVjp: a cotangent (R, K, m)
   double* outputs;         // kPredict and kJacobian: (R, K, m)
-  double* rows;            // kVjp: (R, K, F); kJacobian: (R, K, m, P); kFeatureGradient: (R, K, m, F)
+  double* rows;            // kVjp: (R, K, F); kJacobian: (R, K, m, P); kFeatureGradient: (R, K, m, F);
+                           // kFisher: (R, K, P, P)
   bool stacked;            // whether each set has its own features (R, K, F) and targets (R, K, m)
 
   constexpr bool derivatives() const { return kind != kPredict; }

@@ -75,11 +75,6 @@ class Simulator {
       simulate(job, sums, threads);
       return py::make_tuple(results...);
     };
-    if (job.kind == kFisher) return filled(result(job.rows, {R, K, P, P}));
-    if (job.kind == kHessian) {
-      job.given = checked("y", given.value(), {K, m});
-      return filled(result(sums.gradient, {R, P, P}));
-    }
     switch (job.kind) {
       case Job::kPredict:
         return filled(result(job.outputs, {R, K, m}));
@@ -91,6 +86,11 @@ class Simulator {
         return filled(result(sums.gradient, {R, P}), result(job.rows, {R, K, F}));
       case Job::kJacobian:
         return filled(result(job.outputs, {R, K, m}), result(job.rows, {R, K, m, P}));
+      case Job::kFisher:
+        return filled(result(job.rows, {R, K, P, P}));
+      case Job::kHessian:
+        job.given = checked("y", given.value(), {K, m});
+        return filled(result(sums.gradient, {R, P, P}));
       default:
         return filled(result(job.rows, {R, K, m, F}));
     }

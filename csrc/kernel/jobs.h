@@ -21,7 +21,7 @@ inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // What a job needs for tangent states, after the plan's own states.
 int64_t tangent_words(const Plan& plan, const Reading& reading, const Job& job) {
-  if (job.kind >= kFisher) return Curvature::words(plan, reading, job.kind == kHessian);
+  if (job.kind >= Job::kFisher) return Curvature::words(plan, reading, job.kind == Job::kHessian);
   return job.derivatives() && !job.sums() ? Tangents::words(plan, reading, 1) : 0;
 }
 
@@ -32,7 +32,7 @@ double state_bytes(const Plan& plan, const Reading& reading, const Job& job) {
 // The numbers that a job sums over its samples: a gradient and a loss, or a Hessian.
 int64_t count_sums(const Plan& plan, const Job& job) {
   const int64_t n_params = plan.table.n_params;
-  return job.kind == kHessian ? n_params * n_params : job.sums() ? n_params + 1 : 0;
+  return job.kind == Job::kHessian ? n_params * n_params : job.sums() ? n_params + 1 : 0;
 }
 
 // Rough processor cycles for one word of samples. Each tangent state costs part of a gradient.
@@ -103,10 +103,10 @@ class Worker {
     }
     Word loss{};
     if (job_.sums()) clear(d_params_, n_params);
-    if (job_.kind == kHessian) std::fill_n(sums, count_sums(plan_, job_), 0);
+    if (job_.kind == Job::kHessian) std::fill_n(sums, count_sums(plan_, job_), 0);
     for (int64_t sample = begin; sample < end; sample += width) {
       const Lanes lanes{int(std::min<int64_t>(width, end - sample)), plan_.table, d_params_};
-      if (job_.kind >= kFisher) {
+      if (job_.kind >= Job::kFisher) {
         run_curvature(set, sample, lanes, sums);
       } else if (reading_.low.empty()) {
         run_samples(plan_, job_, set, sample, lanes, evaluator_, loss);
@@ -133,8 +133,8 @@ class Worker {
     const int64_t m = plan_.n_outputs, P = plan_.table.n_params, F = plan_.table.n_features;
     for (int f = 0; f < F; ++f) evaluator_.features[f] = lanes.load(job_.features + sample * F + f, F);
     evaluator_.run_forward();
-    Curvature curvature(evaluator_, open_register(), tangents_, job_.kind == kHessian);
-    if (job_.kind == kFisher) {
+    Curvature curvature(evaluator_, open_register(), tangents_, job_.kind == Job::kHessian);
+    if (job_.kind == Job::kFisher) {
       double* rows = job_.rows + (set * job_.n_samples + sample) * P * P;
       curvature.find_fisher();
       curvature.for_each_row(true, d_params_, [&](int p) { lanes.store(d_params_, P, rows + p * P, P * P); });

@@ -24,12 +24,13 @@ using List = std::vector<T>;
 
 namespace cqnn {
 
-// Where a job that sums puts its gradient (R, P) and, for kLoss, its mean squared error (R).
+// Where a job that sums puts its gradient (R, P) and, for kLoss, its mean squared error (R). For kHessian,
+// the Hessian's upper triangle (R, P, P) takes the gradient's place.
 struct Sums {
   double *gradient, *loss;
 };
 
-// For the jobs that read a register's state itself; cqnn/engines/plan/amplitudes.py explains the fields.
+// For the jobs that read a register's state itself; cqnn/engines/plan/assembly.py explains the fields.
 struct Reading {
   struct SignedOp {
     uint32_t flip, phase, negated;
@@ -39,10 +40,6 @@ struct Reading {
   int n_squares;
   List<int> moving;
 };
-
-// Further kinds of job, which a GPU lacks. The first gives rows (R, K, P, P). The second takes targets as
-// kLoss does, and sums the upper triangle of the loss's Hessian (R, P, P) in place of a gradient.
-inline constexpr auto kFisher = Job::Kind(5), kHessian = Job::Kind(6);
 
 struct Kernel {
   const char* name;

@@ -6,20 +6,18 @@ amplitudes and turns them by quarters, which the kernel does as it reads them.
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from ..._support.memory import TooLargeError
 from ...program import Fixed, Program
-from ...program.outcomes import measured_qubits
 from ...program.pauli import IDENTITY, PauliString, Span
 from ...program.slots import ONE, Terms
 from ...program.synthesis import global_phase
-from . import _assembled, _cost, schedule
-from . import choices as readout_choices
+from . import schedule
+from .assembly import FEWEST_WIDE_BITS, Choice, Reading, SignedOp, assembled, by_pass, register_cost
 from .bits import Op, real_form
 from .frame import without_cliffords
-from .parts import Plan, Register, Stage
+from .parts import Register
 from .phases import PhasedFrame
 from .registers import Target, rotation
 from .stages import MIN_BITS, Layout
@@ -28,66 +26,8 @@ from .values import Numbering, Value, slot
 MAX_STATE_QUBITS = 29  # the kernel numbers its outputs with 31 bits
 MAX_PROJECTED_QUBITS = 6
 """For more, measuring each outcome's projector is tried only if the state is too large."""
-_FEWEST_WIDE_BITS = 10  # a smaller state gains nothing from spreading a lone sample over the lanes
-_TANGENTS_PER_GRADIENT = 8
-_LOW_BITS = 8
-
-SignedOp = tuple[int, int, bool]
-
-
-class Reading(NamedTuple):
-    """What the jobs need that read a register's state itself, as in csrc/kernel/kernel.h.
-
-    The state's real and imaginary parts alternate. Part i is the first entry of high[i // len(low)] ·
-    low[i % len(low)] · register, for ops (flip, phase, whether negated).
-    """
-
-    low: Sequence[SignedOp] = ()
-    high: Sequence[SignedOp] = ()
-    n_squares: int = 0
-    """Each output adds the squares of this many parts, or with 0 is one part itself."""
-    moving: Sequence[int] = ()
-    """The angles that have tangent states."""
-
-
-class Choice(NamedTuple):
-    method: str
-    plan: Plan
-    cycles: float
-    reading: Reading = Reading()
-
-
-def choices(program: Program, target: Target) -> list[Choice]:
-    """The ways to run any program, cheapest first. Probabilities may come from readouts or from the state."""
-    measured = None if program.is_noisy or program.operators or program.absolute else measured_qubits(program)
-    if measured is None or program.n_qubits > MAX_STATE_QUBITS:
-        return [Choice(*choice) for choice in readout_choices(program, target)]
-    found = WholeState(measured)(program, target)
-    if len(measured) <= MAX_PROJECTED_QUBITS:
-        with suppress(TooLargeError):
-            found += [Choice(*choice) for choice in readout_choices(program, target)]
-    return sorted(found, key=lambda choice: choice.cycles)
-
-
-def layouts(bits: int, target: Target) -> list[bool]:
-    """Whether a register is wide, for each way that is worth planning."""
-    if bits > target.max_narrow_bits:
-        return [True]
-    return [False, True] if bits >= _FEWEST_WIDE_BITS else [False]
-
-
-def by_pass(register: Register) -> Register:
-    """The register with a stage for each pass, so that a tangent state can begin at any."""
-    if register.wide:
-        return register
-    stages: list[Stage] = []
-    for stage in register.rotations:
-        start = 0
-        for one in stage.passes:
-            first, ops = Value(number=stage.first.number + start), stage.ops[start : start + one.size]
-            stages.append(stage._replace(bits=one.bits, first=first, ops=ops, passes=[one]))
-            start += one.size
-    return register._replace(rotations=stages)
+_TANGENTS_PER_GRADIENT = 8  # so many tangent states cost as much as one backward pass
+_LOW_BITS = 8  # the fewest that a reading's first table covers
 
 
 class WholeState(NamedTuple):
@@ -103,7 +43,9 @@ class WholeState(NamedTuple):
         if self.measured is None:
             phase = frame.phase + sum(global_phase(g.matrix) for g in program.gates if isinstance(g, Fixed))
             rotations.insert(0, (PauliString(0, 1), {(ONE, ONE): -2 * math.remainder(phase, math.tau)}))
-        found = [self._choice(program, rotations, frame, target, w) for w in layouts(n_qubits + 1, target)]
+        bits = n_qubits + 1
+        layouts = [True] if bits > target.max_narrow_bits else [False] + [True] * (bits >= FEWEST_WIDE_BITS)
+        found = [self._choice(program, rotations, frame, target, wide) for wide in layouts]
         return sorted(found, key=lambda choice: choice.cycles)
 
     def _choice(
@@ -123,7 +65,7 @@ class WholeState(NamedTuple):
             numbering.weights += [slot(tangent.terms) for tangent in numbering.tangents]
         register = Register(layout.bits, wide, 0, stages, [], n_coefficients=1, shears=[])
 
-        plan, n_parts = _assembled(program, target, numbering, [], [], n_lone=0), 2 << program.n_qubits
+        plan, n_parts = assembled(program, target, numbering, [], [], n_lone=0), 2 << program.n_qubits
         n_outputs = n_parts if self.measured is None else 1 << len(self.measured)
         order = [*dict.fromkeys([*(self.measured or ()), *range(program.n_qubits)])]
         reading = Reading(*_parts(frame, order, layout.basis))
@@ -132,9 +74,9 @@ class WholeState(NamedTuple):
             moving = [angle.number for angle in numbering.tangents if angle.terms.keys() - {(ONE, ONE)}]
             if len(moving) < _TANGENTS_PER_GRADIENT * n_outputs:
                 register, reading = by_pass(register), reading._replace(moving=moving)
-        cost = plan.cost + _cost(register) + 10 * n_parts
+        cost = plan.cost + register_cost(register) + 10 * n_parts
         plan = plan._replace(registers=[register], n_outputs=n_outputs, wide=wide, cost=cost)
-        return Choice("state", plan, cost / (1 if wide else 2**target.lane_bits), reading)
+        return Choice.of("state", plan, target, reading)
 
 
 def _parts(frame: PhasedFrame, order: Sequence[int], basis: Span) -> tuple[list[SignedOp], list[SignedOp]]:

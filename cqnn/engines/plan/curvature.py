@@ -4,14 +4,12 @@ All qubits share one register, so that an output is linear in the strings that i
 """
 
 from collections.abc import Callable
-from functools import partial
 
 from ..._support.memory import TooLargeError
 from ...program import Program
 from ...program.pauli import PauliString
 from ...program.slots import ONE
-from . import _assembled, _cost
-from .amplitudes import Choice, Reading, by_pass, layouts
+from .assembly import FEWEST_WIDE_BITS, Choice, Reading, assembled, by_pass, register_cost
 from .clusters import Cluster, Split
 from .frame import without_cliffords
 from .registers import Target, lay_out
@@ -55,15 +53,15 @@ def _choices(program: Program, target: Target, parts: Callable[[], _Parts], sign
         cluster, numbering, inner, outputs = parts()
         register = lay_out(cluster, target._replace(max_narrow_bits=0) if wide else target, numbering, None)
         numbering.polynomials += inner
-        plan = _assembled(program, target, numbering, outputs, outputs * signed, n_lone=0)
-        cost, wide = plan.cost + _cost(register), register.wide
-        plan = plan._replace(registers=[by_pass(register)], wide=wide, cost=cost)
+        plan = assembled(program, target, numbering, outputs, outputs * signed, n_lone=0)
+        cost = plan.cost + register_cost(register)
+        plan = plan._replace(registers=[by_pass(register)], wide=register.wide, cost=cost)
         moving = [angle.number for angle in numbering.tangents if any(p != ONE for p, _ in angle.terms)]
-        return Choice("state", plan, cost / (1 if wide else 2**target.lane_bits), Reading(moving=moving))
+        return Choice.of("state", plan, target, Reading(moving=moving))
 
     first = choice(False)
     bits = first.plan.registers[0].bits
-    if first.plan.wide or not any(layouts(bits, target)):
+    if first.plan.wide or bits < FEWEST_WIDE_BITS:
         return [first]
     is_large = len(first.reading.moving) * 8 << bits + target.lane_bits > _MAX_NARROW_BYTES
     return [choice(True)] if is_large else [first, choice(True)]
