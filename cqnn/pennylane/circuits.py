@@ -4,16 +4,18 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 from math import prod
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pennylane as qml
 
 from ..compiler.importers.pennylane.formulas import symbols
 from ..compiler.importers.pennylane.observables import Terms
 from ..compiler.importers.pennylane.steps import Step, steps
 from ..compiler.importers.pennylane.tapes import program
-from ..compiler.importers.pennylane.values import known
+from ..compiler.importers.pennylane.values import Unsupported, known
 from ..network import QNN
 from .frameworks import MAX_NETWORKS, Framework, framework_of
 
@@ -33,6 +35,36 @@ class Structure(NamedTuple):
     wires: tuple[Hashable, ...]
 
 
+class _Angles:
+    """A tape's arrays of angles, by their kind. One that is uploaded again and again counts once."""
+
+    def __init__(self) -> None:
+        self.groups: dict[Kind, list[Any]] = defaultdict(list)
+        self.batch_sizes: set[int] = set()
+        self._places: dict[int, tuple[Kind, int]] = {}
+
+    def place(self, array: Any, ndim: int) -> tuple[Kind, int]:
+        if id(array) not in self._places or isinstance(array, int | float):
+            kind = self._kind(tuple(getattr(array, "shape", ())), ndim)
+            self._places[id(array)] = kind, len(self.groups[kind])
+            self.groups[kind].append(array)
+        return self._places[id(array)]
+
+    def _kind(self, shape: tuple[int, ...], ndim: int) -> Kind:
+        if len(shape) <= ndim:
+            return Kind(False, shape)
+        self.batch_sizes.add(shape[0])
+        if len(shape) > ndim + 1 or len(self.batch_sizes - {1}) > 1:
+            raise ValueError(f"broadcast angles must add one axis, of one batch size; got shape {shape}")
+        return Kind(False, shape) if shape[0] == 1 else Kind(True, shape[1:])
+
+
+def _unboxed(array: Any) -> Any:
+    """PennyLane keeps a list of autograd's values as an array of objects, which autograd cannot follow."""
+    is_boxed = isinstance(array, np.ndarray) and array.dtype == object
+    return qml.numpy.array(array.tolist()) if is_boxed else array
+
+
 @dataclass(frozen=True)
 class Circuit:
     """The chain rule from the user's own variables to `params` and `rows` is left to their framework."""
@@ -46,34 +78,21 @@ class Circuit:
 
     @classmethod
     def of(cls, tape: Any, wires: tuple[Hashable, ...]) -> Self:
-        arrays: dict[Kind, list[Any]] = defaultdict(list)
-        places: dict[int, tuple[Kind, int]] = {}
-
-        def place(array: Any, ndim: int) -> tuple[Kind, int]:
-            if id(array) not in places or isinstance(array, int | float):  # re-uploaded data count once
-                shape = tuple(getattr(array, "shape", ()))
-                kind = Kind(True, shape[1:]) if len(shape) > ndim else Kind(False, shape)
-                places[id(array)] = kind, len(arrays[kind])
-                arrays[kind].append(array)
-            return places[id(array)]
-
+        angles = _Angles()
         placed = tuple(
-            (step, tuple(map(place, angles, step.ndims))) for step, angles in steps(tape.operations)
+            (step, tuple(map(angles.place, own, step.ndims))) for step, own in steps(tape.operations)
         )
-        structure = Structure(placed, tuple((kind, len(same)) for kind, same in arrays.items()), wires)
-        shared, broadcast = (
-            [same for k, same in arrays.items() if k.is_broadcast == b] for b in (False, True)
-        )
-        if len(sizes := {len(array) for same in broadcast for array in same}) > 1:
-            raise ValueError(f"broadcast arguments must have one batch size; got {sorted(sizes)}")
-
+        groups = {kind: [*map(_unboxed, arrays)] for kind, arrays in angles.groups.items()}
+        structure = Structure(placed, tuple((kind, len(arrays)) for kind, arrays in groups.items()), wires)
         observed = [value for mp in tape.measurements if mp.obs is not None for value in mp.obs.data]
-        framework = framework_of([*(array for same in arrays.values() for array in same), *observed])
-        params = framework.joined(shared, ())
-        if broadcast:
-            return cls(structure, params, framework.joined(broadcast, tuple(sizes)), True, framework)
-        # As inputs, the angles become rows under `vmap`, which run side by side in the processor's lanes.
-        return cls(structure, framework.joined([], ()), params[None], False, framework)
+        framework = framework_of([*chain(*groups.values()), *observed])
+
+        shared = framework.joined([arrays for kind, arrays in groups.items() if not kind.is_broadcast], ())
+        if broadcast := [arrays for kind, arrays in groups.items() if kind.is_broadcast]:
+            params, rows = shared, framework.joined(broadcast, (len(broadcast[0][0]),))
+        else:  # as inputs, the angles become rows under `vmap`, which the kernel runs side by side
+            params, rows = framework.joined([], ()), shared[None]
+        return cls(structure, params, rows, bool(angles.batch_sizes), framework)
 
     @property
     def wires(self) -> tuple[Hashable, ...]:
@@ -116,4 +135,7 @@ def _network(structure: Structure, readouts: tuple[Terms, ...]) -> QNN:
         (params if has_params and not kind.is_broadcast else inputs).extend(names)
         arrays[kind] = symbols(names, (count, *kind.shape))
     found = ((step, [arrays[kind][index] for kind, index in places]) for step, places in structure.steps)
-    return QNN.from_program(program(found, readouts, structure.wires, inputs, params))
+    try:
+        return QNN.from_program(program(found, readouts, structure.wires, inputs, params))
+    except ValueError as error:  # the compiler has limits of its own
+        raise Unsupported(str(error)) from error

@@ -21,7 +21,7 @@ _adapter = lru_cache(MAX_NETWORKS)(Adapter)  # each keeps the networks for its h
 
 class Framework(NamedTuple):
     module: Any
-    """It has `concatenate`, `moveaxis`, `real` and `zeros`."""
+    """It has `concatenate`, `moveaxis` and `real`."""
     stack: Callable[[Sequence[Any]], Any]
     predict: Callable[[QNN, Any, Any], Any]
 
@@ -37,19 +37,22 @@ class Framework(NamedTuple):
 
 
 def framework_of(values: Sequence[Any]) -> Framework:
-    name = qml.math.get_interface(*{type(value): value for value in values}.values())
-    if name not in _FRAMEWORKS:
-        raise Unsupported(f"arrays from {name} cannot be differentiated. Use autograd, PyTorch or JAX")
-    return _FRAMEWORKS[name]()
+    match name := qml.math.get_interface(*{type(value): value for value in values}.values()):
+        case "numpy" | "scipy":
+            return Framework(np, np.array, QNN.predict)
+        case "autograd":
+            return _autograd()
+        case "torch":
+            return _torch(
+                next((value.device for value in values if not getattr(value, "is_cpu", True)), "cpu")
+            )
+        case "jax":
+            return _jax()
+    raise Unsupported(f"arrays from {name} cannot be differentiated. Use autograd, PyTorch or JAX")
 
 
 def _predict(apply: Apply, net: QNN, params: Any, rows: Any) -> Any:
     return apply(Derivative.of_outputs(_adapter(net, "native"), len(rows)), params, rows)[0]
-
-
-@cache
-def _numpy() -> Framework:
-    return Framework(np, np.array, QNN.predict)
 
 
 @cache
@@ -60,15 +63,14 @@ def _autograd() -> Framework:
 
 
 @cache
-def _torch() -> Framework:
+def _torch(device: Any) -> Framework:
     import torch
 
     from ..torch import apply
 
     def stack(arrays: Sequence[Any]) -> torch.Tensor:
         tensors = [a if torch.is_tensor(a) else torch.tensor(np.asarray(a)) for a in arrays]
-        stacked = torch.stack([tensor.cpu() for tensor in tensors])
-        return stacked.real.double()
+        return torch.stack([tensor.to(device) for tensor in tensors]).real.double()
 
     return Framework(torch, stack, partial(_predict, apply))
 
@@ -81,6 +83,3 @@ def _jax() -> Framework:
 
     compiled = lru_cache(MAX_NETWORKS)(function)
     return Framework(jnp, jnp.array, lambda net, params, rows: compiled(net)(params, rows))
-
-
-_FRAMEWORKS = {"numpy": _numpy, "scipy": _numpy, "autograd": _autograd, "torch": _torch, "jax": _jax}

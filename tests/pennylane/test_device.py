@@ -156,6 +156,20 @@ def test_a_batch_of_weights():
         both(lambda: [qml.RX(X[0], A), qml.RX(X[:, 0], B), readout()][-1])[0]()
 
 
+def test_lists_of_angles_and_batches_of_one():
+    def circuit(weights):
+        qml.AngleEmbedding([weights[0], 0.5, 2 * weights[1]], WIRES)
+        qml.RY(weights[2:3], A), qml.CRX(X[:, 0], [A, B])
+        return qml.probs([A, B])
+
+    assert_close(*(qml.grad(scalar(node))(pnp.array(X[0])) for node in both(circuit)))
+
+
+def test_traced_bits(jax):
+    ours, theirs = both(lambda bits: [qml.BasisState(bits, WIRES), scramble(0), qml.state()][-1])
+    assert_close(jax.jit(ours)(np.array([1, 0, 1, 1])), theirs(np.array([1, 0, 1, 1])))
+
+
 def test_jit_and_vmap(jax):
     ours, theirs = both(uploading())
     sets = RNG.uniform(-2, 2, (2, 1, 4, 3))

@@ -118,7 +118,7 @@ ANGLES = [
     lambda m, w, x: m.sum(m.sin(m.stack([x[0], 2 * x[1]])) * w.T[3, ::2]) + m.dot(x, w[0, 2:]),
     lambda m, w, x: m.arctan2(x[0], w[0, 0]) + m.sqrt(m.abs(x[1]) + 1) + m.mean(w * w),
     lambda m, w, x: m.where(x[0] > 0, w[0, 0], w[0, 1] * x[1]) + m.clip(3 * x, -1, 1)[1],
-    lambda m, w, x: m.concatenate([x, w.reshape(-1)])[3] * m.prod(x) + m.log(2 + x[1]),
+    lambda m, w, x: m.concatenate([x, w.reshape(-1)])[3] * m.prod(x) + m.cumsum(x, 0)[1] + m.log(2 + x[1]),
 ]
 
 

@@ -60,6 +60,8 @@ def _results(equation: Any, operands: list[Any]) -> Any:
         return _REDUCTIONS[name](operands[0], axis=options["axes"])
     if name in _MOVES.split():
         return _moved(equation, operands)
+    if name == "cumsum" and not options["reverse"]:
+        return np.cumsum(operands[0], options["axis"])
     if name == "integer_pow":
         return operands[0] ** options["y"]
     if name == "dot_general":

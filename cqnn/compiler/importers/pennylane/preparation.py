@@ -11,19 +11,9 @@ from .values import Unsupported
 
 MAX_STATE_QUBITS = 12  # a state takes a rotation for each amplitude
 
-Rotations = tuple[tuple[str, ...], Array]
-"""Pauli words, and their angles (..., n_words)."""
 
-
-def basis_rotations(bits: NDArray[np.complex128]) -> Rotations:
-    """For bits (..., n). X is Rx(π) and a phase."""
-    n = bits.shape[-1]
-    words = (*("I" * wire + "X" + "I" * (n - 1 - wire) for wire in range(n)), "I" * n)
-    return words, np.pi * np.concatenate([bits.real, -bits.real.sum(-1, keepdims=True)], -1)
-
-
-def state_rotations(state: NDArray[np.complex128]) -> Rotations:
-    """For amplitudes (..., 2**n): Möttönen's Y rotations for their sizes, then Z rotations for any phases."""
+def state_rotations(state: NDArray[np.complex128]) -> tuple[tuple[str, ...], Array]:
+    """For amplitudes (..., 2**n), Möttönen's words and angles: Y for the sizes, then Z for any phases."""
     n = state.shape[-1].bit_length() - 1
     if n > MAX_STATE_QUBITS:
         raise Unsupported(f"StatePrep may act on at most {MAX_STATE_QUBITS} qubits. Prepare it with gates")

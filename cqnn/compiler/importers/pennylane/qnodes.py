@@ -97,10 +97,12 @@ def _traced_tape(qnode: Any, arguments: Sequence[Formulas], probe: Sequence[Any]
     if "jax" in sys.modules:
         from .jaxprs import evaluated
 
-        with suppress(Exception):  # the first reason is the one that any user can act on
+        try:
             values = evaluated(lambda *args: _tape(qnode, *args).get_parameters(False), *arguments)
             varying = [index for index, value in enumerate(values) if isinstance(value, Formulas)]
             return tape.bind_new_parameters([values[index] for index in varying], varying)
+        except Exception as error:
+            reason = error if "jax" in str(reason).lower() else reason
     raise Unsupported(
         f"cannot trace the QNode's angles as formulas of its arguments: {reason!s:.300}. Use array functions "
         'such as qml.math.where, and no `if` or `float` on the values, or run it on qml.device("cqnn")'
@@ -134,8 +136,8 @@ def _check(traced: _Translation, qnode: Any, names: list[str], probes: list[list
     """Refuse a trace that does not give the QNode's own tapes."""
     formulas = traced.values()
     for weights, x in probes:
-        own = _translation(_tape(qnode, weights, x), qnode)
         point = dict(zip(map(sympy.Symbol, names), _entries([weights, x]), strict=True))
+        own = _translation(_tape(qnode, weights, x), qnode)
         pairs = zip(formulas, own.values(), strict=True)
         if own.structure() != traced.structure() or not all(_agree(f, v, point) for f, v in pairs):
             raise Unsupported(

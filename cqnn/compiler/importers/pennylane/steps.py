@@ -9,8 +9,8 @@ import pennylane as qml
 
 from ....program import MAX_CHANNEL_QUBITS, MAX_MATRIX_QUBITS
 from .observables import terms
-from .preparation import basis_rotations, replacing_channel, state_rotations
-from .values import Unsupported, constant
+from .preparation import replacing_channel, state_rotations
+from .values import Unsupported, constant, known
 
 FIXED: dict[type, cirq.Gate] = {
     qml.X: cirq.X,
@@ -99,10 +99,13 @@ def _is_plain(value: Any) -> bool:
 
 def _uncommon_steps(op: Any, controls: Controls) -> Steps:
     wires = op.wires.labels
-    if isinstance(op, qml.StatePrep | qml.BasisState):
-        prepare = state_rotations if isinstance(op, qml.StatePrep) else basis_rotations
-        words, angles = prepare(constant(op, op.data[0]))
+    if isinstance(op, qml.StatePrep):
+        words, angles = state_rotations(constant(op, op.data[0]))
         yield Step("rotations", wires, words, controls), (angles,)
+    elif isinstance(op, qml.BasisState):  # X is Rx(π) and a phase, so one circuit serves all bits
+        bits = op.data[0] if (numbers := known(op.data[0], float)) is None else numbers
+        yield Step(qml.AngleEmbedding, wires, (("rotation", qml.RX),), controls), (np.pi * bits,)
+        yield Step(qml.GlobalPhase, (), (), controls), (-np.pi / 2 * bits.sum(-1),)
     elif isinstance(op, qml.operation.Channel):
         _require_constant(op)
         kraus = np.array([constant(op, matrix) for matrix in op.kraus_matrices()])
