@@ -12,7 +12,7 @@ from ..compiler.phase import with_global_phase
 from ..program import Program
 from ..program.outcomes import with_outcomes
 from ..program.pauli import Matrix
-from ..program.products import circuit_on
+from ..program.products import circuit_on, independent_parts
 from ..program.slots import ONE, SlotTable
 from .base import Engine
 from .kernel import JobKind, Planner
@@ -46,7 +46,15 @@ def states_vjp(engine: Engine, program: Program, params: Array, X: Array, cotang
 
 
 def fisher(engine: Engine, program: Program, params: Array, X: Array) -> Array:
-    """The quantum Fisher information (R, K, P, P)."""
+    """The quantum Fisher information (R, K, P, P). That of a product of states is the sum of theirs."""
+    first, *others = independent_parts(program)
+    matrices = _joint_fisher(engine, first, params, X)
+    for part in others:
+        matrices += _joint_fisher(engine, part, params, X)
+    return matrices
+
+
+def _joint_fisher(engine: Engine, program: Program, params: Array, X: Array) -> Array:
     if program.slots.is_linear_in_params:
         return _run(engine, JobKind.FISHER, program, params, X, planner=fisher_choices)
     circuit, free = _with_free_angles(program)
@@ -56,7 +64,7 @@ def fisher(engine: Engine, program: Program, params: Array, X: Array) -> Array:
     )
     shape = len(params), len(X), table.n_slots, table.n_slots
     angles = table.values(params, X).reshape(len(params) * len(X), table.n_slots)
-    in_angles = fisher(engine, free, np.zeros((1, table.n_slots)), angles).reshape(shape)
+    in_angles = _joint_fisher(engine, free, np.zeros((1, table.n_slots)), angles).reshape(shape)
     slopes = table.chain_rule(params, X, np.broadcast_to(np.eye(table.n_slots), shape))[0]
     matrices: Array = slopes.swapaxes(2, 3) @ in_angles @ slopes
     return (matrices + matrices.swapaxes(2, 3)) / 2

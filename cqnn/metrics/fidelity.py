@@ -127,10 +127,7 @@ def quantum_fisher(
     array([[[9.]]])
     """
     network, sets, batch, (rows,) = _arguments("the quantum Fisher information", net, params, X, None)
-    first, *others = independent_parts(network.program)
-    matrices = fisher(resolve(engine), first, sets, rows)
-    for part in others:
-        matrices += fisher(resolve(engine), part, sets, rows)
+    matrices = fisher(resolve(engine), network.program, sets, rows)
     return matrices if batch else matrices[0]
 
 

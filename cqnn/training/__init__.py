@@ -2,6 +2,6 @@
 
 from .fitting import fit
 from .losses import Huber
-from .result import FitResult, Restart
+from .result import FitResult, Progress, Restart
 
-__all__ = ["FitResult", "Huber", "Restart", "fit"]
+__all__ = ["FitResult", "Huber", "Progress", "Restart", "fit"]

@@ -1,41 +1,118 @@
-"""The paper's gradient descent, and Adam."""
+"""Optimisers with a learning rate: the paper's gradient descent, Adam, SPSA and the natural gradient."""
+
+from collections.abc import Callable
+from math import isfinite, sqrt
 
 import numpy as np
 
 from .._support.validation import Array
+from .draws import Draws
 from .objective import Objective
-from .optimizer import Mask, Optimizer, advance, chosen, dot
+from .optimizer import Mask, Optimizer, advance, chosen, diagonals, dot
+
+Schedule = Callable[[int], float]
+
+_METRIC_SHIFT = 0.01  # a rotation's own entry in the metric is at most 1/4
 
 
 class GradientDescent(Optimizer):
-    """Full-batch steps of `learning_rate` times the gradient, until that is shorter than `tol`."""
+    """Steps of the learning rate times the gradient, until that is shorter than `tol`."""
 
-    def __init__(self, objective: Objective, params: Array, tol: float, learning_rate: float) -> None:
-        self.objective, self.tol, self.learning_rate = objective, tol, learning_rate
-        self.params = params
-        self.loss, self.gradient = objective.loss_and_grad(params)
+    is_monotone = False
 
-    def direction(self) -> Array:
-        return self.gradient
+    def __init__(
+        self, objective: Objective, params: Array, tol: float, rate: Schedule, draws: Draws, steps: int
+    ) -> None:
+        self.objective, self.tol, self.rate, self.draws = objective, tol, rate, draws
+        self.params, self.steps = params, steps
+        self.estimates |= draws.batch_size is not None
+        self.loss, self.gradient = self.evaluate(params)
+
+    def evaluate(self, params: Array) -> tuple[Array, Array]:
+        return self.draws.batch(self.objective, self.steps).loss_and_grad(params)
+
+    def move(self, rate: float) -> Array:
+        return -rate * self.gradient
 
     def step(self) -> dict[str, Mask]:
-        params, finite = advance(self.params, -self.learning_rate * self.direction())
-        loss, self.gradient = self.objective.loss_and_grad(params)
-        finite &= np.isfinite(loss)
-        self.params, self.loss = chosen(finite, params, self.params), chosen(finite, loss, self.loss)
-        return {"diverged": ~finite, "converged": dot(self.gradient, self.gradient) <= self.tol**2}
+        start, move = self.params, self.move(self.rate(self.steps))
+        self.steps += 1
+        # A step is so quick on a small network that the checks first look at all restarts at once.
+        params, finite = start + move, None
+        if not (isinstance(params, np.ndarray) and isfinite(np.vdot(params, params))):
+            params, finite = advance(start, move)
+        loss, gradient = self.evaluate(params)
+        if finite is None and isfinite(sum(loss.tolist())) and self._all_are_steep(gradient):
+            self.params, self.loss, self.gradient = params, loss, gradient
+            return {}
+        finite = np.isfinite(loss) if finite is None else finite & np.isfinite(loss)
+        self.params, self.loss = chosen(finite, params, start), chosen(finite, loss, self.loss)
+        self.gradient = gradient
+        flat = dot(gradient, gradient) <= self.tol**2
+        return {"diverged": ~finite, "converged": flat & (not self.estimates)}
+
+    def _all_are_steep(self, gradient: Array) -> bool:
+        return self.estimates or min(np.vecdot(gradient, gradient).tolist()) > 2 * self.tol**2
 
 
 class Adam(GradientDescent):
-    """Kingma and Ba's method (arXiv:1412.6980) with their decay rates."""
+    """Kingma and Ba's method (arXiv:1412.6980) with their decay rates.
 
-    def __init__(self, objective: Objective, params: Array, tol: float, learning_rate: float) -> None:
-        super().__init__(objective, params, tol, learning_rate)
-        self.mean, self.power, self.steps = np.zeros_like(params), np.zeros_like(params), 0
+    It keeps decaying sums, not means, so that the constant factors meet in two numbers.
+    """
 
-    def direction(self) -> Array:
-        self.steps += 1
-        self.mean += 0.1 * (self.gradient - self.mean)
-        self.power += 0.001 * (self.gradient * self.gradient - self.power)
-        size: Array = np.sqrt(self.power / (1 - 0.999**self.steps)) + 1e-8
-        return self.mean / ((1 - 0.9**self.steps) * size)
+    memory = ("total", "squares")
+
+    def __init__(
+        self, objective: Objective, params: Array, tol: float, rate: Schedule, draws: Draws, steps: int
+    ) -> None:
+        super().__init__(objective, params, tol, rate, draws, steps)
+        self.total, self.squares = np.zeros_like(params), np.zeros_like(params)
+
+    def move(self, rate: float) -> Array:
+        gradient, count = self.gradient, self.steps + 1
+        self.total = 0.9 * self.total + gradient
+        self.squares = 0.999 * self.squares + gradient * gradient
+        to_mean, to_rms = 0.1 / (1 - 0.9**count), sqrt(0.001 / (1 - 0.999**count))
+        move: Array = self.total * (-rate * to_mean / to_rms) / (np.sqrt(self.squares) + 1e-8 / to_rms)
+        return move
+
+
+class SPSA(Adam):
+    """Spall's gradient (IEEE Trans. Autom. Control 37, 332), from the outputs at two opposite points.
+
+    Adam's rule takes the steps, so the rate needs no calibration to the size of the loss.
+    """
+
+    estimates = True
+
+    def __init__(
+        self,
+        objective: Objective,
+        params: Array,
+        tol: float,
+        rate: Schedule,
+        draws: Draws,
+        steps: int,
+        perturbation: Schedule,
+    ) -> None:
+        self.perturbation = perturbation
+        super().__init__(objective, params, tol, rate, draws, steps)
+
+    def evaluate(self, params: Array) -> tuple[Array, Array]:
+        batch, size = self.draws.batch(self.objective, self.steps), self.perturbation(self.steps)
+        signs = batch.engine.resident(self.draws.signs(self.steps, params.shape[1]))
+        loss, rise = batch.loss_and_rise(params, size * signs)
+        return loss, rise[:, None] * (signs / size)
+
+
+class NaturalGradient(GradientDescent):
+    """Stokes et al. (arXiv:1909.02108): the gradient in the states' whole Fubini–Study metric."""
+
+    def move(self, rate: float) -> Array:
+        metric = self.draws.batch(self.objective, self.steps).metric(self.params)
+        diagonal = diagonals(metric)
+        # A parameter that leaves the state alone, such as a readout's weight, takes a plain step.
+        diagonal += np.where(diagonal < 1e-12, 1.0, _METRIC_SHIFT)
+        move: Array = -rate * np.linalg.solve(metric, self.gradient[..., None])[..., 0]
+        return move

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,19 +12,22 @@ from numpy.typing import ArrayLike
 from .._support import validation as check
 from .._support.progress import progress_bar
 from .._support.seeds import generator
-from .._support.validation import Array, on_host
+from .._support.validation import on_host
 from ..engines import EngineLike, resolve
 from ..network import QNN
 from . import levenberg
 from .batching import batches
 from .cores import Cores
-from .losses import Loss, LossFunction, Squared, UserLoss, resolve_loss
+from .data import training_objective, validation_objective
+from .descent import Schedule
+from .loop import Rules
+from .losses import Loss, Squared, resolve_loss
 from .method import OPTIMIZERS, TOL, Method
 from .objective import Objective
 from .optimizer import Mask
-from .result import FitResult, Restart
-
-_RESTARTS = 10
+from .result import FitResult, Progress, Restart
+from .starts import first_runs, inherited
+from .user_loss import LossFunction
 
 
 def fit(
@@ -35,12 +39,18 @@ def fit(
     restarts: int | None = None,
     max_iter: int | None = None,
     seed: Any = 0,
-    init: ArrayLike | None = None,
+    init: ArrayLike | Restart | None = None,
     trainable: ArrayLike | None = None,
-    loss: str | Loss | LossFunction = "squared",
-    learning_rate: float | None = None,
+    loss: str | Loss | LossFunction | None = None,
+    sample_weight: ArrayLike | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | Schedule | None = None,
+    perturbation: float | Schedule | None = None,
     tol: float = TOL,
     target_loss: float | None = None,
+    validation: Sequence[ArrayLike] | None = None,
+    patience: int | None = None,
+    callback: Callable[[Progress], object] | None = None,
     engine: EngineLike = "native",
     progress: bool | None = None,
 ) -> FitResult:
@@ -51,29 +61,44 @@ def fit(
     net, X, y
         The network, its inputs (K, n_inputs), and targets (K,), or (K, m) for a list of readouts.
     optimizer
-        "lm" (Levenberg–Marquardt), "lbfgs", "adam" or "gd". The default is "lm", or "lbfgs" for a loss of
-        your own or a problem too large for "lm".
+        "lm" (Levenberg–Marquardt), "lbfgs", "adam", "gd", "spsa" or "qng" (the quantum natural gradient). The
+        default is "lm"; "lbfgs" for a loss of your own or a problem too large for "lm"; "adam" with batches.
     restarts
         The number of starts. The default is 10, or as many as `init` holds.
     max_iter
-        Iterations for each restart, each one pass over the data. The default is 200 for "lm", else 1,000.
+        Steps for each restart, each on all the data or one batch. The default is 200 for "lm", else 1,000.
     seed
-        For the random starts: anything that `numpy.random.default_rng` takes.
+        For the starts, the batches and SPSA: anything that `numpy.random.default_rng` takes.
     init
         Starts, as (n_params,) or (R, n_params). Further restarts are random, and take their frozen
-        parameters from the first start.
+        parameters from the first start. An earlier result goes on with its optimiser's state, and supplies
+        `optimizer`, `trainable`, `loss`, `batch_size`, `learning_rate` and `perturbation` if you do not.
     trainable
         A boolean mask (n_params,). The other parameters stay at their start.
     loss
-        "squared" (Eq. 5), "huber", `Huber(delta)`, "logistic", or a function (F, y) -> (value, derivative
-        in F). Its value is the whole loss, or one per output, in which case their mean is the loss.
+        "squared" (Eq. 5, the default), "huber", `Huber(delta)`, "logistic", "softmax" (y holds labels from 0
+        to m − 1), or a function (F, y) -> (value, derivative in F). Its value is the whole loss, or one for
+        each sample or each output, in which case their mean is the loss.
+    sample_weight
+        Weights (K,) for the mean over samples. A weight of 2 is as good as the row twice.
+    batch_size
+        The rows in each step, shuffled anew in each epoch. Not for "lm" and "lbfgs".
     learning_rate
-        For "adam" and "gd" only. The default is 0.02.
+        A number, or a function of the step, from 0. Not for "lm" and "lbfgs". The default is 0.02, and for
+        "spsa" a rate that falls.
+    perturbation
+        How far "spsa" shifts each parameter: a number, or a function of the step.
     tol
         A restart has converged once a step changes the loss by less than this fraction ("lm", "lbfgs"), or
-        once the gradient is shorter than this ("adam", "gd").
+        once the gradient on all the data is shorter than this.
     target_loss
         A restart stops once its loss is this low.
+    validation
+        Held-out (X, y) or (X, y, weights). The iteration and the restart with their lowest loss are returned.
+    patience
+        A restart stops after this many iterations with no new lowest validation loss.
+    callback
+        Gets a `Progress` after each iteration. It stops the fit if it returns True or raises `StopIteration`.
     engine
         "native", "qsim", "cuda" or an engine object.
     progress
@@ -83,6 +108,11 @@ def fit(
     -------
     FitResult
         The best restart's `params` (n_params,), `loss` and `history`, and all the `restarts`.
+
+    Raises
+    ------
+    KeyboardInterrupt
+        On Ctrl-C, with the `FitResult` so far as its `result`.
 
     Examples
     --------
@@ -94,65 +124,94 @@ def fit(
     """
     if not isinstance(net, QNN):
         raise TypeError(f"net must be a cqnn.QNN; got {type(net).__name__}")
-    runner = resolve(engine)
-    rows = net.inputs.rows(X, on_device=runner.on_device)
-    targets = check.shaped_array("y", y, (len(rows), *net.output_shape), runner.on_device)
-    if not len(rows):
-        raise ValueError("X must have at least one row to train on; got none")
-    criterion = resolve_loss(loss, targets.shape)
-    targets = criterion.targets(targets).reshape(len(rows), -1)
+    settings = inherited(
+        net,
+        init,
+        optimizer=optimizer,
+        trainable=trainable,
+        loss=loss,
+        batch_size=None if batch_size is None else check.integer("batch_size", batch_size),
+        learning_rate=learning_rate,
+        perturbation=perturbation,
+        tol=tol,
+        seed=None,
+    )
+    criterion = "squared" if settings["loss"] is None else settings["loss"]
+    objective = training_objective(net, resolve(engine), resolve_loss(criterion), X, y, sample_weight)
+    held_out = validation_objective(net, objective.engine, resolve_loss(criterion), validation)
+    free = settings["trainable"] = _free(net, settings["trainable"])
+    name = settings["optimizer"] = _optimizer_name(settings, objective, int(free.sum()))
+    rng = generator(seed, spawn=True)
+    if settings["seed"] is None:
+        settings["seed"] = rng.bit_generator.seed_seq.entropy  # type: ignore[attr-defined]
+    options = {key: settings[key] for key in ("learning_rate", "tol", "perturbation", "batch_size", "seed")}
+    method = Method(name, max_iter, **options)
+    runs = first_runs(net, init, restarts, rng, settings)
+    rules = Rules.checked(method.max_iter, target_loss, held_out, patience, callback)
+
+    bar = progress_bar(len(runs) * method.max_iter, progress, desc="fit", delay=0 if progress else 0.5)
+    try:
+        with bar, Cores():
+            _train(method, objective, runs, free, rules if bar.disable else replace(rules, bar=bar))
+    except KeyboardInterrupt as interrupt:
+        interrupt.result = FitResult._of(runs, name)  # type: ignore[attr-defined]
+        interrupt.add_note("The fit so far is this error's `result`. Pass it as `init` to go on.")
+        raise
+    result = FitResult._of(runs, name)
+    if not np.isfinite(result.loss):
+        net.program.slots.check_domain(runs[0].params[None], on_host(objective.X))
+        raise ValueError(f"loss must be finite at some start; got {result.loss}")
+    return result
+
+
+def _train(method: Method, objective: Objective, runs: list[Restart], free: Mask, rules: Rules) -> None:
+    """Advance the runs in place, as many at once as fit."""
+    program, count = objective.program, objective.X.shape[0]
+    # Any other loss gets its gradient from `vjp`, which also finds one for each sample's features.
+    fused = method.optimizer == "lm" or isinstance(objective.loss, Squared)
+    others = 0 if fused else count * program.slots.n_features
+    others += 0 if rules.validation is None else rules.validation.y.size
+    limit = method.batch_size(objective.engine, int(free.sum()), count * len(program.readouts), others)
+
+    def company(place: int) -> tuple[int, bytes]:
+        """Restarts can run together only if they agree on the step and on their frozen parameters."""
+        return runs[place].n_iter, runs[place].params[~free].tobytes()
+
+    for batch in batches(range(len(runs)), limit, company):
+        if not free.all():
+            objective = replace(objective, program=program.bind(~free, runs[batch[0]].params[~free]))
+            if rules.validation is not None:
+                rules = replace(rules, validation=replace(rules.validation, program=objective.program))
+        if method.advance(objective, runs, batch, free, rules):
+            return
+
+
+def _free(net: QNN, trainable: ArrayLike | None) -> Mask:
     everything = np.ones(net.n_params, bool)
     free = check.boolean_mask("trainable", everything if trainable is None else trainable, net.n_params)
-    if not (size := int(free.sum())):
+    if not free.any():
         raise ValueError(f"net and trainable must leave a parameter to train; got 0 of {net.n_params}")
-    starts = _starts(net, init, restarts, seed, free)
-    name = _optimizer_name(optimizer, criterion, size, targets.size)
-    method = Method(name, max_iter, learning_rate, tol, target_loss)
-    rows, targets = runner.resident(rows), runner.resident(targets)
-
-    # Any other loss gets its gradient from `vjp`, which also finds one for each sample's features.
-    fused = name == "lm" or isinstance(criterion, Squared)
-    n_features = 0 if fused else len(rows) * net.program.slots.n_features
-    limit = method.batch_size(runner, size, targets.size, n_features)
-    finished: dict[int, Restart] = {}
-    bar = progress_bar(len(starts) * method.max_iter, progress, desc="fit", delay=0 if progress else 0.5)
-    with bar, Cores():
-        # Restarts can run together only if they agree on their frozen parameters.
-        for batch in batches(range(len(starts)), limit, lambda index: starts[index, ~free].tobytes()):
-            program = net.program if free.all() else net.program.bind(~free, starts[batch[0], ~free])
-            objective = Objective(runner, program, rows, targets, criterion)
-            runs = method.run(objective, starts[batch].compress(free, axis=1), None if bar.disable else bar)
-            for index, run in zip(batch, runs, strict=True):
-                starts[index, free] = run.params
-                finished[index] = replace(run, params=starts[index])
-    ordered = tuple(finished[index] for index in range(len(starts)))
-    best = min(ordered, key=lambda run: (np.isnan(run.loss), run.loss))
-    if not np.isfinite(best.loss):
-        net.program.slots.check_domain(starts[:1], on_host(rows))
-        raise ValueError(f"loss must be finite at some start; got {best.loss}")
-    return FitResult(best.params, best.history, best.stop_reason, ordered, name)
+    return free
 
 
-def _starts(net: QNN, init: ArrayLike | None, restarts: int | None, seed: Any, free: Mask) -> Array:
-    given = np.empty((0, net.n_params))
-    if init is not None:
-        given = np.atleast_2d(check.parameter_sets(init, net.n_params, "init"))
-    count = (len(given) or _RESTARTS) if restarts is None else check.integer("restarts", restarts)
-    if init is not None and not 0 < len(given) <= count:
-        raise ValueError(f"init must hold from 1 to restarts={count} starts; got {len(given)}")
-    starts = net.random_params(generator(seed, spawn=True), size=count)
-    if init is not None:
-        starts[:, ~free] = given[0, ~free]
-        starts[: len(given)] = given
-    return starts
-
-
-def _optimizer_name(optimizer: str | None, loss: Loss | UserLoss, n_params: int, n_outputs: int) -> str:
+def _optimizer_name(settings: dict[str, Any], objective: Objective, n_params: int) -> str:
+    optimizer, is_built_in, n_outputs = (
+        settings["optimizer"],
+        isinstance(objective.loss, Loss),
+        objective.y.size,
+    )
     if optimizer is None:
+        if settings["batch_size"] is not None:
+            return "adam"
         fits = levenberg.matrix_entries(n_params, n_outputs) <= levenberg.MAX_ENTRIES
-        return "lm" if fits and isinstance(loss, Loss) else "lbfgs"
-    if check.option("optimizer", optimizer, OPTIMIZERS) == "lm":
-        if not isinstance(loss, Loss):
-            raise ValueError("optimizer must be 'lbfgs', 'adam' or 'gd' for a loss of your own; got 'lm'")
+        return "lm" if fits and is_built_in else "lbfgs"
+    name = check.option("optimizer", optimizer, OPTIMIZERS)
+    if name == "lm":
+        if not is_built_in:
+            raise ValueError("optimizer must be another, such as 'lbfgs', for a loss of your own; got 'lm'")
         levenberg.check_size(n_params, n_outputs)
-    return optimizer
+    if name == "qng" and n_params**2 > levenberg.MAX_ENTRIES:
+        raise ValueError(
+            f"optimizer='qng' may train 8,192 parameters; got {n_params:,}. Use 'lbfgs' or 'adam'"
+        )
+    return name

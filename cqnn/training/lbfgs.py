@@ -12,6 +12,8 @@ MEMORY = 16
 class LBFGS(Optimizer):
     """Remembers the latest moves and the changes in gradient that they made, rejected moves included."""
 
+    memory = ("moves", "changes", "scale", "length")
+
     def __init__(self, objective: Objective, params: Array, tol: float) -> None:
         self.objective, self.tol = objective, tol
         self.params = params
@@ -54,8 +56,9 @@ class LBFGS(Optimizer):
         curvature: Array = dot(move, change)
         steepness = dot(change, change)
         usable = curvature > 1e-10 * np.sqrt(steepness * dot(move, move))
-        for memory, latest in ((self.moves, move), (self.changes, change)):
-            memory[:, :-1] = memory[:, 1:].copy()
-            memory[:, -1] = np.where(usable[:, None], latest, 0)
+        self.moves, self.changes = (
+            np.concatenate([earlier[:, 1:], np.where(usable[:, None], latest, 0)[:, None]], axis=1)
+            for earlier, latest in ((self.moves, move), (self.changes, change))
+        )
         self.scale = np.where(usable, curvature / steepness, self.scale)
         return curvature

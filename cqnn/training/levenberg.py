@@ -50,6 +50,8 @@ class LevenbergMarquardt(Optimizer):
     The prior may be replaced between steps.
     """
 
+    memory = ("damping",)
+
     def __init__(
         self,
         objective: LeastSquares,

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from itertools import count
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from .._support import validation as check
-from .._support.validation import Array, on_host
-from .slope_check import check_slope
+from .._support.validation import Array
+from .user_loss import LossFunction, UserLoss
 
-LossFunction = Callable[[Array, Array], tuple[ArrayLike, ArrayLike]]
 PointLosses = tuple[Array, Array, Array | float]
 """Each output's loss, its slope in F, and the curvature of the parabola that stands in for it."""
-_CHECK_EVERY = 20  # iterations; a stall takes longer than this to stop a restart
 
 
 class Loss(ABC):
@@ -29,14 +24,20 @@ class Loss(ABC):
     def pointwise(self, outputs: Array, y: Array) -> PointLosses:
         """For outputs (R, K, m) and y (K, m), arrays shaped like the outputs."""
 
-    def targets(self, y: Array) -> Array:
-        """The user's targets in the form that `pointwise` takes."""
-        return y
+    def targets(self, name: str, y: ArrayLike, shape: tuple[int, ...], on_device: bool) -> Array:
+        """The user's targets for outputs of this shape, checked and in the form that `pointwise` takes."""
+        return check.shaped_array(name, y, shape, on_device)
 
-    def mean(self, outputs: Array, y: Array) -> tuple[Array, Array]:
-        """The loss (R,) and its derivative in the outputs (R, K, m)."""
+    def mean(self, outputs: Array, y: Array, weights: Array | None) -> tuple[Array, Array]:
+        """The loss (R,) and its derivative in the outputs (R, K, m), for weights (K, 1) with a mean of 1."""
         value, slope, _ = self.pointwise(outputs, y)
-        return value.mean(axis=(1, 2)), slope / y.size
+        if weights is not None:
+            value, slope = value * weights, slope * weights
+        return value.mean(axis=(1, 2)), slope / outputs[0].size
+
+    def decoupled(self, outputs: Array, jacobian: Array) -> Array:
+        """The Jacobian (R, K, m, P) of the quantities in which `pointwise` gives the curvature."""
+        return jacobian
 
 
 class Squared(Loss):
@@ -82,12 +83,13 @@ class Huber(Loss):
 class Logistic(Loss):
     """The cross-entropy of two classes, with F as the log-odds of class 1."""
 
-    def targets(self, y: Array) -> Array:
+    def targets(self, name: str, y: ArrayLike, shape: tuple[int, ...], on_device: bool) -> Array:
+        y = super().targets(name, y, shape, on_device)
         if np.all(np.abs(y) == 1):
             return (y + 1) / 2
         if y.min() < 0 or y.max() > 1:
             raise ValueError(
-                "y must hold labels 0 and 1, labels -1 and 1, or probabilities for loss='logistic'; "
+                f"{name} must hold labels 0 and 1, labels -1 and 1, or probabilities for loss='logistic'; "
                 f"got values from {y.min()} to {y.max()}"
             )
         return y
@@ -98,45 +100,54 @@ class Logistic(Loss):
         return value, chance - y, np.maximum(chance * (1 - chance), 1e-8)
 
 
-@dataclass(frozen=True)
-class UserLoss:
-    """A user's function, which sees one restart's outputs and a copy of y, in NumPy and in y's own shape."""
+class Softmax(Loss):
+    """The cross-entropy of m classes, with the outputs as their logits. It is a mean over samples alone."""
 
-    function: LossFunction
-    shape: tuple[int, ...]
-    _calls: Iterator[int] = field(default_factory=count, compare=False)
-
-    def targets(self, y: Array) -> Array:
-        return y
-
-    def mean(self, outputs: Array, y: Array) -> tuple[Array, Array]:
-        restarts, y = on_host(outputs).reshape(-1, *self.shape), on_host(y).reshape(self.shape)
-        values, slopes = zip(*(self._one(restart, y) for restart in restarts), strict=True)
-        if next(self._calls) % _CHECK_EVERY == 0:
-            for restart, slope in zip(restarts, slopes, strict=True):
-                check_slope(lambda nearby: self._one(nearby, y)[0], restart, slope)
-        return np.array([value.mean() for value in values]), np.reshape(slopes, outputs.shape)
-
-    def _one(self, outputs: Array, y: Array) -> tuple[Array, Array]:
-        result: Any = self.function(outputs.copy(), y.copy())
-        if not isinstance(result, tuple | list) or len(result) != 2:
-            raise TypeError(f"loss must return (value, derivative in F); got {type(result).__name__}")
-        value, slope = (np.array(part, float) for part in result)
-        if value.shape not in ((), self.shape) or slope.shape != self.shape:
+    def targets(self, name: str, y: ArrayLike, shape: tuple[int, ...], on_device: bool) -> Array:
+        if len(shape) < 2 or shape[1] < 2:
             raise ValueError(
-                f"loss must return a value of shape () or {self.shape} and a derivative of shape "
-                f"{self.shape}; got {value.shape} and {slope.shape}"
+                "loss='softmax' needs a list of readouts, one for each class; for one, use 'logistic'"
             )
-        return value, slope / value.size
+        y = check.finite_array(name, y)
+        if y.shape not in (shape[:1], shape):
+            raise ValueError(
+                f"{name} must have shape {shape[:1]} or {shape} for loss='softmax'; got {y.shape}"
+            )
+        chances = (y[:, None] == np.arange(shape[1])).astype(float) if y.ndim == 1 else y
+        totals = chances.sum(axis=1)
+        if (wrong := (np.abs(totals - 1) > 1e-6) | (chances < 0).any(axis=1)).any():
+            raise ValueError(
+                f"{name} must hold labels from 0 to {shape[1] - 1}, or rows of probabilities, for "
+                f"loss='softmax'; got {y[wrong][0]}"
+            )
+        normalised: Array = chances / totals[:, None]
+        return normalised
+
+    def pointwise(self, outputs: Array, y: Array) -> PointLosses:
+        logs, m = _log_softmax(outputs), outputs.shape[-1]
+        chances = np.exp(logs)
+        return -m * y * logs, m * (chances - y), m * np.maximum(chances, 1e-8)
+
+    def decoupled(self, outputs: Array, jacobian: Array) -> Array:
+        """That of the log-probabilities. Their variance under p is the curvature diag(p) − ppᵀ."""
+        jacobian -= np.exp(_log_softmax(outputs))[..., None, :] @ jacobian
+        return jacobian
 
 
-_NAMED = {"squared": Squared(), "huber": Huber(), "logistic": Logistic()}
+def _log_softmax(outputs: Array) -> Array:
+    """As SciPy's, which does not take CuPy's arrays."""
+    shifted = outputs - outputs.max(axis=-1, keepdims=True)
+    logs: Array = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return logs
 
 
-def resolve_loss(loss: str | Loss | LossFunction, shape: tuple[int, ...]) -> Loss | UserLoss:
-    """The loss that the `loss=` argument stands for, on targets of this shape."""
+_NAMED = {"squared": Squared(), "huber": Huber(), "logistic": Logistic(), "softmax": Softmax()}
+
+
+def resolve_loss(loss: str | Loss | LossFunction) -> Loss | UserLoss:
+    """The loss that the `loss=` argument stands for."""
     if isinstance(loss, Loss):
         return loss
     if isinstance(loss, type):
         raise TypeError(f"loss must be a name, a function or an instance; got the class {loss.__name__}")
-    return UserLoss(loss, shape) if callable(loss) else _NAMED[check.option("loss", loss, _NAMED)]
+    return UserLoss(loss) if callable(loss) else _NAMED[check.option("loss", loss, _NAMED)]

@@ -1,17 +1,13 @@
-"""What optimisers have in common, and the loop that drives them."""
+"""What optimisers have in common."""
 
 from abc import ABC, abstractmethod
-from functools import reduce
-from operator import or_
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
-from .._support.validation import Array, on_host
+from .._support.validation import Array
 from .objective import Objective
-from .result import Restart
 
 Mask = NDArray[np.bool_]
 
@@ -20,11 +16,18 @@ class Optimizer(ABC):
     """Advances R restarts together, with one evaluation of the objective a step.
 
     Every array attribute has one row per restart, and no row ever depends on another. The arrays are the
-    engine's, so an optimiser uses only what NumPy and CuPy both have.
+    engine's, so an optimiser uses only what NumPy and CuPy both have. A step replaces the arrays that are
+    named here, and does not change them.
     """
 
     params: Array
     loss: Array
+    memory: ClassVar[tuple[str, ...]] = ()
+    """The arrays that a resumed restart takes over. The rest is found again from its parameters."""
+    is_monotone: ClassVar[bool] = True
+    """Whether it rejects steps that raise the loss, and so needs the same loss at every step."""
+    estimates = False
+    """Whether `loss` and the gradient are only estimates, as on a batch."""
 
     @abstractmethod
     def step(self) -> dict[str, Mask]:
@@ -99,32 +102,3 @@ def endings(trial: Trial, tol: float) -> dict[str, Mask]:
     settled = doubt <= max(tol**0.5, 1e-5) * np.abs(loss) + 1e-10
     settled &= dot(gradients[0], gradients[0]) >= 1e-60 * loss**2  # far below rounding lies a barren plateau
     return {"diverged": ~finite, "converged": ended & settled, "stalled": ended & ~settled}
-
-
-def minimise(optimizer: Optimizer, max_iter: int, target_loss: float, bar: tqdm | None) -> list[Restart]:
-    """Step until every restart has stopped. Only losses and stop flags leave the engine before then."""
-    active = list(range(len(optimizer.params)))
-    histories: list[list[float]] = [[] for _ in active]
-    finished: dict[int, Restart] = {}
-    stops = {"diverged": ~np.isfinite(optimizer.loss)}
-    for steps in range(max_iter + 1):
-        losses = on_host(optimizer.loss)
-        for restart, loss in zip(active, losses.tolist(), strict=True):
-            histories[restart].append(loss)
-        stops = {"target_loss": losses <= target_loss} | {why: on_host(rows) for why, rows in stops.items()}
-        stopped = reduce(or_, stops.values()) if steps < max_iter else np.ones(len(active), bool)
-        n_stopped = int(np.count_nonzero(stopped))
-        if bar is not None:
-            bar.set_postfix_str(f"loss {losses.min():.3g}", refresh=False)
-            bar.update(len(active) * (steps > 0) + n_stopped * (max_iter - steps))  # steps spent, or saved
-        if n_stopped:
-            ended = np.flatnonzero(stopped)
-            for row, params in zip(ended, on_host(optimizer.params[ended]), strict=True):
-                reason = next((reason for reason, rows in stops.items() if rows[row]), "max_iter")
-                finished[active[row]] = Restart(params, np.array(histories[active[row]]), reason)
-            if n_stopped == len(active):
-                break
-            active = [restart for restart, stop in zip(active, stopped, strict=True) if not stop]
-            optimizer.keep(np.flatnonzero(~stopped))
-        stops = optimizer.step()
-    return [finished[restart] for restart in sorted(finished)]

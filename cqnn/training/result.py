@@ -1,18 +1,34 @@
-"""What `fit` returns."""
+"""What `fit` returns, and what it shows to a callback."""
 
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._support.validation import Array
 
 
+class Settings(dict[str, Any]):
+    """The arguments of `fit` that a resumed fit takes over. A pickle has `...` in place of a function."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Settings, ({name: ... if callable(value) else value for name, value in self.items()},)
+
+
+class Checkpoint(NamedTuple):
+    """All that a restart needs to go on: its last parameters, and what its optimiser had learned."""
+
+    params: Array
+    memory: dict[str, Array]
+    settings: Settings
+
+
 @dataclass(frozen=True, eq=False)
 class Restart:
-    """One run from one start.
+    """One run from one start. `fit` takes it as `init`, to go on with it alone.
 
     Examples
     --------
@@ -24,27 +40,39 @@ class Restart:
     """
 
     params: Array
-    """Where it ended, (n_params,)."""
+    """Where it ended, or with `validation` where that loss was lowest, (n_params,)."""
     history: Array
     """The loss at the start and after each iteration, (n_iter + 1,)."""
     stop_reason: str
-    """One of "converged", "stalled", "target_loss", "max_iter" and "diverged"."""
-
-    @property
-    def loss(self) -> float:
-        return float(self.history[-1])
+    """One of "converged", "stalled", "target_loss", "max_iter", "diverged", "early_stopping", "callback" and
+    "interrupted"."""
+    loss: float
+    """The loss of `params` on all the training data."""
+    best_iter: int
+    """The iteration that gave `params`."""
+    validation_loss: float | None
+    """The loss of `params` on the validation data, if there was any."""
+    validation_history: Array | None
+    """That at the start and after each iteration, (n_iter + 1,)."""
+    checkpoint: Checkpoint = field(repr=False)
 
     @property
     def n_iter(self) -> int:
         return len(self.history) - 1
 
     def __repr__(self) -> str:
-        return f"<Restart: loss {self.loss:.3g} after {self.n_iter} iterations ({self.stop_reason})>"
+        return f"<Restart: {_summary(self)} ({self.stop_reason})>"
+
+
+def unstarted(params: Array, settings: Settings) -> Restart:
+    """A restart that has yet to be evaluated."""
+    checkpoint = Checkpoint(params, {}, settings)
+    return Restart(params, np.array([np.nan]), "interrupted", np.nan, 0, None, None, checkpoint)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FitResult(Restart):
-    """The restart with the lowest loss, and all of them in the order of their starts.
+    """The restart with the lowest loss, or validation loss, and all of them in the order of their starts.
 
     Examples
     --------
@@ -59,14 +87,52 @@ class FitResult(Restart):
     restarts: tuple[Restart, ...]
     optimizer: str
 
+    @classmethod
+    def _of(cls, restarts: list[Restart], optimizer: str) -> Self:
+        def rank(run: Restart) -> tuple[float, ...]:
+            checked = np.inf if run.validation_loss is None else run.validation_loss
+            return not np.isfinite(run.loss), checked, run.loss
+
+        return cls(**vars(min(restarts, key=rank)), restarts=tuple(restarts), optimizer=optimizer)
+
     @property
     def losses(self) -> Array:
-        """Each restart's final loss, (R,)."""
+        """Each restart's `loss`, (R,)."""
         return np.array([restart.loss for restart in self.restarts])
 
     def __repr__(self) -> str:
         reasons = Counter(restart.stop_reason for restart in self.restarts)
         return (
-            f"<FitResult: loss {self.loss:.3g} after {self.n_iter} iterations of {self.optimizer}; "
+            f"<FitResult: {_summary(self)} of {self.optimizer}; "
             f"restarts: {', '.join(f'{count} {reason}' for reason, count in reasons.items())}>"
         )
+
+
+def _summary(run: Restart) -> str:
+    checked = "" if run.validation_loss is None else f" (validation {run.validation_loss:.3g})"
+    return f"loss {run.loss:.3g}{checked} after {run.n_iter} iterations"
+
+
+@dataclass(frozen=True, eq=False)
+class Progress:
+    """What a callback sees after an iteration: the leader among the restarts that took it.
+
+    Examples
+    --------
+    >>> import cqnn
+    >>> seen = []
+    >>> result = cqnn.fit(cqnn.QNN(1, 1), [[0.0], [1.0]], [0.2, 0.6], max_iter=3, callback=seen.append)
+    >>> [progress.iteration for progress in seen], seen[-1].loss == result.loss
+    ([1, 2, 3], True)
+    """
+
+    iteration: int
+    """Counted from 1, and on through resumed fits."""
+    restart: int
+    """The leader's place in the result's `restarts`."""
+    params: Array
+    """A copy of its parameters, (n_params,)."""
+    loss: float
+    validation_loss: float | None
+    losses: dict[int, float]
+    """The loss of each restart that took the iteration, by its place."""

@@ -206,7 +206,7 @@ def test_a_forked_child_can_fit():
         ({"init": np.zeros((3, 16)), "restarts": 2}, ValueError, "init must hold from 1 to restarts=2"),
         ({"trainable": [0, 1]}, TypeError, "trainable must be a boolean mask"),
         ({"trainable": np.zeros(16, bool)}, ValueError, "leave a parameter to train"),
-        ({"learning_rate": 0.1}, ValueError, "learning_rate needs optimizer 'adam' or 'gd'"),
+        ({"learning_rate": 0.1}, ValueError, "learning_rate needs optimizer 'adam', 'gd', "),
         ({"optimizer": "gd", "learning_rate": 0}, ValueError, "learning_rate must be positive"),
         ({"tol": -1}, ValueError, "tol must not be negative"),
         ({"progress": "yes"}, TypeError, "progress must be True or False"),

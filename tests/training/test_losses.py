@@ -1,7 +1,8 @@
+import cirq
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit, huber
+from scipy.special import expit, huber, log_softmax, softmax
 from sklearn.metrics import log_loss
 
 import cqnn
@@ -93,3 +94,59 @@ def test_a_function_that_works_in_place_cannot_change_the_targets():
 def test_a_class_is_not_taken_for_a_function():
     with pytest.raises(TypeError, match=r"loss must be .* got the class Huber"):
         cqnn.fit(NET, X, LABELS, loss=Huber)
+
+
+CLASSIFIER = cqnn.QNN(2, 3, 1, readout=[cirq.Z(qubit) for qubit in cirq.LineQubit.range(3)])
+CLASSES = np.digitize(X, [-0.7, 0.7])
+
+
+def cross_entropy(F, labels):
+    return -log_softmax(F, axis=1)[np.arange(len(F)), labels], softmax(F, axis=1) - np.eye(3)[labels]
+
+
+@pytest.mark.parametrize("optimizer", ["lm", "lbfgs", "adam"])
+def test_softmax_classifies_by_integer_labels(optimizer):
+    weights = 1 + CLASSES
+    result = cqnn.fit(CLASSIFIER, X, CLASSES, optimizer, loss="softmax", sample_weight=weights, restarts=3)
+    logits = CLASSIFIER.predict(result.params, X)
+    assert_allclose(result.loss, log_loss(CLASSES, softmax(logits, axis=1), sample_weight=weights))
+    assert np.mean(logits.argmax(axis=1) == CLASSES) > 0.9
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(None, None, 20)], ids=["tall", "wide"])
+def test_a_softmax_step_solves_the_damped_equations_with_the_whole_curvature(rows):
+    start, x, y = CLASSIFIER.random_params(0), X[rows], np.eye(3)[CLASSES[rows]]
+    first_taken = {"max_iter": 9, "callback": lambda progress: (progress.params != start).any()}
+    step = cqnn.fit(CLASSIFIER, x, y, loss="softmax", init=start, **first_taken).params - start
+    p, J = softmax(CLASSIFIER.predict(start, x), axis=1), CLASSIFIER.jacobian(start, x)
+    curvature = p[:, :, None] * (np.eye(3) - p[:, None])
+    remainder = -np.einsum("kmp,km->p", J, p - y + np.einsum("kmn,kn->km", curvature, J @ step))
+    damping = remainder @ step / (step @ step)
+    assert damping > 0
+    assert_allclose(remainder, damping * step, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "options", [{"optimizer": "lbfgs"}, {"batch_size": 32, "validation": (X[:9], CLASSES[:9])}]
+)
+def test_a_function_may_couple_the_outputs_and_take_labels(options):
+    own, built_in = (
+        cqnn.fit(CLASSIFIER, X, CLASSES, loss=loss, sample_weight=X**2, restarts=2, max_iter=8, **options)
+        for loss in (cross_entropy, "softmax")
+    )
+    assert_allclose(own.history, built_in.history, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("net", "y", "message"),
+    [
+        (NET, LABELS, "needs a list of readouts"),
+        (CLASSIFIER, CLASSES + 1, "labels from 0 to 2, .* got 3"),
+        (CLASSIFIER, CLASSES / 2, "got 0.5"),
+        (CLASSIFIER, np.ones((80, 3)), "rows of probabilities"),
+        (CLASSIFIER, np.ones((80, 1)), r"shape \(80,\) or \(80, 3\)"),
+    ],
+)
+def test_bad_labels(net, y, message):
+    with pytest.raises(ValueError, match=message):
+        cqnn.fit(net, X, y, loss="softmax")

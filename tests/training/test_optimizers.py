@@ -1,3 +1,4 @@
+import cirq
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -52,3 +53,50 @@ def test_a_start_at_the_minimum_stays_there(optimizer):
     result = cqnn.fit(NET, X, NET.predict(START, X), optimizer, init=START)
     assert (result.n_iter, result.stop_reason) == (1, "converged")
     assert result.loss < 1e-15
+
+
+def test_spsa_takes_two_rows_of_circuits_and_steps_down_their_difference():
+    class Recording(cqnn.NativeEngine):
+        def run(self, kind, program, params, X, *others):
+            calls.append((kind.name, params))
+            return super().run(kind, program, params, X, *others)
+
+    calls = []
+    options = {"init": START, "learning_rate": 0.01, "perturbation": 0.05, "engine": Recording()}
+    result = cqnn.fit(NET, X, Y, "spsa", max_iter=1, **options)
+    assert [(kind, len(sets)) for kind, sets in calls] == [("PREDICT", 2), ("PREDICT", 2), ("PREDICT", 1)]
+    above, below = calls[0][1]
+    assert_allclose(np.abs(above - START), 0.05)
+    assert_allclose(above + below, 2 * START)
+    rise = np.mean((NET.predict(above, X) - Y) ** 2 - (NET.predict(below, X) - Y) ** 2)
+    assert_allclose(result.params, START - 0.01 * np.sign(rise * (above - below)), atol=1e-7)
+
+
+@pytest.mark.parametrize("optimizer", ["spsa", "qng"])
+@pytest.mark.parametrize("readout", ["z_sum", "general_sum"])
+def test_the_default_rates_train(optimizer, readout):
+    net = cqnn.QNN(2, 2, 1, readout=readout)
+    result = cqnn.fit(net, X, np.sin(X[:, 0]), optimizer, restarts=3)
+    assert (result.losses < 0.02).all()
+
+
+@pytest.mark.parametrize("entangle", ["all", "none"])
+def test_the_natural_gradient_uses_the_metric_of_cirqs_states(entangle):
+    net, x, y = cqnn.QNN(1, 2 if entangle == "all" else 6, 1, entangle), X[:3], Y[:3]
+    start, metric = net.random_params(1), 0
+
+    def state(params, row):
+        return net.circuit(params, row).final_state_vector(dtype=np.complex128)
+
+    for row in x:
+        here, steps = state(start, row), 1e-5 * np.eye(net.n_params)
+        slopes = np.array([state(start + step, row) - state(start - step, row) for step in steps]) / 2e-5
+        along = slopes.conj() @ here
+        metric += (slopes.conj() @ slopes.T - np.outer(along, along.conj())).real / len(x)
+    move = np.linalg.solve(metric + 0.01 * np.eye(net.n_params), net.loss_and_grad(start, x, y)[1])
+    assert_allclose(cqnn.fit(net, x, y, "qng", init=start, max_iter=1).params, start - 0.02 * move, atol=1e-7)
+
+
+def test_the_natural_gradient_needs_a_pure_state():
+    with pytest.raises(ValueError, match="optimizer='qng'"):
+        cqnn.fit(NET.with_noise(cirq.depolarize(0.01)), X, Y, "qng")

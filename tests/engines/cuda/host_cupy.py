@@ -36,7 +36,7 @@ FUNCTIONS = {
 UFUNCS = {
     *("absolute", "add", "bitwise_and", "bitwise_or", "cos", "divide", "equal", "expit", "greater"),
     *("greater_equal", "invert", "isfinite", "less", "less_equal", "logaddexp", "matmul", "maximum"),
-    *("minimum", "multiply", "negative", "power", "sin", "sqrt", "subtract"),
+    *("minimum", "multiply", "negative", "power", "sin", "sqrt", "subtract", "exp", "log"),
 }
 ATTRIBUTES = {
     *("T", "all", "astype", "copy", "dtype", "item", "mT", "max", "mean", "min", "ndim", "reshape"),

@@ -18,6 +18,8 @@ from tests.studies.cases import assert_same_numbers, small_study
         (40, {"optimizer": "lm", "loss": "logistic"}),
         (40, {"optimizer": "adam", "target_loss": 1.0}),
         (40, {"optimizer": "lbfgs"}),
+        (40, {"optimizer": "spsa", "batch_size": 16, "sample_weight": np.arange(40)}),
+        (40, {"optimizer": "qng", "validation": (np.eye(2), [0.0, 1.0]), "patience": 2}),
         (40, {"loss": lambda F, y: (np.log(np.cosh(F - y)), np.tanh(F - y))}),
     ],
 )
@@ -30,6 +32,14 @@ def test_training_on_the_device_follows_training_on_the_cpu(cupy, n_samples, opt
     for ours, theirs in zip(got.restarts, expected.restarts, strict=True):
         assert_allclose(ours.history, theirs.history, rtol=1e-7)
         assert_allclose(ours.params, theirs.params, atol=1e-7)
+
+
+def test_softmax_resumes_on_the_device(cupy):
+    net, X = cqnn.QNN(1, 1, readout=["z_sum", "x_sum"]), np.linspace(0, 1, 12)
+    options = {"net": net, "X": X, "y": X.round(), "loss": "softmax", "restarts": 2}
+    half = cqnn.fit(**options, max_iter=2, engine="cuda")
+    whole = cqnn.fit(**options, max_iter=2, engine="cuda", init=half)
+    assert_allclose(whole.history, cqnn.fit(**options, max_iter=4).history, rtol=1e-7)
 
 
 def test_training_uploads_the_data_and_the_starts_once(host):
