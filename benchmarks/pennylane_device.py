@@ -90,7 +90,7 @@ def torch_row(circuit: Callable[..., Any], n_qubits: int) -> list[Any]:
         return torch.autograd.grad(loss(weights.requires_grad_(), X, y), weights)[0].numpy()
 
     devices = "default.qubit", "lightning.qubit", "cqnn"
-    times = compared({d: partial(step, loss_on(d, circuit, n_qubits)) for d in devices}, rounds=3)
+    times = compared({d: partial(step, loss_on(d, circuit, n_qubits)) for d in devices}, rounds=1)
     return [circuit.__name__, n_qubits, *_with_ratio(*times)]
 
 
@@ -113,7 +113,7 @@ def _with_ratio(*times: float) -> list[Any]:
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
-    sizes = [*map(int, sys.argv[1:])] or [4, 6, 8, 10]
+    sizes = [*map(int, sys.argv[1:])] or [4, 7, 10]
     cases = [*product([templates, gates], sizes)]
     header = [
         "default.qubit, ms",

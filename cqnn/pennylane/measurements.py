@@ -1,6 +1,7 @@
 """PennyLane's measurements, from a network's readouts or from its state."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pennylane as qml
@@ -10,7 +11,7 @@ from pennylane.measurements import ClassicalShadowMP, ExpectationMP, Probability
 from ..compiler.importers.pennylane.observables import Terms, observable_of, outcomes, products, terms
 from ..compiler.importers.pennylane.values import Unsupported, known
 from .circuits import Circuit
-from .states import density_matrix, is_reduced_better, state_vector
+from .states import MAX_NOISY_OUTCOME_WIRES, density_matrix, is_reduced_better, state_vector
 
 _FEW_WIRES = 6  # on more, probabilities that need no gradient are quicker from the state
 
@@ -38,39 +39,55 @@ def exact_results(circuit: Circuit, measurements: Sequence[Any]) -> list[Any]:
 
 
 def sampled_results(circuit: Circuit, measurements: Sequence[Any], shots: Any, rng: Any) -> Any:
-    if circuit.is_broadcast and any(isinstance(m, ClassicalShadowMP | ShadowExpvalMP) for m in measurements):
+    has_shadows = any(isinstance(m, ClassicalShadowMP | ShadowExpvalMP) for m in measurements)
+    if has_shadows and circuit.is_broadcast:
         raise Unsupported("classical shadows cannot be broadcast. Call the QNode once for each row")
-    simulator, state, mapped = _state_for(circuit, measurements)
+    is_diagonal = not has_shadows and all(m.obs is None or _has_only_z(m.obs) for m in measurements)
+    simulator, state, mapped = _state_for(circuit, measurements, is_diagonal)
     return simulator.measure_with_samples(mapped, state, shots, circuit.is_broadcast, rng=rng)
 
 
-def _state_for(circuit: Circuit, measurements: Sequence[Any]) -> tuple[Any, Any, list[Any]]:
+def _has_only_z(observable: Any) -> bool:
+    sentence = observable.pauli_rep
+    return sentence is not None and all(letter == "Z" for word in sentence for letter in word.values())
+
+
+def _state_for(
+    circuit: Circuit, measurements: Sequence[Any], is_diagonal: bool = False
+) -> tuple[Any, Any, list[Any]]:
     """PennyLane's module that measures a state, the state with an axis for each bit, and the measurements."""
     wires = qml.wires.Wires.all_wires([measurement.wires for measurement in measurements]).labels
-    if is_reduced_better(circuit, len(wires)):
-        simulator, state, n_axes = qubit_mixed, density_matrix(circuit, wires), 2 * len(wires)
+    if is_diagonal and _are_projectors_better(circuit, len(wires)):
+        # Any state with the same probabilities gives the same samples.
+        probabilities = circuit.expectations(products(outcomes(qml.probs(wires))))
+        simulator, state = qubit, _not_negative(probabilities) ** 0.5
+    elif is_reduced_better(circuit, len(wires)):
+        simulator, state = qubit_mixed, density_matrix(circuit, wires)
     else:
-        simulator, state, wires, n_axes = qubit, state_vector(circuit), circuit.wires, len(circuit.wires)
+        simulator, state, wires = qubit, state_vector(circuit), circuit.wires
+    bits = (2,) * len(wires) * (1 if simulator is qubit else 2)
     index_of = {wire: index for index, wire in enumerate(wires)}
-    state = state.reshape((*state.shape[: circuit.is_broadcast], *(2,) * n_axes))
-    return simulator, state, [measurement.map_wires(index_of) for measurement in measurements]
+    mapped = [measurement.map_wires(index_of) for measurement in measurements]
+    return simulator, state.reshape((*state.shape[: circuit.is_broadcast], *bits)), mapped
 
 
 def _request(circuit: Circuit, measurement: Any) -> _Request | None:
     """None if the measurement is better made, or can only be made, on a state."""
-    try:
+    with suppress(Unsupported):
         match measurement:
             case ExpectationMP():
                 return _expectation(observable_of(measurement))
             case VarianceMP():
                 return _variance(observable_of(measurement))
-            case ProbabilityMP() if (
-                len(measurement.wires) <= _FEW_WIRES or circuit.is_noisy or not circuit.numbers
-            ):
+            case ProbabilityMP() if _are_projectors_better(circuit, len(measurement.wires)):
                 return _Request(products(outcomes(measurement)), _not_negative)
-    except Unsupported:
-        pass
     return None
+
+
+def _are_projectors_better(circuit: Circuit, n_wires: int) -> bool:
+    if circuit.is_noisy:
+        return n_wires <= MAX_NOISY_OUTCOME_WIRES
+    return n_wires <= _FEW_WIRES or circuit.numbers is None
 
 
 def _expectation(observable: Any) -> _Request:

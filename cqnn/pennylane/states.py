@@ -14,7 +14,8 @@ from ..program.pauli import PAULI_MATRICES
 from .circuits import Circuit
 
 MAX_DIFFERENTIATED_WIRES = 8  # with two readouts for each amplitude, more would be slower than default.qubit
-MAX_DENSITY_WIRES = 6  # a readout for each entry
+MAX_DENSITY_WIRES = 4  # a readout for each entry
+MAX_NOISY_OUTCOME_WIRES = 8  # and under noise, each readout is planned on its own
 _SMALL_STATE_WIRES = 20
 
 _ANCILLA = object()
@@ -55,8 +56,8 @@ def density_matrix(circuit: Circuit, wires: Sequence[Hashable]) -> Any:
     """([K,] 2**n, 2**n) for these wires, as Σ ⟨P⟩·P / 2**n over their Pauli strings."""
     if len(wires) > MAX_DENSITY_WIRES:
         raise Unsupported(
-            f"states and samples under noise may read at most {MAX_DENSITY_WIRES} wires. Read fewer, or "
-            "return exact expectation values"
+            f"under noise, outcomes may read at most {MAX_NOISY_OUTCOME_WIRES} wires, and states or samples "
+            f"in other bases {MAX_DENSITY_WIRES}. Read fewer, or return exact expectation values"
         )
     values = circuit.expectations(products(tuple((wire, tuple(PAULI_MATRICES)) for wire in wires))) + 0j
     paulis = qml.math.convert_like(np.array([*PAULI_MATRICES.values()], complex) / 2, values)

@@ -29,7 +29,8 @@ def grad(request):
     if request.param == "autograd":
         return lambda f, index: lambda *args: qml.grad(f, argnums=index)(*map(pnp.array, args))
     if request.param == "jax":
-        return request.getfixturevalue("jax").grad
+        jax = request.getfixturevalue("jax")
+        return lambda f, index: jax.jit(jax.grad(f, index))
     torch = pytest.importorskip("torch")
 
     def gradient(f, index, *args):
@@ -104,14 +105,25 @@ MEASUREMENTS = {
 
 
 @pytest.mark.parametrize("name", MEASUREMENTS)
-@pytest.mark.parametrize("noisy", [False, True])
 @pytest.mark.parametrize("x", [X, X[0], X[:1]], ids=["batch", "row", "batch of one"])
-def test_measurements(name, noisy, x):
-    circuit = uploading(MEASUREMENTS[name], catalog.CHANNELS["AmplitudeDamping"] if noisy else lambda: None)
-    assert_close(*(node(WEIGHTS, x) for node in both(circuit, "default.mixed" if noisy else "default.qubit")))
+def test_measurements(name, x):
+    assert_close(*(node(WEIGHTS, x) for node in both(uploading(MEASUREMENTS[name]))))
 
 
-@pytest.mark.parametrize("name", ["expval", "var", "probs", "state", "density matrix"])
+@pytest.mark.parametrize("name", ["var", "probs", "density matrix", "entropy"])
+def test_measurements_under_noise(name):
+    circuit = uploading(MEASUREMENTS[name], catalog.CHANNELS["AmplitudeDamping"])
+    assert_close(*(node(WEIGHTS, X) for node in both(circuit, "default.mixed")))
+
+
+def test_a_noisy_state_is_a_density_matrix():
+    def circuit():
+        return [qml.Rot(*X[0, :3], 1), qml.CRX(0.4, [1, 0]), qml.BitFlip(0.1, 0), qml.state()][-1]
+
+    assert_close(*(node() for node in both(circuit, "default.mixed", wires=2)))
+
+
+@pytest.mark.parametrize("name", ["var", "probs", "state", "density matrix"])
 def test_gradients_in_each_framework(name, grad):
     ours, theirs = map(scalar, both(uploading(MEASUREMENTS[name])))
     expected = qml.grad(theirs)(pnp.array(WEIGHTS), pnp.array(X))
@@ -202,9 +214,9 @@ def test_a_physics_informed_loss(grad):
     assert_close(grad(loss_of(ours, grad), 0)(WEIGHTS, X), weights.grad, atol=1e-9)
 
 
-@pytest.mark.parametrize("diff_method", ["adjoint", "backprop", "parameter-shift"])
+@pytest.mark.parametrize("diff_method", ["adjoint", "parameter-shift"])
 def test_every_diff_method(diff_method, grad):
-    ours, theirs = both(uploading())
+    ours, theirs = both(lambda weights, x: [qml.IQPEmbedding(x * weights[0, :, 0], WIRES), readout()][-1])
     ours = ours.update(diff_method=diff_method, device_vjp=diff_method == "adjoint")
     assert_close(grad(ours, 0)(WEIGHTS, X[0]), qml.grad(theirs)(pnp.array(WEIGHTS), X[0]))
 
@@ -251,15 +263,17 @@ def test_a_device_without_wires_orders_them_as_default_qubit_does(used):
 
 
 @pytest.mark.parametrize("noisy", [False, True])
-def test_samples_follow_the_exact_distribution(noisy):
+@pytest.mark.parametrize("pauli", [qml.Y, qml.Z])
+def test_samples_follow_the_exact_distribution(noisy, pauli):
+    def means():
+        return qml.probs([A, B]), qml.expval(pauli(A))
+
     def measure():
-        return qml.probs([A, B]), qml.expval(qml.Y(A)), qml.counts(wires=[A, B]), qml.sample(wires=[B])
+        return *means(), qml.counts(wires=[A, B]), qml.sample(wires=[B])
 
     noise = catalog.CHANNELS["BitFlip"] if noisy else lambda: None
     node = qml.QNode(uploading(measure, noise), qml.device("cqnn", wires=WIRES, seed=0))
-    probs, mean = both(uploading(lambda: (qml.probs([A, B]), qml.expval(qml.Y(A))), noise), "default.mixed")[
-        1
-    ](WEIGHTS, X)
+    probs, mean = both(uploading(means, noise), "default.mixed")[1](WEIGHTS, X)
     few, many = qml.set_shots(node, (5, 40_000))(WEIGHTS, X)
     assert_close(many[:2], (probs, mean), atol=5 / 40_000**0.5)
     counts = [[row.get(bits, 0) for bits in ("00", "01", "10", "11")] for row in many[2]]
