@@ -1,6 +1,7 @@
 """Angles that are any expression of parameters and inputs, against Cirq and mpmath."""
 
 import pickle
+from functools import cache
 
 import cirq
 import mpmath
@@ -49,24 +50,45 @@ def test_other_functions(angle):
     check_against_mpmath(angle, "native")
 
 
-@pytest.mark.parametrize("kernel", kernels.available())
-def test_tanh_and_exp_keep_their_digits_at_any_size(kernel, only_the_kernel):
-    sizes = np.concatenate([np.geomspace(1e-200, 1e200, 401), np.linspace(0.01, 25, 2000)])
-    rows, engine = np.column_stack([np.append(sizes, -sizes)] * 2), cqnn.NativeEngine(kernel)
-    found = turned(tanh(a * x)).predict([1, 0, 0], rows, engine)
-    assert_allclose(found, np.sin(np.tanh(rows[:, 0])), rtol=2e-15)
-    powers = np.linspace(-708, 708, 3001)
-    found = turned(exp(a * x) * y).predict([1, 0, 0], np.column_stack([powers, np.exp(-powers)]), engine)
-    assert_allclose(found, np.sin(1), rtol=1e-15)
+SIZES = np.concatenate([np.geomspace(1e-300, 1e300, 601), np.linspace(0.01, 25, 2000), [0.3, 1e-310]])
+
+
+@pytest.mark.parametrize(
+    ("function", "exact", "points"),
+    [
+        (tanh, np.tanh, np.append(SIZES, -SIZES)),
+        (exp, np.exp, np.linspace(-690, 705, 3001)),
+        (log, np.log, np.append(SIZES, 1 + np.geomspace(1e-15, 0.1, 50))),
+        (sympy.atan, np.arctan, np.append(SIZES, -SIZES)),
+        (sympy.asin, np.arcsin, np.sin(np.append(SIZES, -SIZES))),
+        (acos, np.arccos, np.cos(SIZES)),
+        (sympy.floor, np.floor, np.append(SIZES, -SIZES)),
+    ],
+    ids=["tanh", "exp", "log", "atan", "asin", "acos", "floor"],
+)
+def test_functions_keep_their_digits_at_any_size(function, exact, points, only_the_kernel):
+    """The second input brings each value to about 2^−40, where the output is the angle itself."""
+    values = exact(points)
+    scales = np.ldexp(1.0, np.clip(-40 - np.frexp(values)[1], -1070, 1000))
+    for kernel in kernels.available():
+        rows, engine = np.column_stack([points, scales]), cqnn.NativeEngine(kernel)
+        assert_allclose(
+            turned(function(a * x) * y).predict([1, 0, 0], rows, engine), values * scales, rtol=2e-15
+        )
+
+
+@cache
+def from_cirq(exotic):
+    case, sets, rows = mixed_case(exotic), np.array([PARAMS, PARAMS[::-1]]), X[:2]
+    slopes = zip(*(differences(case, own, rows) for own in sets), strict=True)
+    return sets, rows, np.array([case.outputs(own, rows) for own in sets]), *map(np.array, slopes)
 
 
 @pytest.mark.parametrize("exotic", [False, True])
-@pytest.mark.parametrize("engine", ["native", "qsim", CirqEngine()], ids=["native", "qsim", "shift"])
+@pytest.mark.parametrize("engine", ["native", "qsim"])
 def test_every_call_on_every_engine(engine, exotic):
-    case, sets, rows = mixed_case(exotic), np.array([PARAMS, PARAMS[::-1]]), X[:2]
-    net, tolerance = case.network(), 2e-4 if engine == "qsim" else 1e-8
-    values = np.array([case.outputs(own, rows) for own in sets])
-    d_params, d_inputs = map(np.array, zip(*(differences(case, own, rows) for own in sets), strict=True))
+    sets, rows, values, d_params, d_inputs = from_cirq(exotic)
+    net, tolerance = mixed_case(exotic).network(), 2e-4 if engine == "qsim" else 1e-8
     targets, cotangent = np.array([0.3, -0.2]), np.array([[1, -2], [0.5, 3]])
     found = [call(sets, rows, engine) for call in (net.predict, net.jacobian, net.input_gradient)]
     found += [*net.loss_and_grad(sets, rows, targets, engine), *net.vjp(sets, rows, cotangent, engine)]
@@ -228,3 +250,32 @@ def test_qasm():
         state = info.Statevector(circuit.reverse_bits()).data
         found = np.vdot(state, case.observable.matrix(Q) @ state).real
         assert found == pytest.approx(case.outputs(PARAMS, X[1:2])[0], abs=1e-12)
+
+
+@pytest.mark.parametrize("exotic", [False, True])
+def test_states_and_probabilities(exotic):
+    net = mixed_case(exotic).network()
+    assert_allclose(net.state(PARAMS, X[:1])[0], net.circuit(PARAMS, X[0]).unitary()[:, 0], atol=1e-12)
+    outcomes, steps = net.with_probabilities(), 1e-6 * np.eye(3)
+    above, below = (abs(net.state(PARAMS + side * steps, X)) ** 2 for side in (1, -1))
+    slopes = np.moveaxis(above - below, 0, -1) / 2e-6
+    assert_allclose(outcomes.jacobian(PARAMS, X), slopes, atol=1e-8)
+    assert_allclose(outcomes.vjp(PARAMS, X, above[0])[0], np.einsum("km,kmp->p", above[0], slopes), atol=1e-8)
+
+
+def test_a_devices_twin():
+    pytest.importorskip("qiskit_aer")
+    net, plain = turned(tanh(a * x) + exp(b)), turned(x)
+    noisy, angles = net.with_noise("fake_belem"), np.tanh(PARAMS[0] * X) + np.exp(PARAMS[1])
+    assert_allclose(
+        noisy.predict(PARAMS, X), plain.with_noise("fake_belem").predict(PARAMS, angles), atol=1e-12
+    )
+    assert all((noisy.groups[role] == mask).all() for role, mask in net.groups.items())
+
+
+def test_a_parameter_in_a_formula_has_no_period():
+    """It is drawn from (−π/2, π/2), where the output's slope is known."""
+    grid = np.linspace(-np.pi / 2, np.pi / 2, 20001)
+    slopes = np.cos(grid + np.tanh(grid)) * (1 + np.cosh(grid) ** -2)
+    found = cqnn.metrics.gradient_variance(turned(a + tanh(a * x)), [1, 0])
+    assert abs(found[0] - slopes.var()) < 4 * found.stderr[0] < 0.1

@@ -27,6 +27,8 @@ def periods(program: Program) -> Array:
     for slot, terms in enumerate(table.terms):
         for (param, feature), coefficient in terms.items():
             rates[param].add(abs(coefficient) if slot in angles and feature == ONE else math.nan)
+    for param in table.params_in_formulas().tolist():
+        rates[param].add(math.nan)
     return np.array([_period(sorted(rates[param])) for param in range(program.n_params)])
 
 

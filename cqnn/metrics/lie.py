@@ -84,7 +84,10 @@ def _turns(program: Program, row: Array | None) -> Iterator[_Turn]:
     for string, terms in without_cliffords(program)[0]:
         axis, sign = signed(string)
         if features:
-            terms = summed(((param, ONE), c * features[feature]) for (param, feature), c in terms.items())
+            terms = summed(
+                ((param, feature), c) if feature < ONE else ((param, ONE), c * features[feature])
+                for (param, feature), c in terms.items()
+            )
         for key, rate in sorted(terms.items(), reverse=True):  # the constant is last
             if rate:
                 yield _Turn(axis, sign * rate, None if key == (ONE, ONE) else key)

@@ -85,7 +85,7 @@ class Distribution:
             return weight.constant, {}
         rates: dict[int, float] = defaultdict(float)
         for (param, feature), coefficient in self._terms[weight.slot].items():
-            if param < ONE:
+            if min(param, feature) < ONE:
                 raise NotExactError("an angle or a readout's weight is not linear in the parameters")
             rates[param] += weight.constant * coefficient * self._features[feature]
         return rates.pop(ONE, 0.0), {param: rate for param, rate in rates.items() if rate}

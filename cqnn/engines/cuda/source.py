@@ -21,6 +21,7 @@ _AFTER_THE_PLAN = (
     "device/team",
     "device/loops",
     "core/trig",
+    "core/elementary",
     "core/functions",
     "core/tape",
     "core/bloch",
