@@ -204,9 +204,10 @@ def test_bind(mask):
     assert_allclose(bound.jacobian(PARAMS[~mask], X), net.jacobian(PARAMS, X)[:, ~mask], atol=1e-12)
 
 
-def test_bind_refuses_values_outside_the_domain():
-    with pytest.raises(ValueError, match=r"log\(params\[0\]\) real"):
-        turned(log(a) * x).bind([True, False, False], -1)
+@pytest.mark.parametrize("angle", [log(a) * x, tanh(x / (a + 1)), exp(-1000 * a), Mod(b, a + 1)], ids=str)
+def test_bind_refuses_values_outside_the_domain(angle):
+    with pytest.raises(ValueError, match=r"values must keep .* real and finite; got params\[0\] = -1.0$"):
+        turned(angle).bind([True, False, False], -1)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from .._support.validation import Array
 from ..program import Program
-from ..program.formulas import Formulas, indices_of, param_symbol
+from ..program.formulas import NOTHING, Formulas, indices_of, param_symbol
 from ..program.slots import ONE
 
 _LOW, _HIGH = 0.2, 0.8  # where most functions are real, and have no kink
@@ -36,7 +36,7 @@ def check_unrelated(program: Program) -> None:
     _, family_of = connected_components(incidence @ incidence.T, directed=False)
     n_points = np.bincount(family_of).max() + 8
     steps = np.random.default_rng(0).uniform(-_NEARBY, _NEARBY, (n_points, program.n_params))
-    values = Formulas(formulas).values(generic_params(program) + steps, np.empty((1, 0)))[:, 0]
+    values = Formulas(formulas).values(generic_params(program) + steps, NOTHING)[:, 0]
     changes = (values - values.mean(axis=0)) / np.maximum(np.abs(values).max(axis=0), 1e-300)
     for family in np.split(np.argsort(family_of), np.cumsum(np.bincount(family_of))[:-1]):
         if np.linalg.svd(changes[:, family], compute_uv=False).min() < _CERTAIN:

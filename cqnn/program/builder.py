@@ -1,7 +1,10 @@
 """Making a slot table: from sympy expressions, and from other tables."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +14,7 @@ from sympy.core.function import AppliedUndef
 
 from .._support.validation import Array
 from .features import evaluator, input_symbol
-from .formulas import Formulas, argument_of, indices_of, param_symbol, shape_of
+from .formulas import DomainError, argument_of, indices_of, param_symbol, shape_of, shown
 from .slots import ONE, SlotTable, Terms, formula_index, summed
 
 Key = tuple[int, int]
@@ -45,7 +48,7 @@ class SlotBuilder:
             return {self.key(expression): 1.0}
         if isinstance(expression, sympy.Add):
             return summed(term for part in expression.args for term in self.terms(part).items())
-        if isinstance(expression, sympy.Mul):
+        if isinstance(expression, sympy.Mul) and not expression.is_number:
             return self._product(expression.args)
         if not isinstance(expression, sympy.Basic) or expression.is_number:
             return {(ONE, ONE): _real(expression)}
@@ -80,8 +83,13 @@ class SlotBuilder:
 
         def moved(formula: sympy.Expr) -> Terms:
             own = {param_symbol(p): _as_sympy(params[p]) for p in indices_of(formula, "param")}
-            read = self.listed if all(new.is_Symbol for new in own.values()) else self.terms
-            return read(formula.xreplace(own))
+            if all(new.is_Symbol for new in own.values()):
+                return self.listed(formula.xreplace(own))
+            with suppress(ValueError, TypeError, ArithmeticError):  # sympy has many ways to refuse
+                if all(map(math.isfinite, (terms := self.terms(formula.xreplace(own))).values())):
+                    return terms
+            given = " and ".join(f"{shown(p)} = {float(new)}" for p, new in own.items() if new.is_Float)
+            raise DomainError(f"values must keep {shown(formula)} real and finite; got {given}")
 
         factors: list[Terms] = [{(p, ONE): 1.0} if isinstance(p, int) else {(ONE, ONE): p} for p in params]
         features = [*map(self.listed, (*self._features[: table.n_inputs], *table.nonlinear))]
@@ -108,21 +116,17 @@ class SlotBuilder:
 
     def _product(self, parts: Sequence[sympy.Expr]) -> Terms:
         """Parts of one kind stay together: (π − x0)(π − x1), multiplied out, would lose digits."""
-        product, kinds = _CONSTANT, defaultdict(list)
+        scale, kinds = 1.0, defaultdict(list)
         for part in parts:
-            terms = self.terms(part)
-            if any(kind := self._kind(terms)):
-                kinds[kind].append((part, terms))
+            if part.is_number:
+                scale *= _real(part)
             else:
-                product = self.times(product, terms)
-        for own in kinds.values():
-            terms = self._whole(sympy.Mul(*(part for part, _ in own))) if own[1:] else own[0][1]
-            product = self.times(product, terms)
-        return product
-
-    def _kind(self, terms: Terms) -> tuple[bool, bool]:
-        """Whether they have parameters, and whether they have inputs."""
-        return any(p != ONE or f < ONE for p, f in terms), any(f != ONE for _, f in terms)
+                kinds[_kind(terms := self.terms(part))].append((part, terms))
+        product, *others = (
+            self._whole(sympy.Mul(*(part for part, _ in own))) if own[1:] else own[0][1]
+            for own in kinds.values()
+        )
+        return reduce(self.times, others, {key: scale * c for key, c in product.items()})
 
     def _products(self, left: Terms, right: Terms) -> Iterator[tuple[Key, float]]:
         for (p, f), a in left.items():
@@ -158,12 +162,19 @@ def bound(table: SlotTable, mask: NDArray[np.bool_], values: Array) -> SlotTable
     """Fix the masked parameters at `values` (one each) and renumber the others."""
     numbers = np.zeros(len(mask))
     numbers[mask] = values
-    fixed = [factor for factor in table.factors if mask[indices_of(factor, "param")].all()]
-    Formulas(fixed).values(numbers[None], np.empty((1, 0)))  # refuses by name what is not real
     columns = mask.tolist(), numbers.tolist(), (np.cumsum(~mask) - 1).tolist()
     params = [number if is_fixed else index for is_fixed, number, index in zip(*columns, strict=True)]
     builder = SlotBuilder(table.n_inputs)
     return builder.table(builder.adopted(table, params))
+
+
+def _kind(terms: Terms) -> tuple[bool, bool]:
+    """Whether they have parameters, and whether they have inputs."""
+    has_params = has_inputs = False
+    for factor, feature in terms:
+        has_params |= factor != ONE or feature < ONE
+        has_inputs |= feature != ONE
+    return has_params, has_inputs
 
 
 def _renumbered(indices: Iterable[int]) -> dict[int, int]:

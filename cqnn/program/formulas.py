@@ -15,6 +15,10 @@ Kind = Literal["param", "input", "constant"]
 Argument = tuple[Kind, Any]
 """A parameter's or an input's index, or a constant's value."""
 
+NOTHING = np.empty((1, 0))
+"""One set of no parameters, or one row of no inputs."""
+_POINTS_AT_ONCE = 8192
+
 
 class DomainError(ValueError):
     """A formula has no real value at these parameters and inputs, or no slope in a parameter."""
@@ -41,6 +45,13 @@ def named(formula: sympy.Expr, params: Sequence[Any], inputs: Sequence[Any]) -> 
     arguments = {symbol: argument_of(symbol) for symbol in formula.free_symbols}
     given = {"param": params, "input": inputs}
     return formula.xreplace({s: sympy.sympify(given[k][i], strict=True) for s, (k, i) in arguments.items()})
+
+
+def shown(formula: sympy.Expr) -> sympy.Expr:
+    """The formula for a message, with each parameter's place in `params`."""
+    return formula.xreplace(
+        {param_symbol(p): sympy.Symbol(f"params[{p}]") for p in indices_of(formula, "param")}
+    )
 
 
 @lru_cache(maxsize=65536)
@@ -72,11 +83,26 @@ class _Group(NamedTuple):
 
     shape: sympy.Expr
     members: list[int]
+    formulas: list[sympy.Expr]
     kinds: tuple[Kind, ...]
     arguments: list[Any]
 
+    def parts(self, n_points: int) -> list["_Group"]:
+        """The members, so few at a time that their numbers stay in cache."""
+        size = max(1, _POINTS_AT_ONCE // max(n_points, 1))
+        if size >= len(self.members):
+            return [self]
+        runs = (slice(start, start + size) for start in range(0, len(self.members), size))
+        return [
+            _Group(self.shape, self.members[r], self.formulas[r], self.kinds, [a[r] for a in self.arguments])
+            for r in runs
+        ]
+
     def evaluated(self, params: Array, X: Array, slope_in: int | None = None) -> Array:
         """Values or slopes (members, R or 1, K)."""
+        if len(self.members) == 1 and "param" not in self.kinds:  # it can read X where it lies
+            index = None if slope_in is None else int(self.arguments[slope_in][0])
+            return evaluator(self.formulas[0], index)(X)[None, None]
         n_sets = len(params) if "param" in self.kinds else 1
         points = np.empty((len(self.kinds), len(self.members), n_sets, len(X)))
         for column, kind, own in zip(points, self.kinds, self.arguments, strict=True):
@@ -89,10 +115,10 @@ class _Group(NamedTuple):
 
 
 class Formulas:
-    """Evaluates formulas for params (R, P) and X (K, n)."""
+    """Evaluates formulas for params (R, P) and X (K, n). A value that is not real is a DomainError."""
 
     def __init__(self, formulas: Sequence[sympy.Expr]) -> None:
-        self._formulas = formulas
+        self._count = len(formulas)
         found = defaultdict(list)
         for number, formula in enumerate(formulas):
             shape, leaves = shape_of(formula)
@@ -101,16 +127,21 @@ class Formulas:
         self._groups = []
         for (shape, kinds), rows in found.items():
             members, *columns = zip(*rows, strict=True)
-            self._groups.append(_Group(shape, [*members], kinds, [*map(np.array, columns)]))
+            self._groups.append(
+                _Group(shape, [*members], [formulas[m] for m in members], kinds, [*map(np.array, columns)])
+            )
 
-    def values(self, params: Array, X: Array) -> Array:
-        """(R, K, formulas), or a DomainError."""
-        values = np.empty((len(self._formulas), len(params), len(X)))
-        for group in self._groups:
+    def values(self, params: Array, X: Array, first: Array = NOTHING) -> Array:
+        """The columns `first` ([R,] K, any) and then the formulas', as (R, K, any + formulas)."""
+        n_first = first.shape[-1]
+        values = np.empty((len(params), len(X), n_first + self._count))
+        values[..., :n_first] = first
+        for group in self._parts(params, X):
             own = group.evaluated(params, X)
             self._check(group, own, params, X, "real and finite")
-            values[group.members] = own
-        return values.transpose(1, 2, 0)
+            for number, column in zip(group.members, own, strict=True):
+                values[..., n_first + number] = column
+        return values
 
     def chain(self, params: Array, X: Array, d_formulas: Array, kind: Kind, d_arguments: Array) -> None:
         """Add what derivatives in the formulas (R, K, ..., formulas) give those in one kind of argument.
@@ -122,7 +153,7 @@ class Formulas:
             d_arguments[..., index] += d_formulas[..., number] * slopes
 
     def _slopes(self, params: Array, X: Array, kind: Kind) -> Iterator[tuple[int, int, Array]]:
-        for group in self._groups:
+        for group in self._parts(params, X):
             for place, own in enumerate(group.kinds):
                 if own == kind:
                     slopes = group.evaluated(params, X, place)
@@ -130,17 +161,19 @@ class Formulas:
                         self._check(group, slopes, params, X, "differentiable")
                     yield from zip(group.members, group.arguments[place].tolist(), slopes, strict=True)
 
+    def _parts(self, params: Array, X: Array) -> Iterator[_Group]:
+        return (part for group in self._groups for part in group.parts(len(params) * len(X)))
+
     def _check(self, group: _Group, values: Array, params: Array, X: Array, rule: str) -> None:
         if (finite := np.isfinite(values)).all():
             return
         member, set_, row = np.unravel_index(finite.argmin(), finite.shape)
-        formula = self._formulas[group.members[member]]
-        names = {param_symbol(p): sympy.Symbol(f"params[{p}]") for p in indices_of(formula, "param")}
-        got = [f"{name} = {params[set_, argument_of(symbol)[1]]}" for symbol, name in names.items()]
-        subjects = ["params"] * bool(names)
-        if "input" in group.kinds or not names:
+        formula = group.formulas[member]
+        got = [f"params[{p}] = {params[set_, p]}" for p in indices_of(formula, "param")]
+        subjects = ["params"] * bool(got)
+        if "input" in group.kinds or not got:
             got.append(f"{X[row]} in row {row}")
             subjects.append("X")
         raise DomainError(
-            f"{' and '.join(subjects)} must keep {formula.xreplace(names)} {rule}; got {' and '.join(got)}"
+            f"{' and '.join(subjects)} must keep {shown(formula)} {rule}; got {' and '.join(got)}"
         )

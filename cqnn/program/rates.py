@@ -68,7 +68,7 @@ class Rates:
     def _slope(self, factor: int, feature: int, direction: int) -> Terms:
         """The derivative of a factor or a feature, where the other is ONE."""
         if (key := (factor, feature, direction)) not in self._slopes:
-            builder, parts = self._builder, []
+            builder, parts = self._builder, list[tuple[Key, float]]()
             shape, leaves = shape_of(builder.factor(factor) if feature == ONE else builder.feature(feature))
             for place, leaf in enumerate(leaves):
                 if speed := self._speed(argument_of(leaf), direction):

@@ -11,15 +11,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from .._support.validation import Array, require
-from .formulas import Formulas, indices_of, named
+from .formulas import NOTHING, Formulas, indices_of, named
 
 ONE = -1
 """Stands for the number 1, in place of a factor or a feature."""
 
 Terms = Mapping[tuple[int, int], float]
 """One slot's value, as {(factor, feature): coefficient}."""
-
-_NOTHING = np.empty((1, 0))  # one set of no parameters, or one row of no inputs
 
 
 def summed(terms: Iterable[tuple[tuple[int, int], float]]) -> Terms:
@@ -168,20 +166,21 @@ class SlotTable:
         """For params (..., P), those and then the `factors`, last first, as their indices expect."""
         if not self.factors:
             return params
-        factors = self._factors.values(params.reshape(-1, params.shape[-1]), _NOTHING)
-        return np.concatenate([params, factors.reshape(*params.shape[:-1], len(self.factors))], axis=-1)
+        sets = params.reshape(-1, params.shape[-1])
+        return self._factors.values(sets, NOTHING, sets[:, None]).reshape(
+            *params.shape[:-1], sets.shape[1] + len(self.factors)
+        )
 
     def features(self, X: Array) -> Array:
         """For X (K, n), the features that depend on it alone (K, n_features)."""
-        return np.hstack([X, self._nonlinear.values(_NOTHING, X)[0]]) if self.nonlinear else X
+        return self._nonlinear.values(NOTHING, X, X)[0] if self.nonlinear else X
 
     def all_features(self, params: Array, X: Array) -> Array:
         """For params (..., P), those and then any `mixed` ones, last first: ([...,] K, F)."""
         if not self.mixed:
             return self.features(X)
-        sets, mixed = params.shape[:-1], self._mixed.values(params.reshape(-1, params.shape[-1]), X)
-        plain = np.broadcast_to(self.features(X), (*sets, len(X), self.n_features))
-        return np.concatenate([plain, mixed.reshape(*sets, len(X), len(self.mixed))], axis=-1)
+        features = self._mixed.values(params.reshape(-1, params.shape[-1]), X, self.features(X))
+        return features.reshape(*params.shape[:-1], *features.shape[1:])
 
     def values(self, params: Array, X: Array) -> Array:
         """For params (..., P) and X (K, n), every slot's value (..., K, S)."""
@@ -217,7 +216,7 @@ class SlotTable:
     def param_derivatives(self, params: Array, d_factors: Array) -> Array:
         """Chain derivatives in `with_factors(params)` (R, K, ..., P + L) to params (R, K, ..., P)."""
         d_params = d_factors[..., : params.shape[-1]].copy()
-        self._factors.chain(params, _NOTHING, d_factors[..., params.shape[-1] :], "param", d_params)
+        self._factors.chain(params, NOTHING, d_factors[..., params.shape[-1] :], "param", d_params)
         return d_params
 
     def mixed_derivatives(self, params: Array, X: Array, d_features: Array) -> Array:
@@ -231,7 +230,7 @@ class SlotTable:
         if d_features.shape[-1] == self.n_inputs:
             return d_features
         d_inputs = d_features[..., : self.n_inputs].copy()
-        self._used_nonlinear.chain(params, X, d_features[..., self.n_inputs :], "input", d_inputs)
+        self._used_nonlinear.chain(NOTHING, X, d_features[..., self.n_inputs :], "input", d_inputs)
         if d_features.shape[-1] > self.n_features:
             self._mixed.chain(params, X, d_features[..., self.n_features :], "input", d_inputs)
         return d_inputs

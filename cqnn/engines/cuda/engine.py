@@ -85,7 +85,7 @@ class CudaEngine(KernelEngine):
                 results = [launch(None, rows := self._empty(R, K, F))[:, :-1], rows]
             case JobKind.JACOBIAN:
                 launch(*(results := [self._empty(R, K, m), self._empty(R, K, m, P)]))
-            case JobKind.FEATURE_GRADIENT:
+            case _:
                 launch(None, rows := self._empty(R, K, m, F))
                 results = [rows]
         return tuple(results if is_cupy(params) or is_cupy(features) else map(on_host, results))

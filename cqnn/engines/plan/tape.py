@@ -1,6 +1,6 @@
 """Formulas of parameters as the kernel's tape: each node is a further feature, a function of slots."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,7 +14,7 @@ from .values import Value
 
 _HALF_POWERS = range(-128, 129)  # twice the exponents that are multiplied out
 _FUNCTIONS = {getattr(sympy, f.name.lower()): f for f in Function if f > Function.SQRT or f is Function.ATAN2}
-_IN_OTHER_TERMS: dict[type, Callable[..., Any]] = {
+_IN_OTHER_TERMS: dict[type, Any] = {
     sympy.tan: lambda a: sympy.sin(a) / sympy.cos(a),
     sympy.cot: lambda a: sympy.cos(a) / sympy.sin(a),
     sympy.sec: lambda a: 1 / sympy.cos(a),
@@ -141,7 +141,8 @@ def _indicator(condition: Any) -> Any:
             return 1 - sympy.Mul(*(1 - _indicator(part) for part in condition.args))
         case sympy.And():
             return sympy.Mul(*map(_indicator, condition.args))
-    return sympy.nan
+        case _:
+            return sympy.nan
 
 
 def _scaled(terms: Terms, factor: float) -> Terms:
