@@ -44,7 +44,7 @@ def calls(method: str, n_qubits: int) -> Iterator[list[object]]:
         X = np.random.default_rng(0).uniform(-1, 1, (n_rows, n_qubits))
         arguments = (params, X) if method == "predict" else (params, X, X[:, 0].copy())
         contenders = {angle: partial(getattr(net, method), *arguments) for angle, net in nets.items()}
-        linear, *others = milliseconds(contenders, rounds=3).values()
+        linear, *others = milliseconds(contenders).values()
         yield [n_qubits, n_rows, linear, *(other / linear for other in others)]
 
 

@@ -108,7 +108,7 @@ class QNN:
     ) -> Self:
         """Wrap your own circuit. `inputs` and `params` list its symbols, in the order that arrays use.
 
-        Each angle must be a sum of terms constant × [a parameter] × [an expression of the inputs alone].
+        An angle may be any differentiable expression of those symbols, such as `a*(x - b)` or `tanh(w*x)`.
         `observable` is anything that `readout=` takes. The circuit may have channels, resets and measurements
         that nothing reads. Final measurements are dropped.
 

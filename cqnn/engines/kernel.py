@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from enum import IntEnum
 from functools import partial
 from typing import Any
@@ -97,10 +96,12 @@ class KernelEngine(Engine):
         if kind >= JobKind.FISHER:
             raise ValueError("the kernel's second derivatives need angles that are linear in the parameters")
         if fits_the_tape(table):
-            with suppress(ValueError):  # one that has another cause is raised again below
+            try:
                 results = self._with_features(simulate, table, kind, params, X, given)
                 if kind is JobKind.PREDICT or all(map(_is_finite, results)):
                     return results
+            except ValueError:  # one that has another cause is raised again below
+                pass
         simulate = partial(self.simulate, program, planner, True)
         results = _hosted(simulate, table, kind, *map(on_host, (params, X, given)))
         return tuple(map(self.resident, results)) if is_cupy(params) or is_cupy(X) else results
@@ -169,4 +170,4 @@ def _hosted_set(
 
 
 def _is_finite(array: Array) -> bool:
-    return bool(np.isfinite(array).all()) if is_cupy(array) else all_finite(array)
+    return all_finite(array) if type(array) is np.ndarray else bool(np.isfinite(array).all())

@@ -15,7 +15,7 @@ FIXTURES = Path(__file__).parents[1] / "data" / "models" / "format-2"
 EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["circuit", "noisy"])
+@pytest.mark.parametrize("name", ["circuit", "noisy", "formulas"])
 def test_models_and_their_circuits_give_what_cirq_gave(name):
     model, expected = cqnn.load(FIXTURES / f"{name}.json"), EXPECTED[name]
     for net in (model.net, model.net.with_noise(None)):

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import sympy
 
+from ..._support.memo import weakly_cached
 from ...program.formulas import argument_of, shape_of
 from ...program.slots import ONE, SlotTable, Terms, formula_index, summed
 from .parts import Call, Function
@@ -27,7 +27,6 @@ _IN_OTHER_TERMS: dict[type, Any] = {
     sympy.Piecewise: lambda *cases: reduce(_either, cases[::-1], sympy.nan),
     sympy.Heaviside: lambda a, middle: middle + sympy.sign(a) / 2 + (1 - 2 * middle) * sympy.sign(a) ** 2 / 2,
 }
-_fits: WeakKeyDictionary[SlotTable, bool] = WeakKeyDictionary()
 
 
 class Tape:
@@ -103,12 +102,10 @@ class Tape:
         return self._known[key]
 
 
+@weakly_cached
 def fits_the_tape(table: SlotTable) -> bool:
     """Whether the kernel has every function in the table's formulas of parameters."""
-    if table not in _fits:
-        shapes = (shape_of(formula)[0] for formula in table.factors + table.mixed)
-        _fits[table] = all(_in_kernel_terms(shape) is not None for shape in shapes)
-    return _fits[table]
+    return all(_in_kernel_terms(shape_of(f)[0]) is not None for f in table.factors + table.mixed)
 
 
 @lru_cache(maxsize=4096)
