@@ -18,6 +18,7 @@ _COMMON = """
     log(a*x) + sqrt(b*y); asin(a*x) + atan(b*y); sinh(a*x) + cosh(b*y)*sech(c); asinh(a*x) + atanh(b*y)
     a*floor(5*b*x) + b*ceiling(3*a*y); a*sign(x - b) + b*Heaviside(y - a); a*gamma(x) + tanh(b*x)
     Piecewise((a*x**2, x < b), (c*y, (y >= a) | (x > c)), (a*b, True)); (a + x)**-1.5
+    csch(a + x) - coth(b + y); frac(5*a*x)
 """
 _EXOTIC = "gamma(a*x + 1); besselj(1, a*x)*b; LambertW(a)*x + tanh(b*y); erfinv(a*x); sinc(a*x)"
 ANGLES, EXOTIC = (

@@ -242,15 +242,11 @@ def test_files_and_pickles(exotic, tmp_path):
         assert_allclose(copy.circuit(PARAMS, X[0]).unitary(), net.circuit(PARAMS, X[0]).unitary(), atol=1e-13)
 
 
-def test_qasm():
-    qasm3, info = pytest.importorskip("qiskit.qasm3"), pytest.importorskip("qiskit.quantum_info")
-    case = mixed_case(exotic=True)
-    net, template = case.network(), qasm3.loads(cqnn.to_qasm(case.network(), PARAMS, version=3))
-    values = {name: column[1] for name, column in cqnn.qasm_inputs(net, PARAMS, X).items()}
-    for circuit in (template.assign_parameters(values), qasm3.loads(cqnn.to_qasm(net, PARAMS, X[1], 3))):
-        state = info.Statevector(circuit.reverse_bits()).data
-        found = np.vdot(state, case.observable.matrix(Q) @ state).real
-        assert found == pytest.approx(case.outputs(PARAMS, X[1:2])[0], abs=1e-12)
+@pytest.mark.parametrize("exotic", [False, True])
+def test_the_hessian(exotic):
+    net, targets = mixed_case(exotic).network(), X[:, 0]
+    above, below = (net.loss_and_grad(PARAMS + side * 1e-6 * np.eye(3), X, targets)[1] for side in (1, -1))
+    assert_allclose(net.loss_hessian(PARAMS, X, targets), (above - below) / 2e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize("exotic", [False, True])

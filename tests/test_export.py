@@ -14,6 +14,7 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 import cqnn
 from cqnn.architectures import ENTANGLERS
 from cqnn.compiler.readouts import NAMES
+from tests.angle_cases import PARAMS, mixed_case
 from tests.oracles import paper_output, random_case
 
 LOADS = {2: qasm2.loads, 3: qasm3.loads}
@@ -176,6 +177,12 @@ def test_cirq_loads_every_export(model):
             cqnn.to_measured_qasm(model, x=x, version=version).circuits[0]
         ).has_measurements()
     assert template_output(model, x) == pytest.approx(model.predict([x])[0], abs=1e-10)
+
+
+def test_formulas_of_parameters_in_a_models_units():
+    case = mixed_case(exotic=True)
+    model = cqnn.Model(case.network(), PARAMS, input_offset=[10, -3], input_scale=[2, 5])
+    assert_exports_give(case.outputs(PARAMS, [[0.25, 0.6]])[0], model, [10.5, 0], versions=(2, 3))
 
 
 def test_qiskit_loads_an_angle_of_hundreds_of_inputs():

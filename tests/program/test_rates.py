@@ -51,7 +51,7 @@ def test_derivatives_along_tangents(angle, engine):
     point, v[3:] = np.append(PARAMS, X[0]), 0
     with mpmath.workdps(25):
         exact = mpmath.diff(lambda s, t: output(*(point + u * s + v * t)), (0, 0), (1, 1))
-    found = twice.predict([*PARAMS, *u[:3], *v[:3], 0, 0, 0], [[*X[0], *u[3:]]], engine)
+    found = twice.predict([*PARAMS, *u[:3], *v[:3]], [[*X[0], *u[3:]]], engine)
     assert_allclose(found, float(exact), rtol=1e-10)
 
 
