@@ -7,17 +7,19 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import sympy
 from numpy.typing import ArrayLike
 
 from .._support.seeds import generator
 from .._support.validation import Array
 from ..network import QNN
 from ..program import Program
+from ..program.formulas import indices_of, param_symbol
 from ..program.slots import ONE
 
 _APERIODIC_WIDTH = np.pi  # of the range of `QNN.random_params`
 _LARGEST_FACTOR = 10_000
-_NUMBERS_AT_ONCE = 2**20
+_NUMBERS_AT_ONCE = 2**21
 
 
 def periods(program: Program) -> Array:
@@ -27,9 +29,24 @@ def periods(program: Program) -> Array:
     for slot, terms in enumerate(table.terms):
         for (param, feature), coefficient in terms.items():
             rates[param].add(abs(coefficient) if slot in angles and feature == ONE else math.nan)
-    for param in table.params_in_formulas().tolist():
-        rates[param].add(math.nan)
+    for formula in (*table.factors, *table.mixed):
+        for param in indices_of(formula, "param"):
+            rates[param].update(_rates_in(formula, param_symbol(param)))
     return np.array([_period(sorted(rates[param])) for param in range(program.n_params)])
+
+
+def _rates_in(formula: sympy.Basic, param: sympy.Symbol) -> Iterator[float]:
+    """How fast the parameter turns each sine, cosine and tangent, and NaN for any other use of it."""
+    if (
+        isinstance(formula, sympy.sin | sympy.cos | sympy.tan)
+        and (rate := formula.args[0].diff(param)).is_Number
+    ):
+        yield from [abs(float(rate))] if rate else _rates_in(formula.args[0], param)
+    elif formula == param:
+        yield math.nan
+    else:
+        for part in formula.args:
+            yield from _rates_in(part, param)
 
 
 def _period(rates: Sequence[float]) -> float:
@@ -57,7 +74,8 @@ def widths(periods: Array) -> Array:
 def draws(program: Program, shape: tuple[int, ...], seed: Any, numbers_each: int) -> Iterator[Array]:
     """Parameter sets (*shape, P) in batches along the first axis, for which `numbers_each` fit in memory."""
     rng, width = generator(seed), widths(periods(program))
-    size = max(1, _NUMBERS_AT_ONCE // max(numbers_each, program.n_params, 1))
+    slopes = program.slots.n_slots * (program.slots.n_features + len(program.slots.mixed) + 1)
+    size = max(1, _NUMBERS_AT_ONCE // max(numbers_each, program.n_params, slopes, 1))
     for start in range(0, shape[0], size):
         yield (rng.random((min(size, shape[0] - start), *shape[1:], program.n_params)) - 0.5) * width
 

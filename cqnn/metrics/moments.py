@@ -76,7 +76,9 @@ def _steps(sweep: Sweep, distribution: Distribution) -> Iterator[tuple[Operation
                 tuple(sweep.constants[step.first_weight : step.first_weight + counts[step.operation]])
             )
         if shared := seen.intersection(weights.params):
-            raise NotExactError(f"{sweep.program.param_names[min(shared)]!r} is in more than one rotation")
+            raise NotExactError(
+                f"{sweep.program.param_names[min(shared)]!r} is in more than one rotation or term"
+            )
         seen.update(weights.params)
         yield sweep.operations[step.operation], weights
 

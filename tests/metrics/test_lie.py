@@ -94,6 +94,12 @@ def test_inputs_vary_unless_they_are_fixed():
     assert [lie_dimension(net, own) for own in (None, 0.3, 0, np.pi)] == [3, 3, 1, 1]
 
 
+def test_different_formulas_are_different_angles():
+    assert lie_dimension(network(cirq.rx(sympy.sin(a))(A), cirq.rx(a)(B))) == 2
+    net = network(cirq.rx(sympy.tanh(a * x)).on_each(A, B), cirq.ry(a * b).on_each(A, B), inputs=[x])
+    assert lie_dimension(net) == lie_dimension(net, 0.3) == 3
+
+
 def test_gates_that_cannot_be_brought_together_stay_apart():
     assert lie_dimension(network(cirq.rx(a).on_each(A, B), cirq.ry(b).on_each(A, B))) == 3
     assert lie_dimension(network(cirq.rx(a)(A), cirq.ry(b).on_each(A, B), cirq.rx(a)(B))) == 6

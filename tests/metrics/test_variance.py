@@ -130,6 +130,11 @@ def test_a_long_chain_ends_as_a_short_one_does():
         ([cirq.rx(3 * a)(A), cirq.ry(w * x + b)(A)], [2 * np.pi / 3, 2 * np.pi, np.nan]),
         ([cirq.rx(a).controlled()(A, B), cirq.X(A) ** b, cirq.ry(w + w * x)(A)], [4 * np.pi, 2, np.nan]),
         ([cirq.rx(0.4 * a + b)(A), cirq.ry(0.6 * a + 2**0.5 * b + w * x)(A)], [10 * np.pi, np.nan, np.nan]),
+        (
+            [cirq.rx(2 * a + sympy.sin(3 * a))(A), cirq.ry(sympy.cos(w * x + 2 * b))(A)],
+            [2 * np.pi, np.pi, np.nan],
+        ),
+        ([cirq.rx(a + sympy.tanh(a))(A), cirq.ry(b + sympy.sin(b * w * x))(A)], [np.nan] * 3),
     ],
 )
 def test_periods(gates, expected):
@@ -151,6 +156,33 @@ def test_what_is_not_exact_is_sampled(net):
     assert (abs(variances - expected) < 4 * variances.stderr).all()
     with pytest.raises(ValueError, match=r"'a' is in more than one|derivatives"):
         gradient_variance(net, 0.4, exact=True)
+
+
+@pytest.mark.parametrize("angle", [sympy.sin(a) * x + w, sympy.cos(a + w * x), sympy.sin(a) * w * x])
+def test_formulas_are_sampled(angle):
+    net = QNN.from_cirq(cirq.Circuit(cirq.ry(angle + w * x + 0.4)(A)), "z_sum", [x], [a, w])
+    variances = gradient_variance(net, 0.9)
+    assert not variances.exact
+    expected = by_quadrature(net, [0.9], [over_period(2 * np.pi, 30), over_range(30)])
+    assert (abs(variances - expected) < 4 * variances.stderr).all()
+
+
+def test_projectors_with_trainable_weights():
+    circuit = cirq.Circuit(cirq.rx(a)(A), cirq.ry(x)(B), cirq.CX(A, B), cirq.ry(b)(A))
+    assert_exact(
+        QNN.from_cirq(circuit, inputs=[x], params=[a, b]).with_probabilities(),
+        [0.7],
+        [over_period(2 * np.pi)] * 2,
+    )
+    net = QNN.from_cirq(
+        circuit,
+        cqnn.Observable(cirq.Z(A)) * w + cqnn.Observable(cirq.X(A) * cirq.Z(B)) * (2 * w + 1),
+        [x],
+        [a, b, w],
+    )
+    expected = by_quadrature(net, [0.7], [*[over_period(2 * np.pi)] * 2, over_range(3)])
+    variances = gradient_variance(net, 0.7)
+    assert (abs(variances - expected) < 4 * variances.stderr + 1e-13).all()
 
 
 def test_an_absolute_value_is_sampled_where_its_mean_slope_matters():
