@@ -250,8 +250,8 @@ def test_derivatives_of_probabilities(qubits, engine, layout):
         (lambda net, *data: net.probabilities(*data, [2]), "from 0 to 1; got 2"),
         (lambda net, *data: net.probabilities(*data, [cirq.q("a")]), "must be in net.qubits"),
         (lambda *_: cqnn.QNN(1, 40).state(np.zeros(120), [0]), "at most 29 qubits; got 40"),
-        (lambda *_: cqnn.QNN(1, 40).probabilities(np.zeros(120), [0]), "at most 29 qubits; got 40"),
-        (lambda *_: cqnn.QNN(1, 20).with_probabilities(), "at most 16 qubits; got 20"),
+        (lambda *_: cqnn.QNN(1, 40).probabilities(np.zeros(120), [0]), "at most 16 qubits .* got 40"),
+        (lambda *_: cqnn.QNN(1, 20).with_probabilities(), "at most 16 qubits .* got 20"),
         (lambda *_: cqnn.QNN(1, 26).state(np.zeros(78), np.zeros(10**5)), "the result needs .* of memory"),
     ],
 )

@@ -17,7 +17,7 @@ from ..program.slots import ONE, SlotTable
 from .base import Engine
 from .kernel import JobKind, Planner
 from .native import NativeEngine
-from .plan.amplitudes import MAX_PROJECTED_QUBITS, WholeState
+from .plan.amplitudes import MAX_PROJECTED_QUBITS, MAX_STATE_QUBITS, WholeState
 from .plan.curvature import fisher_choices
 
 _AMPLITUDES = WholeState()
@@ -87,7 +87,10 @@ def probabilities(
     engine: Engine, program: Program, params: Array, X: Array, qubits: tuple[int, ...]
 ) -> Array:
     """The probabilities of the outcomes of measuring k qubits (R, K, 2**k)."""
-    if isinstance(engine, NativeEngine) and not program.is_noisy and len(qubits) > MAX_PROJECTED_QUBITS:
+    is_at_hand = (
+        isinstance(engine, NativeEngine) and not program.is_noisy and program.n_qubits <= MAX_STATE_QUBITS
+    )
+    if is_at_hand and len(qubits) > MAX_PROJECTED_QUBITS:  # which saves writing a readout for each outcome
         return engine.run(JobKind.PREDICT, program, params, X, planner=WholeState(qubits))[0]
     return engine.predict(with_outcomes(program, qubits), params, X)
 

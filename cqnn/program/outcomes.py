@@ -45,7 +45,7 @@ def with_outcomes(program: Program, qubits: tuple[int, ...]) -> Program:
     """The program with a projector for each outcome. The first qubit is the most significant bit."""
     if len(qubits) > MAX_OUTCOME_QUBITS:
         raise TooLargeError(
-            f"a network's outputs may be the probabilities of at most {MAX_OUTCOME_QUBITS} qubits; got "
+            f"with a readout for each outcome, at most {MAX_OUTCOME_QUBITS} qubits may be measured; got "
             f"{len(qubits)}. Ask for fewer with qubits="
         )
 

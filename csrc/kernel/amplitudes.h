@@ -67,7 +67,7 @@ class Amplitudes : public Evaluator {
   }
 
  private:
-  static constexpr uint32_t kCheckpointParts = 1 << 16;
+  static constexpr uint32_t kCheckpointParts = 1 << 16, kPartsAhead = 64;
 
   // An angle is 2·(n·π + atan(tangent)), and the cosine of its half has the sign (−1)^n. The angles
   // themselves follow the tangents.
@@ -86,6 +86,9 @@ class Amplitudes : public Evaluator {
   CQNN_INLINE uint32_t place(uint32_t part) const {
     if ((part + 1) % kCheckpointParts == 0) [[unlikely]]
       open_.loops.checkpoint();
+    // A wide state's parts are scattered, so the processor cannot foresee them.
+    if (const uint32_t ahead = part + kPartsAhead; wide_ && ahead >> low_bits_ < reading_.high.size())
+      __builtin_prefetch(open_.state + (high(ahead).flip ^ low(ahead).flip) / kLanes);
     return high(part).flip ^ low(part).flip;
   }
 
@@ -99,14 +102,14 @@ class Amplitudes : public Evaluator {
     for (uint32_t k = 0, count = reading_.n_squares; k < count; ++k) body(place(output * count + k));
   }
 
-  // A wide state's sample has its own numbers in lane 0.
+  // Only lane 0 of what a wide state gives is read.
   CQNN_INLINE Word entry(const Word* vector, uint32_t at) const {
-    return wide_ ? Word{vector[at / kLanes][at % kLanes]} : vector[at];
+    return wide_ ? broadcast(reinterpret_cast<const double*>(vector)[at]) : vector[at];
   }
 
   CQNN_INLINE void set(Word* vector, uint32_t at, Word value) const {
     if (wide_) {
-      vector[at / kLanes][at % kLanes] = value[0];
+      reinterpret_cast<double*>(vector)[at] = value[0];
     } else {
       vector[at] = value;
     }
