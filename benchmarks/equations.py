@@ -8,16 +8,16 @@ from .equation_problems import PUBLISHED, SMOOTH, Problem
 from .timing import table
 
 SEEDS = range(3)
-COLUMNS = ["Qubits", "Largest weight", "Seconds"]
+COLUMNS = ["Qubits", "Largest weight", "Processor seconds"]
 
 
 def worst(problem: Problem) -> list:
     """Over the seeds: the RMSE, the relative error, its estimate, and the columns above."""
     runs = []
     for seed in SEEDS:
-        start = time.perf_counter()
+        start = time.process_time()
         solution = cqnn.solve(problem.equations, problem.conditions, problem.domain, seed=seed)
-        seconds, model = time.perf_counter() - start, solution.model
+        seconds, model = time.process_time() - start, solution.model
         weight = abs(model.params[model.net.groups["readout"]]).max()
         runs.append([*problem.errors(model), solution.error, model.net.n_qubits, weight, seconds])
     *errors, qubits, weight, seconds = map(max, zip(*runs, strict=True))

@@ -7,9 +7,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from .._support.validation import Array
-from ..training.gauss_newton import Quadratic
 from .problem import Box, Problem, Relation, Term
-from .steps import linearised
 
 _CONDITION_WEIGHT = 10.0
 _CROWDING = 0.9 * np.pi / 2
@@ -88,16 +86,16 @@ class Collocation:
             self.weights.append(1 / size / np.sqrt(len(size)))
         self.stress = [1.0] * len(problem.equations) + [_CONDITION_WEIGHT] * len(problem.conditions)
 
-    def residuals(self, params: Array) -> list[Array]:
-        """Each relation's, scaled so that their norm is a root mean square."""
+    def parts(self, params: Array) -> list[Array]:
+        """Each relation's residuals, scaled so that their norm is a root mean square."""
         return [w * sampled.residuals(params) for sampled, w in zip(self.samples, self.weights, strict=True)]
 
-    def __call__(self, sets: Array) -> Quadratic:
-        (params,) = sets
-        residuals = np.concatenate([s * r for s, r in zip(self.stress, self.residuals(params), strict=True)])
-        rows, start = np.zeros((len(residuals), len(params))), 0
-        if np.isfinite(residuals).all():
-            for sampled, weights, stress in zip(self.samples, self.weights, self.stress, strict=True):
-                sampled.add_rows(params, stress * weights, rows[start : start + len(weights)])
-                start += len(weights)
-        return linearised(rows, residuals)
+    def residuals(self, params: Array) -> Array:
+        return np.concatenate([s * part for s, part in zip(self.stress, self.parts(params), strict=True)])
+
+    def jacobian(self, params: Array) -> Array:
+        rows, start = np.zeros((sum(map(len, self.weights)), len(params))), 0
+        for sampled, weights, stress in zip(self.samples, self.weights, self.stress, strict=True):
+            sampled.add_rows(params, stress * weights, rows[start : start + len(weights)])
+            start += len(weights)
+        return rows

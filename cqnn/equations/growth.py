@@ -16,6 +16,7 @@ from .waves import Waves
 
 _STEPS = 25
 _CAREFUL_REACH, BOLD_REACH = 1e2, 1e5  # of the first move, from a rough start and from a near one
+_LINEAR_REACH = 1e7
 
 
 class Guess(NamedTuple):
@@ -39,9 +40,15 @@ class Grower:
         return replace(self, budget=self.budget.share(share))
 
     def flattest(self, problem: Problem) -> Guess:
-        """The function with the least slope that roughly meets the conditions."""
+        """What roughly meets the conditions: a polynomial in one input, or the flattest function of more."""
+        terms = [term for equation in problem.equations for term in equation.terms]
+        orders = [max(t.orders[0] for t in terms if t.unknown == value.unknown) for value in problem.values]
         slopes = [
-            Relation("", input_symbol(len(problem.axes)), (term.derivative(axis, 1),))
+            Relation(
+                "",
+                input_symbol(len(problem.axes)),
+                (term.derivative(axis, max(orders[term.unknown], 1) if len(problem.axes) == 1 else 1),),
+            )
             for term in problem.values
             for axis in problem.axes
         ]
@@ -56,7 +63,7 @@ class Grower:
     def check_start(self, problem: Problem, guess: Guess) -> None:
         """Refuse a relation that has no value where the search would begin, as log(u) has none at u = 0."""
         start, _ = self._fitted(problem, self._smallest(problem), guess.function, guess.accuracy)
-        residuals = self._collocation(problem, start.waves, start.params).residuals(start.params)
+        residuals = self._collocation(problem, start.waves, start.params).parts(start.params)
         for relation, own in zip(problem.relations, residuals, strict=True):
             if not np.isfinite(own).all():
                 remedy = "" if relation.is_linear else " at the first guess; pass a guess= at which it is"
@@ -71,7 +78,9 @@ class Grower:
         stage = None
         while waves:
             stage = self._trained(problem, waves, guess, stage)
-            self.budget.bar.set_postfix_str(f"{len(waves.lattice) - 1} qubits, residual {stage.residual:.1e}")
+            self.budget.bar.set_postfix_str(
+                f"{len(waves.lattice) - 1} qubits, residual {stage.residual:.1e}", refresh=False
+            )
             yield stage
             waves = self._grown(stage)
 
@@ -87,7 +96,9 @@ class Grower:
 
     def _trained(self, problem: Problem, waves: Waves, guess: Guess, last: Stage | None) -> Stage:
         if problem.is_linear:
-            start, reach = Approximation(problem, waves, np.zeros(waves.n_params)), np.inf
+            # Damping in step with the residual keeps vast weights from buying a trifling gain.
+            start = Approximation(problem, waves, np.zeros(waves.n_params))
+            reach = _LINEAR_REACH / np.clip(last.residual, 1e-30, 1) if last else np.inf
         elif last and last.is_converging:  # else too few waves may have led it to a false minimum
             start, reach = self._fitted(problem, waves, last.solution, last.residual)[0], BOLD_REACH
         else:

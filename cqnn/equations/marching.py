@@ -65,10 +65,6 @@ class Windows:
     """Of the next window."""
 
     @property
-    def is_stuck(self) -> bool:
-        return self.length < _SHORTEST
-
-    @property
     def reached(self) -> float:
         return max(self.ends, default=0.0)
 
@@ -92,7 +88,7 @@ class Windows:
 def march(problem: Problem, time: Time, grower: Grower, guess: Guess) -> Windows:
     """Go as far as the solution and the budget allow, with longer windows after each easy one."""
     windows = Windows(time, 1e-6 if len(problem.axes) == 1 else 3e-3)
-    while windows.reached < 1 and not windows.is_stuck and grower.budget.left > 0:
+    while windows.reached < 1 and windows.length > _SHORTEST and grower.budget.left > 0:
         end, stalls = min(1, windows.reached + windows.length), 0
         for stage in grower.stages(_window(problem, windows, end), guess):
             stalls, harmonics = stalls + stage.has_stalled, stage.solution.waves.harmonics.copy()

@@ -1,8 +1,7 @@
-"""Training the user's own network, from the solution that the waves found."""
+"""The user's own network, as a trial function."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,16 +9,8 @@ from .._support.validation import Array
 from ..model import Model
 from ..network import QNN
 from ..program.transforms import side_by_side
-from ..training import fit
 from ..training.levenberg import check_size
-from .collocation import Collocation, spread
 from .problem import Problem, Term
-from .stages import norms, relative_error, rms
-from .steps import Budget, Descent, step_cost
-
-_RESTARTS, _FIT_STEPS, _STEPS = 8, 150, 1000
-_FLOPS_PER_CYCLE = 12
-_INSIDE = 0.9  # keeps the box off ±1, where acos has no slope
 
 
 def checked(net: QNN, problem: Problem) -> QNN:
@@ -97,97 +88,3 @@ class NetworkAt:
         """The network's own parameters, then each term's offset and gain."""
         offsets, gains = params[self.net.n_params :].reshape(2, -1) @ self.unknowns.T
         return params[: self.net.n_params], offsets, gains
-
-
-class Trained(NamedTuple):
-    model: Model
-    residuals: Array
-    """One for each relation, on fresh points."""
-    error: float
-    """Against the reference."""
-
-
-def train(
-    net: QNN, problem: Problem, reference: Model, scales: Array, rng: np.random.Generator, budget: Budget
-) -> Trained:
-    """Fit the reference from several starts, then go on with the equations themselves if that helps."""
-
-    def points(free: list[int]) -> Array:
-        return spread(
-            problem.box,
-            (net.n_params + 60) * (1 + len(free)) // (1 if free == problem.axes else 3),
-            free,
-            rng,
-        )
-
-    X, fresh, where = points(problem.axes), points(problem.axes), [points(r.free) for r in problem.relations]
-    networks = list(_in_each_unit(net, problem, reference, scales, X))
-    fits = [_fitted(own, X, reference, rng, budget.share(0.5 / len(networks))) for own in networks]
-    network, (_, start) = min(zip(networks, fits, strict=True), key=lambda pair: pair[1][0])
-    row_cost = 3 * _FLOPS_PER_CYCLE * net.cost().cycles * max(len(r.terms) for r in problem.relations) ** 2
-    descent = Descent(Collocation(problem, network, start, scales, where), start, budget, row_cost)
-    if np.isfinite(descent.loss[0]):
-        descent.run(_STEPS, reach=0.1)
-
-    def judged(params: Array) -> Trained:
-        model = network.model(params)
-        collocation = Collocation(
-            problem, network, params, scales, [points(r.free) for r in problem.relations]
-        )
-        values, right = (own.predict(fresh).reshape(len(fresh), -1) for own in (model, reference))
-        return Trained(model, norms(collocation.residuals(params)), relative_error(values, right, scales))
-
-    return min(judged(descent.params[0]), judged(start), key=lambda trained: trained.error)
-
-
-def _in_each_unit(net: QNN, problem: Problem, reference: Model, scales: Array, X: Array) -> Iterator[Network]:
-    """The network with the inputs as they are, scaled to the box, and scaled to the solution's wavelength."""
-    box, values = problem.box, reference.predict(X).reshape(len(X), -1)
-    slopes = reference.derivatives(
-        [term.orders for term in (problem.values[0].derivative(k, 1) for k in problem.axes)]
-    )
-    pace = rms(slopes.predict(X)).reshape(len(problem.axes), -1) / np.maximum(
-        values.std(axis=0), 1e-3 * scales
-    )
-    wavelength = np.minimum(box.radius, 2 / (pace.max(axis=1) + 1e-300))
-    units = [
-        (0 * box.centre, np.ones(len(box.centre))),
-        (box.centre, box.radius / _INSIDE),
-        (box.centre, wavelength),
-    ]
-    faults, probes = [], np.vstack([X, *box])
-    for offset, scale in units:
-        network = Network(net, offset, scale, scales)
-        try:
-            network.at(probes, [t for r in problem.relations for t in r.terms]).values(
-                np.ones(net.n_params + 2 * len(scales))
-            )
-        except ValueError as error:  # outside the range of a non-linear angle
-            faults.append(error)
-        else:
-            yield network
-    if len(faults) == len(units):
-        raise ValueError(
-            f"net must be smooth on the whole domain, or on [−{_INSIDE}, {_INSIDE}]: {faults[0]}"
-        )
-
-
-def _fitted(
-    network: Network, X: Array, reference: Model, rng: np.random.Generator, budget: Budget
-) -> tuple[float, Array]:
-    """The relative loss and the parameters of the best fit to the reference."""
-    net, rows = network.net, (X - network.input_offset) / network.input_scale
-    wanted = reference.predict(X).reshape(len(X), -1) / network.scales
-    starts = net.random_params(rng, _RESTARTS)
-    # Targets about as large as the outputs are at the start leave the readout room on both sides.
-    height = np.abs(net.predict(starts, rows)).reshape(-1, len(network.scales)).mean(axis=0) + 1e-9
-    offsets = (wanted.max(axis=0) + wanted.min(axis=0)) / 2
-    gains = np.maximum(np.ptp(wanted, axis=0) / 2, 1e-9) / height
-    cost = _RESTARTS * (
-        step_cost(wanted.size, net.n_params) / 10 + wanted.size * _FLOPS_PER_CYCLE * net.cost().cycles
-    )
-    steps = int(np.clip(budget.left / cost, 10, _FIT_STEPS))
-    targets = ((wanted - offsets) / gains).reshape(len(X), *net.output_shape)
-    result = fit(net, rows, targets, init=starts, max_iter=steps, progress=False)
-    budget.spend(steps * cost)
-    return result.loss / np.mean(height**2), np.concatenate([result.params, offsets, gains])

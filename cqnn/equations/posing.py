@@ -17,7 +17,7 @@ def check(problem: Problem) -> None:
     if clash := _clash(problem, at_edges=False):
         raise ValueError(f"the conditions contradict each other: {clash}")
     for axis, symbol in enumerate(problem.inputs):
-        needed, given = counts(problem, axis)
+        needed, given = _counts(problem, axis)
         if given < needed and all(_is_regular(equation, axis, problem.box) for equation in problem.equations):
             raise ValueError(
                 f"conditions are missing: the problem is of order {needed} in {symbol}, so it needs {needed} "
@@ -27,24 +27,26 @@ def check(problem: Problem) -> None:
             )
 
 
-def doubts(problem: Problem) -> list[str]:
-    """Faults that still leave something to solve, and that may explain a failure."""
-    found = []
-    if clash := _clash(problem, at_edges=True):
-        found.append(
-            f"No smooth function can meet conditions that contradict each other at an edge: {clash}."
-        )
-    for axis, symbol in enumerate(problem.inputs):
-        needed, given = counts(problem, axis)
-        if given > needed:
-            found.append(
-                f"There are {given} conditions at fixed {symbol} for a problem of order {needed} in it, so "
-                "they may contradict the equations."
-            )
-    return found
+def corners(problem: Problem) -> list[str]:
+    """A sentence on conditions that disagree only where they meet, which still leaves something to solve."""
+    clash = _clash(problem, at_edges=True)
+    return [f"No smooth function can meet conditions that contradict each other at an edge: {clash}."] * bool(
+        clash
+    )
 
 
-def counts(problem: Problem, axis: int) -> tuple[int, int]:
+def surplus(problem: Problem) -> list[str]:
+    """A sentence for each input that has more conditions than it needs. They may still agree."""
+    return [
+        f"There are {given} conditions at fixed {symbol} for a problem of order {needed} in it, so they may "
+        "contradict the equations."
+        for axis, symbol in enumerate(problem.inputs)
+        for needed, given in [_counts(problem, axis)]
+        if given > needed
+    ]
+
+
+def _counts(problem: Problem, axis: int) -> tuple[int, int]:
     """The order along one input, which for a system is that of its determinant, and the conditions there."""
     orders = np.full((len(problem.unknowns),) * 2, -1e6)
     for row, equation in zip(orders, problem.equations, strict=True):

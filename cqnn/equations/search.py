@@ -12,9 +12,10 @@ from .problem import Problem
 from .stages import Stage
 from .stretching import Stretch
 
-_FEW = 500  # weights, below which more digits cost next to nothing
+_FEW = 500  # weights, below which more digits and smaller weights cost next to nothing
 _MANY = 2000  # weights for an ordinary equation, beyond which a stretch is the better hope
 _ROUNDING = 1e-10  # of a residual
+_MODERATE_WEIGHT = 100
 _REACHES = 4.0, 8.0
 
 
@@ -35,7 +36,7 @@ def search(problem: Problem, grower: Grower, guess: Guess, tol: float) -> Found:
     if not problem.is_linear and (time := time_of(problem)):
         windows = march(problem, time, grower.with_share(0.4), guess)
         guess = windows.guess() if windows.reached == 1 else guess
-        reached = time.at(windows.reached) if windows.is_stuck else None
+        reached = time.at(windows.reached) if windows.reached < 1 and windows.length < 1e-4 else None
     if len(problem.axes) > 1:
         return Found(_best(grower.stages(problem, guess), tol), reached=reached)
     found = [Found(_best(grower.with_share(0.6).stages(problem, guess), tol, _MANY), None, reached)]
@@ -52,11 +53,13 @@ def _best(stages: Iterator[Stage], tol: float, enough_params: float = np.inf) ->
     for stage in stages:
         seen.append(stage)
         size = stage.solution.waves.n_params
-        is_done = stage.error < tol * (1e-4 if size < _FEW else 1e-2)
-        if is_done or (stage.has_stalled and stage.residual < _ROUNDING) or size > enough_params:
+        is_moderate = np.abs(stage.solution.params).max() < _MODERATE_WEIGHT
+        if stage.error < tol / 100 and (size > _FEW or (stage.error < tol / 1e4 and is_moderate)):
+            return stage
+        if size > enough_params or all(own.has_stalled and own.residual < _ROUNDING for own in seen[-2:]):
             break
-    return min(seen, key=_badness)
+    return min(reversed(seen), key=_badness)
 
 
 def _badness(stage: Stage) -> tuple[float, float]:
-    return min(stage.error, 1e-3), stage.residual  # a large error is not known well enough to compare
+    return min(stage.error, 1e-3), max(stage.residual, _ROUNDING)  # a large error is only a rough guess

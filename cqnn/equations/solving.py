@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from .._support import validation as check
+from .._support.inputs import Inputs
 from .._support.progress import progress_bar
 from .._support.seeds import generator
+from ..model import Model
 from ..network import QNN
 from ..training.cores import Cores
-from . import networks, posing
+from . import handover, networks, posing
 from .growth import Grower, Guess
 from .problem import Problem
 from .reading import read, read_guess
@@ -23,7 +25,7 @@ from .steps import Budget
 
 _FLOPS, _NETWORK_FLOPS = 4.5e11, 2e11
 _PARAMS, _MOST_PARAMS = 3200, 8192
-_UNDETERMINED = 1e9  # sensitivity
+_UNDETERMINED = 1e7  # sensitivity
 
 
 def solve(
@@ -94,10 +96,12 @@ def solve(
         faults = _faults(problem, found, tol)
         if own is not None:
             budget = Budget(effort * _NETWORK_FLOPS, bar)
-            model, residuals, gap = networks.train(own, problem, model, found.stage.scales, rng, budget)
+            model, residuals, gap = handover.train(own, problem, model, found.stage.scales, rng, budget)
             error += gap
             if error > tol and not faults:
                 faults = ["net cannot follow the solution that closely; try a larger one, or leave it out."]
+    named = Inputs.of_numbers(tuple(map(str, problem.inputs)))
+    model = Model(model.net, model.params, inputs=named, **model.units)
     residual = float(np.hypot.reduce(residuals))
     figures = f"the residual on fresh points is {residual:.1e}, and the relative error about {error:.0e}."
     message = " ".join([f"Not converged: {figures}", *faults]) if faults else f"Converged: {figures}"
@@ -116,16 +120,21 @@ def _faults(problem: Problem, found: Found, tol: float) -> list[str]:
             "It found only the trivial solution, 0. For another, add a condition that 0 does not meet"
             + (", or pass guess=." if not problem.is_linear else ".")
         ]
-    if stage.error <= tol and stage.residual <= 100 * tol:
+    # Surplus conditions that disagree only a little leave a residual that is small, but never vanishes.
+    surplus = posing.surplus(problem)
+    if stage.error <= tol and stage.residual <= (
+        tol / 10 if surplus and len(problem.axes) == 1 else 100 * tol
+    ):
         return []
+    if found.reached is not None:
+        return [f"The solution could not be followed beyond {found.reached:.4g}, where it may blow up."]
     if stage.residual < tol and stage.sensitivity > _UNDETERMINED:
         return [
-            "Very different functions meet the equations and conditions equally well, so a condition is "
-            "missing, or the problem is too sensitive for float64."
+            "Very different functions meet the equations and conditions equally well. A condition is "
+            "missing, or they contradict the equations, or the problem is too sensitive for float64."
         ]
-    faults = posing.doubts(problem)
-    if found.reached is not None:
-        faults.append(f"The solution could not be followed beyond {found.reached:.6g}, where it may blow up.")
+    faults = posing.corners(problem) + surplus
+    remedy = "a smaller domain" + ("" if problem.is_linear else ", a guess=")
+    unknown = f"There may be no smooth solution; if there is, try {remedy} or more effort=."
     worst = problem.relations[int(np.argmax(stage.residuals))]
-    remedy = "Try a smaller domain or more effort=" + ("." if problem.is_linear else ", or a guess=.")
-    return [*faults, f"The largest residual is in {worst.text}.", *[remedy] * (not faults)]
+    return [*(faults or [unknown]), f"The largest residual is in {worst.text}."]

@@ -11,7 +11,7 @@ from .problem import Problem, Relation
 from .waves import Waves
 
 _FEW_POINTS, _FRESH_POINTS = 100, 500
-_ROUNDING = 1e-12  # of a residual
+_ROUNDING = 1e-14  # of a residual
 
 
 def rms(columns: Array) -> Array:
@@ -84,20 +84,23 @@ class Stage:
         self.scales = solution.scales(np.clip(last.error, 1e-4, 1) if last else 1, rng)
         points = [waves.points(relation.free, rng, _FRESH_POINTS) for relation in problem.relations]
         fresh = Collocation(problem, waves, solution.params, self.scales, points)
-        residuals = fresh.residuals(solution.params)
+        residuals = fresh.parts(solution.params)
         self.residuals = norms(residuals)
         """One for each relation."""
         self.residual = float(np.hypot.reduce(self.residuals))
         self.roughness = self._roughness(fresh, residuals)
         self.sensitivity: float = np.inf
         self.error: float = np.inf
+        self.least: float = last.least if last else np.inf
+        """The least residual of any trained stage so far."""
         self.fall = 0.0
-        """The residual over that of the stage before, if both were trained."""
+        """The residual over the least before it."""
         if triangle is not None and self.residual < np.inf:
             self.sensitivity = self._sensitivity(triangle, rng)
             if last and last.sensitivity < np.inf:
-                self.fall = max(self.residual, _ROUNDING) / max(last.residual, _ROUNDING)
+                self.fall = max(self.residual, _ROUNDING) / max(last.least, _ROUNDING)
                 self.error = self._error(last, rng)
+            self.least = min(self.least, self.residual)
 
     @property
     def has_stalled(self) -> bool:
@@ -116,11 +119,14 @@ class Stage:
 
     def _error(self, last: "Stage", rng: np.random.Generator) -> float:
         """What is still to come, if changes go on falling as the residual did."""
+        if self.sensitivity > max(1e4, 10 * last.sensitivity):  # a second solution may be coming into view
+            return 1.0
         X = self.solution.waves.points(self.solution.problem.axes, rng, _FRESH_POINTS)
         change = relative_error(last.solution(X), self.solution(X), self.scales)
         to_come = change * np.clip(self.fall / max(1 - self.fall, 0.1), 0.1, 10)
-        # A residual that more waves would cut is rough, and does far less harm than the worst could.
-        bound = self.sensitivity * max(self.residual, _ROUNDING) * (1 if self.has_stalled else 0.01)
+        # A residual that more waves would cut is rough, and does less harm, unless the problem is sensitive.
+        harm = 1 if self.has_stalled else np.clip(self.sensitivity / 1000, 0.01, 1)
+        bound = harm * self.sensitivity * max(self.residual, _ROUNDING)
         return float(max(to_come, bound))
 
     def _roughness(self, fresh: Collocation, residuals: list[Array]) -> Array:

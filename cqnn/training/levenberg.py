@@ -75,7 +75,7 @@ class LevenbergMarquardt(Optimizer):
         self.damping = np.maximum(self.damping, self._least_damping())
         start, (loss, gradient) = self.params, self._penalised(self.params, self.model)
         move = self.move(gradient)
-        params, finite = advance(start, move)
+        params, finite = advance(start, self.bent(move))
         # Most moves are accepted, so the next model is worth having at once.
         model = self.objective(params)
         self.loss, next_gradient = self._penalised(params, model)
@@ -107,6 +107,10 @@ class LevenbergMarquardt(Optimizer):
         scaled = rows * (damping / diagonal)[:, None]
         right = residuals + (rows @ drift[..., None])[..., 0]
         move: Array = drift - (solve(scaled @ rows.mT, damping, right)[:, None] @ scaled)[:, 0]
+        return move
+
+    def bent(self, move: Array) -> Array:
+        """The step that is taken for a move. A subclass may bend it along a curved valley."""
         return move
 
     def _penalised(self, params: Array, model: Quadratic) -> tuple[Array, Array]:
