@@ -14,13 +14,14 @@ from importlib import import_module
 from typing import NoReturn
 
 from .. import __version__
+from .outputs import report
 
 COMMANDS = ["demo", "fit", "predict", "count", "spectrum", "export", "reproduce", "info"]
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        _report("error", f"{message} (see {self.prog} --help)")
+        report("error", f"{message} (see {self.prog} --help)")
         self.exit(2)
 
 
@@ -31,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
+            warnings.showwarning = lambda message, *_, **__: report("warning", str(message))
             args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `cqnn predict ... | head`
@@ -42,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if sys.flags.dev_mode:
             raise
-        _report("error", _described(error))
+        report("error", _described(error))
         return 1
     return 0
 
@@ -65,7 +66,3 @@ def _described(error: Exception) -> str:
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
         return str(error)
     return f"{type(error).__name__}: {error}"
-
-
-def _report(kind: str, message: str) -> None:
-    print(f"cqnn: {kind}:", *message.split(), file=sys.stderr)

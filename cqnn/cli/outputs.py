@@ -55,6 +55,11 @@ def check_plot(option: str, path: str | None, *others: str | None) -> None:
     check_output(option, path, "plot", *others)
 
 
+def report(kind: str, message: str) -> None:
+    """An error or a warning, as one line on standard error."""
+    print(f"cqnn: {kind}:", *message.split(), file=sys.stderr)
+
+
 def write_output(path: str | Path | None, blocks: Iterable[bytes]) -> None:
     """Write a file in one step, or standard output if there is no `path`."""
     from .._support.files import write_atomically

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from . import engine_options, table_options
-from .outputs import check_output, write_output
+from .outputs import check_output, report, write_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,12 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import numpy as np
     import pandas as pd
 
     from ..model import as_model
     from ..storage import load_with_columns
     from ..storage.models import columns_of
+    from . import dataset
     from .tables import BINARY_FORMATS, csv_blocks
 
     check_output("--out", args.out, "table of predictions", args.data, args.model)
@@ -38,27 +38,33 @@ def run(args: argparse.Namespace) -> None:
     columns = stored or columns_of(model)
     if args.std and source is model:
         raise ValueError(f"--std needs a fitted regressor; {args.model} holds only a network's parameters")
-    wanted = args.input or columns.inputs
-    if len(wanted) != len(columns.inputs):
-        raise ValueError(f"--input must be given once for each of {columns.inputs}; got {wanted}")
+    names = [*dict.fromkeys(dataset.source_names(columns))]
+    if len(wanted := args.input or names) != len(names):
+        raise ValueError(f"--input must be given once for each of {names}; got {wanted}")
 
     table = table_options.table_from(args, wanted)
-    X = np.empty((len(table.cells), len(wanted)))
-    for index, position in enumerate(table.positions(wanted)):
-        read = table.days if columns.inputs[index] in columns.dates else table.numbers
-        X[:, index] = read(position)
+    inputs = dataset.for_prediction(table, wanted, columns)
+    rows, strays = inputs.dropna(), dataset.outside(inputs.dropna(), columns)
+    if len(empty := inputs.index.difference(rows.index)):
+        report(
+            "warning", f"rows with no prediction, for a gap or an unknown category {dataset.listed(empty)}"
+        )
+    if len(beyond := rows.index[strays.any(axis=1)]):
+        where = ", ".join(strays.columns[strays.any()])
+        report("warning", f"rows outside the training range of {where} {dataset.listed(beyond)}")
 
+    X = rows.to_numpy(float)
     estimate = model.estimate(X, engine_options.engine_from(args))
     results = {"prediction": estimate.values}
     if args.std:
-        rows = pd.DataFrame(X, columns=columns.inputs) if hasattr(source, "feature_names_in_") else X
-        results["std"] = source.predict(rows, return_std=True)[1]
+        named = rows if hasattr(source, "feature_names_in_") else X
+        results["std"] = source.predict(named, return_std=True)[1] if len(X) else estimate.stderr
     if args.shots or args.backend:
         results["stderr"] = estimate.stderr
     suffixes = [f"_{name}" for name in columns.targets] if len(columns.targets) > 1 else [""]
     added = {
-        name + suffix: column
+        name + suffix: pd.Series(column, rows.index).reindex(inputs.index)
         for name, values in results.items()
-        for suffix, column in zip(suffixes, values.reshape(len(X), -1).T, strict=True)
+        for suffix, column in zip(suffixes, values.reshape(len(X), len(suffixes)).T, strict=True)
     }
     write_output(args.out, csv_blocks(table, added))

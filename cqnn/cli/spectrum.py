@@ -62,7 +62,10 @@ def run(args: argparse.Namespace) -> None:
     frames = [pd.DataFrame(_real_columns(result.to_frame())) for result in results]
     if len(frames) > 1:
         frames = [frame.assign(readout=index) for index, frame in enumerate(frames)]
-    table, sink = pyarrow.Table.from_pandas(pd.concat(frames), preserve_index=False), io.BytesIO()
+    terms = pd.concat(frames)
+    for name in names:  # in the input's own unit, and empty where the term does not vary along it
+        terms[f"period_{name}"] = 2 * np.pi / terms[f"frequency_{name}"].abs().replace(0, np.nan)
+    table, sink = pyarrow.Table.from_pandas(terms, preserve_index=False), io.BytesIO()
     pyarrow.csv.write_csv(table, sink)
     write_output(args.out, [sink.getvalue()])
     if args.plot:

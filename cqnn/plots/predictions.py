@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from numpy.typing import ArrayLike
@@ -15,7 +16,7 @@ from .._support.inputs import read
 from .._support.validation import Array
 from ..model import Model, ModelLike, as_model
 from ..studies.teachers import input_ranges
-from .canvas import BLUE, GREY, axes, plain
+from .canvas import BLUE, GREY, RED, axes, plain
 
 Predictor = ModelLike | Callable[[Array], ArrayLike]
 _Outputs = Callable[[Array], Array]
@@ -30,6 +31,7 @@ def fit(
     y: ArrayLike,
     *,
     params: ArrayLike | None = None,
+    held_out: ArrayLike | None = None,
     output: int = 0,
     input_name: str = "x",
     target_name: str = "y",
@@ -38,7 +40,8 @@ def fit(
     """With one input, the data and the model's curve. With more, predictions against targets.
 
     `model` is a `Model`, a fitted regressor, a `QNN` with `params`, or a function from rows (K, n_inputs) to
-    outputs. `output` picks one of several outputs.
+    outputs. `output` picks one of several outputs. `held_out` is a mask of rows that the fit did not see,
+    which stand out. A regressor's 95% intervals are drawn around its curve, or on those rows.
 
     Returns
     -------
@@ -66,11 +69,31 @@ def fit(
         points, labels = (targets, predict(rows)), (target_name, f"predicted {target_name}")
         line_x = line_y = np.array([np.min(points), np.max(points)])
         line_label = "perfect prediction"
-    ax = axes(ax)
-    ax.plot(
-        *points, "o", color=GREY, markersize=3.5, mew=0, alpha=0.6, label="data", rasterized=len(rows) > 5000
+    unseen = check.boolean_mask(
+        "held_out", np.zeros(len(rows), bool) if held_out is None else held_out, len(rows)
     )
+    ax, style = axes(ax), {"markersize": 3.5, "mew": 0, "rasterized": len(rows) > 5000}
+    ax.plot(*(part[~unseen] for part in points), "o", color=GREY, alpha=0.6, label="data", **style)
     ax.plot(line_x, line_y, color=BLUE, label=line_label)
+    if unseen.any():
+        ax.plot(*(part[unseen] for part in points), "o", color=RED, label="held out", **style)
+    if hasattr(model, "model_") and rows.shape[1] == 1:
+        reach = _reach(model, line_x[:, None], output)
+        ax.fill_between(
+            line_x, line_y - reach, line_y + reach, color=BLUE, alpha=0.15, lw=0, label="95% interval"
+        )
+    elif hasattr(model, "model_") and unseen.any():
+        reach, centres = _reach(model, rows[unseen], output), points[1][unseen]
+        ax.vlines(
+            targets[unseen],
+            centres - reach,
+            centres + reach,
+            RED,
+            alpha=0.25,
+            lw=0.8,
+            label="95% interval",
+            rasterized=len(rows) > 5000,
+        )
     ax.set(xlabel=plain(labels[0]), ylabel=plain(labels[1]))
     if rows.shape[1] == 1 and data.times.get(0) == "date":
         ax.xaxis_date()  # Matplotlib counts days from 1970 too
@@ -182,6 +205,18 @@ def _predictor(model: Predictor, params: ArrayLike | None, output: int) -> _Outp
         return _column("the model's outputs", outputs, len(rows), output)
 
     return predict
+
+
+def _reach(regressor: Any, rows: Array, output: int) -> Array:
+    """Half the width of the 95% intervals."""
+    named = (
+        pd.DataFrame(rows, columns=regressor.feature_names_in_)
+        if hasattr(regressor, "feature_names_in_")
+        else rows
+    )
+    return 1.96 * _column(
+        "the model's errors", regressor.predict(named, return_std=True)[1], len(rows), output
+    )
 
 
 def _column(name: str, value: ArrayLike, n_rows: int, output: int) -> Array:

@@ -86,6 +86,7 @@ def _restored(content: schema.Content) -> Any:
     if columns is not None:
         sizes = model.net.n_inputs, len(model.net.program.readouts)
         require((len(columns.inputs), len(columns.targets)) == sizes, "the columns must fit the network")
+        require(len(columns.ranges) in (0, sizes[0]), "the columns must have a range for each input")
         model.inputs = models.inputs_from(columns, model.net)
     return model if content.regressor is None else regressors.from_record(content.regressor, model)
 

@@ -162,7 +162,11 @@ class Columns(_Strict, omit_defaults=True):
     dates: list[str]
     targets: list[str]
     durations: list[str] = []
-    """Since format 2."""
+    """Since format 2, as are the next two."""
+    categories: dict[str, list[str]] = {}
+    """The levels of each column of text. An input called "column=level" is 1 for that level, and else 0."""
+    ranges: list[tuple[float, float]] = []
+    """Each input's least and greatest value in training."""
 
 
 class Content(_Strict):

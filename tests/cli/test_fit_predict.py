@@ -114,9 +114,9 @@ def test_several_targets(run, flats):
 
 
 def test_a_text_column_is_left_out_only_on_request(run, refusal, flats):
-    flats.assign(city="Ulm").to_csv("cities.csv", index=False)
+    flats.assign(city=[f"Town {row}" for row in range(60)]).to_csv("cities.csv", index=False)
     fit = f"fit cities.csv --target price --out m.json --holdout 0 {SMALL}"
-    assert re.search("column 'city', row 2: 'Ulm' .* --ignore city", refusal(fit))
+    assert re.search("column 'city' .* 'town 0'.* --ignore city", refusal(fit))
     assert "Inputs: größe, age." in run(f"{fit} --ignore city")
     assert "Inputs: age." in run(f"{fit} --input age")
 
@@ -180,3 +180,75 @@ def test_a_pipe_that_closes_early_is_quiet():
         assert process.stdout.readline().split() == [b"x0,x1,prediction"]
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.fixture
+def warnings_of(capsys):
+    def warnings_of(command):
+        status, printed = main(command.split()), capsys.readouterr()
+        assert status == 0, printed.err
+        return printed.out, printed.err
+
+    return warnings_of
+
+
+def test_categories_and_rows_that_cannot_be_predicted(run, warnings_of, flats):
+    flats["town"], flats["lift"] = ["Ulm", "Bad Ems", "=Rom"] * 20, ["yes", "no"] * 30
+    flats["price"] += 3 * (flats.town == "Ulm") - (flats.lift == "no")
+    flats.to_csv("towns.csv", index=False)
+    assert "town (3 categories)" in run("fit towns.csv --target price --out m.json --holdout 0")
+    new = flats[:6].astype(object)
+    new.loc[0, "town"], new.loc[1, "town"], new.loc[2, "lift"] = "ULM", "bad  ems", "maybe"
+    new.loc[3, "age"], new.loc[4, "town"] = "n/a", ""
+    new.to_csv("new.csv", index=False)
+    out, err = warnings_of("predict m.json new.csv --std")
+    assert "a gap or an unknown category (3): 4, 5, 6" in err
+    expected = flats.price[:6].mask(np.isin(np.arange(6), [2, 3, 4]))
+    np.testing.assert_allclose(parsed(out).prediction, expected, atol=0.1)
+    assert out.splitlines()[3].endswith(",,")
+    new[2:5].to_csv("new.csv", index=False)
+    assert parsed(run("predict m.json new.csv --std")).prediction.isna().all()
+
+
+def test_numbers_as_categories(run, flats):
+    flats.assign(zone=[10115, 80331, 20095] * 20).to_csv("zones.csv", index=False)
+    run(f"fit zones.csv --target price --category zone --out m.json --holdout 0 {SMALL}")
+    assert list(cqnn.load("m.json").feature_names_in_[2:]) == ["zone=10115", "zone=20095", "zone=80331"]
+
+
+def test_every_bad_column_is_named_at_once(refusal, flats):
+    table = flats.assign(name=[f"flat {row}" for row in range(60)], weight=[f"{row} kg" for row in range(60)])
+    table = table.assign(kind=["a", "b"] * 29 + ["a", "Total"]).astype(object)
+    table.loc[3, "age"], table.loc[7, "price"] = "", "ask"
+    table.to_csv("bad.csv", index=False)
+    message = refusal("fit bad.csv --target price --out m.json")
+    parts = ["'age', row 5", "'price', row 9", "'weight', row 2", "--ignore name", "row of totals"]
+    assert all(part in message for part in [*parts, "--skip-incomplete"])
+
+
+def test_skipping_incomplete_rows_is_deleting_them(run, flats):
+    table = flats.astype(object)
+    table.loc[0, "age"], table.loc[7, "price"] = "", "NA"
+    table.to_csv("gaps.csv", index=False)
+    flats.drop([0, 7]).to_csv("whole.csv", index=False)
+    assert "gap (2): 2, 9." in run(f"fit gaps.csv --target price --skip-incomplete --out a.json {SMALL}")
+    run(f"fit whole.csv --target price --out b.json {SMALL}")
+    assert run("predict a.json flats.csv") == run("predict b.json flats.csv")
+
+
+def test_what_would_mislead_is_pointed_out(warnings_of, flats):
+    assert warnings_of(f"fit flats.csv --target price --out m.json {SMALL}")[1] == ""
+    assert warnings_of("predict m.json flats.csv")[1] == ""
+    flats.assign(age=flats.age.mask(flats.index == 4, 7)).to_csv("old.csv", index=False)
+    assert "outside the training range of age (1): 6" in warnings_of("predict m.json old.csv")[1]
+    flats.assign(key=np.random.default_rng(0).permutation(60) + 1001).to_csv("keyed.csv", index=False)
+    assert "--ignore key" in warnings_of(f"fit keyed.csv --target price --out m.json {SMALL}")[1]
+
+
+def test_a_fit_that_loses_to_the_baseline_says_so(warnings_of, flats, monkeypatch):
+    flats.assign(price=flats.age).to_csv("line.csv", index=False)
+    monkeypatch.setattr(cqnn.QNNRegressor, "predict", lambda _, X: np.zeros(len(X)))
+    assert (
+        "baseline predicts price better"
+        in warnings_of(f"fit line.csv --target price --out m.json {SMALL}")[1]
+    )

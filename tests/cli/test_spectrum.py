@@ -22,7 +22,7 @@ def test_the_table_rebuilds_a_saved_models_predictions(capsysbinary, tmp_path):
 def test_the_largest_terms_of_a_random_network(capsys, tmp_path):
     assert cli.main(["spectrum", "-L", "2", "-Q", "2", "--top", "6", "--out", str(tmp_path / "top.csv")]) == 0
     table = pd.read_csv(tmp_path / "top.csv")
-    assert list(table) == ["frequency_x0", "real", "imaginary", "amplitude", "phase"]
+    assert list(table) == ["frequency_x0", "real", "imaginary", "amplitude", "phase", "period_x0"]
     assert len(table) == 6
     assert table.amplitude.is_monotonic_decreasing
     assert capsys.readouterr().err.startswith("Spectrum of 6 terms, within ")

@@ -7,6 +7,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 PREVIEW_ROWS = 1000
+UNIT = "[%$€£¥₹₩₽₪₺]|USD|EUR|GBP|CHF|JPY"
+PADDED_UNIT = f"[ \u00a0\u202f]?(?:{UNIT})[ \u00a0\u202f]?"
 
 Rows = Sequence[Sequence[Any]]
 
@@ -39,7 +41,9 @@ def pick_layout(readings: Mapping[str, Rows], wanted: Collection[str]) -> Layout
 
     def numbers(rows: Rows, mark: str) -> int:
         is_number = re.compile(number_pattern(mark)).fullmatch
-        return sum(bool(is_number(str(cell).strip())) for row in rows for cell in row[:100])
+        return sum(
+            bool(is_number(re.sub(PADDED_UNIT, "", str(cell).strip()))) for row in rows for cell in row[:100]
+        )
 
     def merit(place: tuple[str, int]) -> tuple[int, ...]:
         rows, row = readings[place[0]], place[1]

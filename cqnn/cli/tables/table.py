@@ -1,11 +1,13 @@
-"""A table's columns by name, as numbers. An empty, text or ambiguous cell stops with its column and row."""
+"""A table's columns by name, as numbers, dates or categories. A bad cell stops with its column and row."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,13 @@ from pyarrow import ArrowInvalid
 
 from ..._support.validation import Array
 from . import dates
-from .layout import name_key, number_pattern
+from .layout import PADDED_UNIT, PREVIEW_ROWS, UNIT, name_key, number_pattern
 
+Kind = Literal["number", "date", "category"]
+
+_NO_VALUE = ["", "-", "–", "?", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None"]
+_DATE_LIKE = "[0-9]+[-/.][0-9A-Za-z]+[-/.][0-9]+"
+_WITH_A_UNIT, _FEW = r"[-+]?[0-9][0-9.,]* ?[^\s0-9]{1,5}", 10
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _FLOATS = "double[pyarrow]"
 
@@ -55,13 +62,43 @@ class Table:
             raise ValueError(f"column {self.names[found[repeated.argmax()]]!r} cannot be used twice")
         return found
 
-    def numbers(self, position: int, advice: str = "") -> Array:
-        """The column's finite numbers. `advice` ends the message if the column holds text from its start."""
+    def kind(self, position: int) -> Kind:
+        """What most of the column's first cells are. Those that have no value do not count."""
+        filled = self._filled(position, _NO_VALUE)
+        if filled.cells.empty or filled.holds_dates(position):
+            return "date" if len(filled.cells) else "number"
+        cells = filled.cells[position].iloc[:PREVIEW_ROWS]
+        if not is_text(cells):
+            return "number"
+        bare = cells.str.replace(PADDED_UNIT, "", regex=True).str.strip("()")
+        numeric = bare.str.fullmatch(f"{number_pattern('.')}|{number_pattern(',')}") | bare.str.lower().isin(
+            _TRUTHS
+        )
+        if cells.nunique() > _FEW:  # or else they may be names such as 1st, and not 12 kg
+            numeric |= cells.str.fullmatch(_WITH_A_UNIT)
+        if numeric.mean() >= 0.5:
+            return "number"
+        return "date" if cells.str.match(_DATE_LIKE).mean() >= 0.5 else "category"
+
+    def values(self, position: int, kind: Kind) -> pd.Series:
+        """The cells that have a value, by row. A category's letter case and spacing do not count."""
+        filled = self._filled(position, [""] if kind == "category" else _NO_VALUE)
+        cells = filled.cells[position]
+        if kind == "category":
+            texts = (
+                cells.astype("string") if is_text(cells) else cells.astype("string").str.removesuffix(".0")
+            )
+            return texts.str.casefold().str.replace(r"\s+", " ", regex=True)
+        read = filled.days if kind == "date" else filled.numbers
+        return pd.Series(read(position) if len(cells) else [], cells.index, float)
+
+    def numbers(self, position: int) -> Array:
+        """The column's finite numbers."""
         cells = self.cells[position]
         values = (self._parsed(position) if is_text(cells) else cells).to_numpy(float, na_value=np.nan)
         bad = ~np.isfinite(values)
         kind = "a finite number" + " with a decimal comma" * (self.decimal == ",")
-        self._refuse(position, bad, f"is not {kind}{advice if bad[:1].any() else ''}")
+        self._refuse(position, bad, f"is not {kind}")
         return np.asarray(values)
 
     def numbers_its_rows(self) -> bool:
@@ -82,14 +119,23 @@ class Table:
         """The column's dates, as days since 1970-01-01."""
         cells = self.cells[position].astype("string").fillna("")
         formats = self._date_formats(position) or ["ISO8601"]
-        readings = sorted((dates.as_days(cells, f) for f in formats), key=pd.Series.count, reverse=True)
-        best = readings[0]
+        readings = {one: dates.as_days(cells, one) for one in formats}
+        chosen, *rivals = sorted(readings, key=lambda one: -readings[one].count())
+        best = readings[chosen]
         self._refuse(position, best.isna(), "is not a date like the others; --date-format can describe them")
-        for rival in readings[1:]:
-            if rival.notna().all():
-                reason = "could have the day or the month first; use --date-format %d/%m/%Y or the like"
-                self._refuse(position, rival != best, reason)
+        for rival in rivals:
+            if readings[rival].notna().all():
+                choices = " or ".join(f"--date-format {shlex.quote(one)}" for one in (chosen, rival))
+                self._refuse(
+                    position, readings[rival] != best, f"could have the day or the month first; use {choices}"
+                )
         return np.asarray(best, float)
+
+    def _filled(self, position: int, blanks: Sequence[str]) -> "Table":
+        """The table with this column alone, and only its rows that have a value."""
+        cells = self.cells[position]
+        blank = cells.isin(blanks) if is_text(cells) else np.isnan(cells.to_numpy(float, na_value=np.nan))
+        return replace(self, cells=(cells[~blank] if blank.any() else cells).to_frame())
 
     def _date_formats(self, position: int) -> list[str]:
         first = self.cells[position].iloc[:1].astype("string").fillna("")
@@ -106,14 +152,32 @@ class Table:
         if self.decimal == "." or not cells.str.contains(".", regex=False).any():
             with suppress(ArrowInvalid):  # most columns need no tidying, which takes far longer than parsing
                 return (cells if self.decimal == "." else cells.str.replace(",", ".")).astype(_FLOATS)
-        self._refuse_ambiguous(position)
+        cells, unit = self._without_unit(position)
+        if unit not in ("$", "£", "USD", "GBP"):  # whose commas always group thousands
+            self._refuse_ambiguous(position, cells)
         cells = cells.where(cells.str.fullmatch(number_pattern(self.decimal))).str.replace("−", "-")
-        ungrouped = cells.str.replace(f"[^-+0-9eE{self.decimal}]", "", regex=True)
-        return ungrouped.str.replace(",", ".").astype(_FLOATS)
+        ungrouped = cells.str.replace(f"[^-+0-9eE{self.decimal}]", "", regex=True).str.replace(",", ".")
+        if unit == "%":  # as a spreadsheet stores it, to the last bit
+            ungrouped = ungrouped.mask(ungrouped.str.contains("[eE]", na=False)) + "e-2"
+        return ungrouped.astype(_FLOATS)
 
-    def _refuse_ambiguous(self, position: int) -> None:
+    def _without_unit(self, position: int) -> tuple[pd.Series, str]:
+        """The cells without the column's one currency or percent sign, and that sign or ""."""
+        cells = self.cells[position]
+        if not (marked := cells.str.contains(UNIT)).any():
+            return cells, ""
+        unit = re.findall(UNIT, cells[marked].iloc[0])[0]
+        unlike = ~cells.str.contains(unit, regex=False) & (marked | (unit == "%"))
+        self._refuse(position, unlike, f"is not in {unit}, as others in the column are")
+        # Accountants put a debt in brackets. A unit between digits stays, and is refused.
+        bare = cells.str.replace(PADDED_UNIT, "", n=1, regex=True).str.replace(
+            r"^\((.*)\)$", r"-\1", regex=True
+        )
+        return bare.mask(cells.str.contains(f"[0-9.,]{PADDED_UNIT}[0-9]"), cells), unit
+
+    def _refuse_ambiguous(self, position: int, cells: pd.Series) -> None:
         """Read 1,234 as a thousand and more only if the user, or another cell of the column, says so."""
-        cells, other = self.cells[position], "," if self.decimal == "." else "."
+        other = "," if self.decimal == "." else "."
         marked = cells.str.contains(other, regex=False)
         if self.options.decimal or not marked.any():
             return
