@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet
 CXX_SOURCES := $(wildcard csrc/*.h csrc/*/*.h csrc/*/*.cpp)
-BENCHMARKS ?= gradients sweeps derivatives equations ansatzes angles interfaces training regression fourier measures qsim hardware adapters files importing
+BENCHMARKS ?= gradients sweeps derivatives equations ansatzes angles interfaces training regression fourier measures qsim hardware adapters pennylane_device files importing
 
 .PHONY: demo test lint bench frameworks gpu
 
@@ -37,7 +37,7 @@ gpu: .venv/.test frameworks
 	mkdir -p build/benchmarks
 	$(BIN)/python -m benchmarks.cuda > build/benchmarks/cuda.md && cat build/benchmarks/cuda.md
 
-# With these installed, `make test` also tests the adapters and compiles the CUDA source.
+# With these installed, `make test` also tests the adapters pennylane_device and compiles the CUDA source.
 frameworks: .venv/.frameworks
 
 .venv/.cqnn: pyproject.toml setup.py $(CXX_SOURCES)

@@ -22,7 +22,7 @@ RUNNABLE = [n for n, path in PAGES.items() if EXAMPLE.search(path.read_text("utf
 @pytest.mark.parametrize("name", RUNNABLE)
 def test_examples_run(name, tmp_path, monkeypatch, capsys):
     examples = EXAMPLE.findall(PAGES[name].read_text("utf-8"))
-    for framework in re.findall(r"^import (torch|jax)$", "".join(examples), re.M):
+    for framework in re.findall(r"^import (torch|jax|pennylane)\b", "".join(examples), re.M):
         pytest.importorskip(framework)
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}

@@ -48,7 +48,8 @@ def framework_of(values: Sequence[Any]) -> Framework:
             )
         case "jax":
             return _jax()
-    raise Unsupported(f"arrays from {name} cannot be differentiated. Use autograd, PyTorch or JAX")
+        case _:
+            raise Unsupported(f"arrays from {name} cannot be differentiated. Use autograd, PyTorch or JAX")
 
 
 def _predict(apply: Apply, net: QNN, params: Any, rows: Any) -> Any:
