@@ -88,7 +88,7 @@ class Table:
             texts = (
                 cells.astype("string") if is_text(cells) else cells.astype("string").str.removesuffix(".0")
             )
-            return texts.str.casefold().str.replace(r"\s+", " ", regex=True)
+            return texts.str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True)
         read = filled.days if kind == "date" else filled.numbers
         return pd.Series(read(position) if len(cells) else [], cells.index, float)
 
