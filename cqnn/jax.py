@@ -126,7 +126,7 @@ def _jvp(arrays: Sequence[Any], changes: Sequence[Any], *, derivative: Derivativ
 
 
 def _transpose(gradients: Sequence[Any], *arrays: Any, derivative: Derivative) -> Any:
-    shapes = [array.aval.shape if ad.is_undefined_primal(array) else None for array in arrays]
+    shapes = [array.aval.shape if isinstance(array, ad.UndefinedPrimal) else None for array in arrays]
     return derivative.pull_back(_apply, arrays, _without_zeros(gradients), shapes)
 
 
@@ -141,7 +141,7 @@ def _without_zeros(arrays: Sequence[Any]) -> list[Any]:
     return [None if isinstance(array, ad.Zero) else array for array in arrays]
 
 
-_PRIMITIVE = Primitive("cqnn")
+_PRIMITIVE: Any = Primitive("cqnn")
 _PRIMITIVE.multiple_results = True
 _PRIMITIVE.def_impl(lambda *arrays, derivative: jax.device_put(_on_host(*arrays, derivative=derivative)))
 _PRIMITIVE.def_abstract_eval(_results)

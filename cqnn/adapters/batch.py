@@ -81,6 +81,6 @@ class Batch:
                 *core[:-1],
                 self._adapter.net.n_params if space == "params" else self._adapter.net.n_inputs,
             )
-        array: Array = np.moveaxis(np.reshape(parts, (*sizes, *core)), range(len(order)), order)
-        array = array.sum(tuple(axis for axis in order if shape[axis] == 1), keepdims=True)
-        return array
+        array = np.moveaxis(np.reshape(parts, (*sizes, *core)), range(len(order)), order)
+        summed_up: Array = array.sum(tuple(axis for axis in order if shape[axis] == 1), keepdims=True)
+        return summed_up

@@ -72,7 +72,8 @@ def fit(
     unseen = check.boolean_mask(
         "held_out", np.zeros(len(rows), bool) if held_out is None else held_out, len(rows)
     )
-    ax, style = axes(ax), {"markersize": 3.5, "mew": 0, "rasterized": len(rows) > 5000}
+    ax = axes(ax)
+    style: dict[str, Any] = {"markersize": 3.5, "mew": 0, "rasterized": len(rows) > 5000}
     ax.plot(*(part[~unseen] for part in points), "o", color=GREY, alpha=0.6, label="data", **style)
     ax.plot(line_x, line_y, color=BLUE, label=line_label)
     if unseen.any():

@@ -121,7 +121,8 @@ class SlotBuilder:
             if part.is_number:
                 scale *= _real(part)
             else:
-                kinds[_kind(terms := self.terms(part))].append((part, terms))
+                terms: Terms = self.terms(part)
+                kinds[_kind(terms)].append((part, terms))
         product, *others = (
             self._whole(sympy.Mul(*(part for part, _ in own))) if own[1:] else own[0][1]
             for own in kinds.values()

@@ -12,7 +12,7 @@ jax = pytest.importorskip("jax")
 
 
 @pytest.fixture
-def benchmark():
+def script():
     from benchmarks import cuda
 
     x64 = jax.config.jax_enable_x64
@@ -21,18 +21,18 @@ def benchmark():
 
 
 @pytest.mark.parametrize("entangled", [False, True])
-def test_the_contenders_gradients_are_compared(cupy, benchmark, entangled, monkeypatch):
+def test_the_contenders_gradients_are_compared(cupy, script, entangled, monkeypatch):
     workload, right = Workload(2, 2, 1, entangled, 5), cqnn.CudaEngine.loss_and_grad
-    benchmark.gradients(workload, 3)
+    script.gradients(workload, 3)
     monkeypatch.setattr(
         cqnn.CudaEngine, "loss_and_grad", lambda *call: [1.01 * part for part in right(*call)]
     )
     with pytest.raises(AssertionError):
-        benchmark.gradients(workload, 3)
+        script.gradients(workload, 3)
 
 
-def test_both_engines_do_the_same_fits(cupy, benchmark, monkeypatch):
-    monkeypatch.setattr(benchmark, "WIDTHS", [2])
+def test_both_engines_do_the_same_fits(cupy, script, monkeypatch):
+    monkeypatch.setattr(script, "WIDTHS", [2])
     monkeypatch.setattr("cqnn.get_threads", lambda: 1)
     sizes = replace(QUICK, depths=(1,), n_samples=12, adam_steps=2, lm_steps=2)
-    assert benchmark.fig5(sizes, "cuda")[1:] == pytest.approx(benchmark.fig5(sizes, "native")[1:])
+    assert script.fig5(sizes, "cuda")[1:] == pytest.approx(script.fig5(sizes, "native")[1:])
