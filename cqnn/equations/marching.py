@@ -91,7 +91,9 @@ def march(problem: Problem, time: Time, grower: Grower, guess: Guess) -> Windows
     while windows.reached < 1 and windows.length > _SHORTEST and grower.budget.left > 0:
         end, stalls = min(1, windows.reached + windows.length), 0
         for stage in grower.stages(_window(problem, windows, end), guess):
-            stalls, harmonics = stalls + stage.has_stalled, stage.solution.waves.harmonics.copy()
+            # With one input, a shorter window is always a cheaper cure than more waves.
+            stalls += stage.has_stalled or (len(problem.axes) == 1 and stage.fall > 0.3)
+            harmonics = stage.solution.waves.harmonics.copy()
             if stage.residual <= windows.accuracy or stalls > 1 or harmonics[time.axis] > _MOST_HARMONICS:
                 break
         if stage.residual <= windows.accuracy:

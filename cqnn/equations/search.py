@@ -36,7 +36,7 @@ def search(problem: Problem, grower: Grower, guess: Guess, tol: float) -> Found:
     if not problem.is_linear and (time := time_of(problem)):
         windows = march(problem, time, grower.with_share(0.4), guess)
         guess = windows.guess() if windows.reached == 1 else guess
-        reached = time.at(windows.reached) if windows.reached < 1 and windows.length < 1e-4 else None
+        reached = time.at(windows.reached) if windows.reached < 1 and windows.length < 1e-3 else None
     if len(problem.axes) > 1:
         return Found(_best(grower.stages(problem, guess), tol), reached=reached)
     found = [Found(_best(grower.with_share(0.6).stages(problem, guess), tol, _MANY), None, reached)]

@@ -103,7 +103,8 @@ def solve(
     named = Inputs.of_numbers(tuple(map(str, problem.inputs)))
     model = Model(model.net, model.params, inputs=named, **model.units)
     residual = float(np.hypot.reduce(residuals))
-    figures = f"the residual on fresh points is {residual:.1e}, and the relative error about {error:.0e}."
+    estimate = f"about {error:.0e}" if error < 1 else "unknown"
+    figures = f"the residual on fresh points is {residual:.1e}, and the relative error is {estimate}."
     message = " ".join([f"Not converged: {figures}", *faults]) if faults else f"Converged: {figures}"
     if faults:
         from sklearn.exceptions import ConvergenceWarning  # slow to import

@@ -106,7 +106,7 @@ class Descent(LevenbergMarquardt):
             if not beyond @ beyond < there @ there:
                 break
             step, there = other, beyond
-        return step[None]
+        return np.array([step])
 
     def _least_damping(self) -> Array:
         return np.full(1, _LEAST_DAMPING)

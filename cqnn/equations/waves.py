@@ -109,7 +109,8 @@ class WavesAt:
 
     def values(self, params: Array) -> Array:
         weights = params.view(complex).reshape(self.shape).conj()
-        return (self.phases @ (self.factors * weights[self.unknowns]).T).real
+        values: Array = (self.phases @ (self.factors * weights[self.unknowns]).T).real
+        return values
 
     def add_rows(self, params: Array, slopes: Array, rows: Array) -> None:
         blocks = rows.view(complex).reshape(len(rows), *self.shape)
