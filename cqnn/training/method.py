@@ -34,11 +34,11 @@ _LEARNING_RATE = 0.02
 
 def _spsa_rate(step: int) -> float:
     """This and the perturbation fall with Spall's exponents (IEEE Trans. Aerosp. Electron. Syst. 34, 817)."""
-    return float(0.06 / (1 + step / 50) ** 0.602)
+    return float(0.04 / (1 + step / 50) ** 0.602)
 
 
 def _spsa_perturbation(step: int) -> float:
-    return float(0.1 / (1 + step) ** 0.101)
+    return float(0.05 / (1 + step) ** 0.101)
 
 
 class Method:
