@@ -7,9 +7,10 @@ from inspect import signature
 from math import pi, prod
 from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from ._support.validation import Array, extra_module
+from ._support.validation import Array, extra_module, flag
 from .adapters import Adapter
 from .adapters.derivative import Apply, Derivative
 from .engines import EngineLike
@@ -30,6 +31,9 @@ class QNNLayer(torch.nn.Module):
         A `QNN`, or a `Model` or fitted regressor, whose units and parameter values are kept.
     params
         The starting values. Left out, they are uniform in [−π/2, π/2], from PyTorch's random generator.
+    grouped
+        Whether each of `net.groups` is a parameter of its own, in the dictionary `groups`, so that it can
+        have its own learning rate. `params` is then a copy of them all, in the network's order.
 
     Examples
     --------
@@ -37,10 +41,18 @@ class QNNLayer(torch.nn.Module):
     >>> layer = cqnn.torch.QNNLayer(cqnn.QNN(n_layers=2, n_qubits=2, n_inputs=3))
     >>> layer(torch.zeros(5, 3)).shape
     torch.Size([5])
+    >>> layer = cqnn.torch.QNNLayer(layer.net, grouped=True)
+    >>> {role: len(part) for role, part in layer.groups.items()}
+    {'omega': 12, 'beta': 4, 'alpha': 4}
     """
 
     def __init__(
-        self, net: ModelLike, params: ArrayLike | None = None, engine: EngineLike = "native"
+        self,
+        net: ModelLike,
+        params: ArrayLike | None = None,
+        engine: EngineLike = "native",
+        *,
+        grouped: bool = False,
     ) -> None:
         super().__init__()
         self._adapter = Adapter(net, engine)
@@ -49,7 +61,17 @@ class QNNLayer(torch.nn.Module):
             start = torch.empty(self.net.n_params).uniform_(-pi / 2, pi / 2)
         else:
             start = torch.tensor(as_model(net, _array(params) if torch.is_tensor(params) else params).params)
-        self.params = torch.nn.Parameter(start)
+        if flag("grouped", grouped) and self.net.n_params:
+            places = {role: np.flatnonzero(mask) for role, mask in self.net.groups.items() if mask.any()}
+            self.groups = torch.nn.ParameterDict([(role, start[own]) for role, own in places.items()])
+            self._order = torch.from_numpy(np.concatenate([*places.values()]).argsort())
+        else:
+            self.params = torch.nn.Parameter(start)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "params" and "groups" in self._modules:
+            return torch.cat([*self.groups.values()])[self._order]
+        return super().__getattr__(name)
 
     def forward(self, X: torch.Tensor) -> torch.Tensor:
         """The outputs for X (..., n_inputs).

@@ -116,3 +116,19 @@ def test_bad_input():
         layer(np.ones((1, 2)))
     with pytest.raises(ValueError, match="params must have shape"):
         cqnn.torch.QNNLayer(NET, [1.0])
+
+
+@pytest.mark.parametrize("net", [NET, TWO_READOUTS], ids=repr)
+def test_each_group_learns_at_its_own_rate(net):
+    X, start = torch.rand(5, 2, dtype=torch.float64), net.random_params(seed=1)
+    plain, grouped = (cqnn.torch.QNNLayer(net, start, grouped=flag) for flag in (False, True))
+    grouped = pickle.loads(pickle.dumps(grouped))
+    assert torch.equal(grouped(X), plain(X))
+    assert [*grouped.state_dict()][:3] == ["groups.omega", "groups.beta", "groups.alpha"]
+    rates = {role: 0.1 if role == "omega" else 0.001 for role in grouped.groups}
+    optimizer = torch.optim.SGD({"params": part, "lr": rates[role]} for role, part in grouped.groups.items())
+    for layer in (plain, grouped):
+        layer(X).square().mean().backward()
+    optimizer.step()
+    expected = start - np.where(net.groups["omega"], 0.1, 0.001) * plain.params.grad.numpy()
+    np.testing.assert_allclose(grouped.params.detach(), expected)
