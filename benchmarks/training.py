@@ -10,7 +10,7 @@ import numpy as np
 import cqnn
 
 from .peers import peer_jax
-from .timing import seconds, table
+from .timing import milliseconds, seconds, table
 
 LAYERS, QUBITS, INPUTS, SAMPLES, TEACHERS, STEPS = 8, 4, 2, 400, 7, 1000
 NET = cqnn.QNN(LAYERS, QUBITS, INPUTS)
@@ -75,6 +75,20 @@ def optimizer_row(optimizer: str) -> list[object]:
     return [optimizer, result.loss, time, 1e3 * time / steps, f"{python_share(call):.0%}"]
 
 
+def small_adam_row(restarts: int) -> list[object]:
+    """A step of Adam on A1(2,2), beside the engine call that it makes."""
+    net, (X, y, _) = cqnn.QNN(2, 2, INPUTS), task(0)
+    arguments = net.program, net.random_params(0, size=restarts), X, y[:, None]
+    gradient = partial(cqnn.NativeEngine().loss_and_grad, *arguments)
+    whole, engine = milliseconds(
+        {
+            "fit": partial(cqnn.fit, net, X, y, "adam", restarts=restarts, max_iter=STEPS),
+            "engine": lambda: [gradient() for _ in range(STEPS + 1)],
+        }
+    ).values()
+    return [restarts, 1e3 * whole / STEPS, 1e3 * engine / STEPS, f"{1 - engine / whole:.0%}"]
+
+
 if __name__ == "__main__":
     peer = jax_adam()
     races = [race(peer, seed) for seed in range(TEACHERS)]
@@ -91,4 +105,9 @@ if __name__ == "__main__":
         "Ten restarts with each optimiser's defaults",
         ["Optimiser", "Loss", "Time (s)", "One iteration of one restart (ms)", "Python's share"],
         map(optimizer_row, ("lm", "lbfgs", "adam", "gd")),
+    )
+    table(
+        "One step of Adam on A1(2,2)",
+        ["Restarts", "Step (µs)", "The engine (µs)", "Python's share"],
+        map(small_adam_row, (10, 1)),
     )

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from .._support.validation import Array, on_host
 from ..program import Program
+
+Criterion = Callable[[Array], tuple[Array, Array]]
+"""From outputs (R, K, m) to a loss (R,) and its derivative in them."""
 
 
 class Estimate(NamedTuple):
@@ -56,6 +60,14 @@ class Engine(ABC):
     @abstractmethod
     def loss_and_grad(self, program: Program, params: Array, X: Array, y: Array) -> tuple[Array, Array]:
         """For y (K, m), the mean squared error (R,) and its gradient (R, P)."""
+
+    def criterion_and_grad(
+        self, program: Program, params: Array, X: Array, criterion: Criterion
+    ) -> tuple[Array, Array]:
+        """Any other loss (R,) and its gradient (R, P). This way takes one batch of shifted circuits."""
+        outputs, jacobian = self.jacobian(program, params, X)
+        loss, slopes = criterion(outputs)
+        return loss, np.einsum("rkm,rkmp->rp", slopes, jacobian)
 
     @abstractmethod
     def jacobian(self, program: Program, params: Array, X: Array) -> tuple[Array, Array]:

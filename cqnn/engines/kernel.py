@@ -12,7 +12,7 @@ from .._native import all_finite
 from .._support.validation import Array, is_cupy, on_host
 from ..program import Program
 from ..program.slots import SlotTable
-from .base import Engine
+from .base import Criterion, Engine
 from .plan import Choice, Target, choices
 from .plan.tape import fits_the_tape
 
@@ -30,9 +30,11 @@ class JobKind(IntEnum):
     """Outputs (R, K, m) and their derivatives in the parameters (R, K, m, P)."""
     FEATURE_GRADIENT = 4
     """The outputs' derivatives in the features (R, K, m, F)."""
-    FISHER = 5
+    PARAM_VJP = 5
+    """For a given cotangent, the gradient in the parameters (R, P) alone."""
+    FISHER = 6
     """Only on the CPU: the quantum Fisher information (R, K, P, P)."""
-    HESSIAN = 6
+    HESSIAN = 7
     """Only on the CPU: for given targets, the upper triangle of the loss's Hessian (R, P, P)."""
 
 
@@ -61,6 +63,12 @@ class KernelEngine(Engine):
     def loss_and_grad(self, program: Program, params: Array, X: Array, y: Array) -> tuple[Array, Array]:
         loss, gradient = self.run(JobKind.LOSS, program, params, X, y)
         return loss, gradient
+
+    def criterion_and_grad(
+        self, program: Program, params: Array, X: Array, criterion: Criterion
+    ) -> tuple[Array, Array]:
+        loss, slopes = criterion(self.predict(program, params, X))
+        return self.resident(loss), self.run(JobKind.PARAM_VJP, program, params, X, slopes)[0]
 
     def jacobian(self, program: Program, params: Array, X: Array) -> tuple[Array, Array]:
         outputs, derivatives = self.run(JobKind.JACOBIAN, program, params, X)
@@ -130,7 +138,7 @@ def _hosted(
     results = []
     for index in range(len(params)):
         rows, part = X if X.ndim == 2 else X[index], given if np.ndim(given) < 3 else given[index]
-        own = part[None] if kind is JobKind.VJP else part
+        own = part[None] if kind in (JobKind.VJP, JobKind.PARAM_VJP) else part
         results.append(_hosted_set(simulate, table, kind, params[index, None], rows, own))
     return tuple(map(np.concatenate, zip(*results, strict=True)))
 
@@ -159,6 +167,8 @@ def _hosted_set(
         case JobKind.VJP:
             d_params, d_features = vjp(given)
             return d_params, table.input_derivatives(params, X, d_features)
+        case JobKind.PARAM_VJP:
+            return vjp(given)[:1]
         case JobKind.JACOBIAN:
             outputs, d_factors = run(kind)
             d_params = table.param_derivatives(params, d_factors)

@@ -21,7 +21,7 @@ from .cores import Cores
 from .data import training_objective, validation_objective
 from .descent import Schedule
 from .loop import Rules
-from .losses import Loss, Squared, resolve_loss
+from .losses import Loss, resolve_loss
 from .method import OPTIMIZERS, TOL, Method
 from .objective import Objective
 from .optimizer import Mask
@@ -167,10 +167,7 @@ def fit(
 def _train(method: Method, objective: Objective, runs: list[Restart], free: Mask, rules: Rules) -> None:
     """Advance the runs in place, as many at once as fit."""
     program, count = objective.program, objective.X.shape[0]
-    # Any other loss gets its gradient from `vjp`, which also finds one for each sample's features.
-    fused = method.optimizer == "lm" or isinstance(objective.loss, Squared)
-    others = 0 if fused else count * program.slots.n_features
-    others += 0 if rules.validation is None else rules.validation.y.size
+    others = 0 if rules.validation is None else rules.validation.y.size
     limit = method.batch_size(objective.engine, int(free.sum()), count * len(program.readouts), others)
 
     def company(place: int) -> tuple[int, bytes]:

@@ -100,8 +100,7 @@ class Objective:
     def _loss_and_grad(self, params: Array) -> tuple[Array, Array]:
         if type(self.loss) is Squared and self.weights is None:
             return self.engine.loss_and_grad(self.program, params, self.X, self.y)
-        loss, slopes = self._mean(self.engine.predict(self.program, params, self.X))
-        return self.engine.resident(loss), self.engine.vjp(self.program, params, self.X, slopes)[0]
+        return self.engine.criterion_and_grad(self.program, params, self.X, self._mean)
 
     def _linearised(self, params: Array, samples: slice) -> tuple[Array, Array, Array]:
         assert isinstance(self.loss, Loss)

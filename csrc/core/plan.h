@@ -161,15 +161,8 @@ struct Plan {
 
 // R parameter sets × K samples, with m outputs, P parameters and F features.
 struct Job {
-  enum Kind {
-    kPredict,
-    kLoss,
-    kVjp,
-    kJacobian,
-    kFeatureGradient,
-    kFisher,
-    kHessian
-  };  // a GPU lacks the last two
+  // kParamVjp is kVjp without the gradients in the features. A GPU lacks the last two.
+  enum Kind { kPredict, kLoss, kVjp, kJacobian, kFeatureGradient, kParamVjp, kFisher, kHessian };
 
   Kind kind;
   int64_t n_sets, n_samples;
@@ -183,7 +176,8 @@ struct Job {
 
   constexpr bool derivatives() const { return kind != kPredict; }
   // Whether the job also sums a gradient (R, P) over the samples.
-  constexpr bool sums() const { return kind == kLoss || kind == kVjp; }
+  constexpr bool sums() const { return kind == kLoss || has_cotangent(); }
+  constexpr bool has_cotangent() const { return kind == kVjp || kind == kParamVjp; }
 };
 
 }  // namespace cqnn

@@ -18,13 +18,13 @@ CQNN_INLINE void run_samples(const Plan& plan, const Job& job, int64_t set, int6
 
   if (job.sums()) {
     evaluator.run_backward([&](int i) {
-      if (job.kind == Job::kVjp) return lanes.used(lanes.load(job.given + row * m + i, m));
+      if (job.has_cotangent()) return lanes.used(lanes.load(job.given + row * m + i, m));
       const Word residual = lanes.used(evaluator.output(i) - lanes.load(job.given + input * m + i, m));
       loss += residual * residual;
       return residual;
     });
     lanes.add_gradient(evaluator);
-    if (job.kind == Job::kLoss) return;
+    if (job.kind != Job::kVjp) return;
     evaluator.find_d_features();
     return lanes.store(evaluator.d_features, F, job.rows + row * F, F);
   }

@@ -82,7 +82,9 @@ class Simulator {
         job.given = checked("y", given.value(), {K, m});
         return filled(result(sums.loss, {R}), result(sums.gradient, {R, P}));
       case Job::kVjp:
+      case Job::kParamVjp:
         job.given = checked("cotangent", given.value(), {R, K, m});
+        if (job.kind == Job::kParamVjp) return filled(result(sums.gradient, {R, P}));
         return filled(result(sums.gradient, {R, P}), result(job.rows, {R, K, F}));
       case Job::kJacobian:
         return filled(result(job.outputs, {R, K, m}), result(job.rows, {R, K, m, P}));

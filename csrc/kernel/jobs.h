@@ -175,7 +175,7 @@ void add_up(const Plan& plan, const Job& job, int64_t set, int64_t n_chunks, dou
   for (int64_t chunk = 1; chunk < n_chunks; ++chunk) {
     for (int64_t p = 0; p < n_sums; ++p) partial[p] += partial[chunk * n_sums + p];
   }
-  const double count = double(job.n_samples) * plan.n_outputs, scale = job.kind == Job::kVjp ? 1 : 2 / count;
+  const double count = double(job.n_samples) * plan.n_outputs, scale = job.has_cotangent() ? 1 : 2 / count;
   for (int64_t p = 0; p < n_derivatives; ++p) sums.gradient[set * n_derivatives + p] = scale * partial[p];
   if (job.kind == Job::kLoss) sums.loss[set] = partial[n_derivatives] / count;
 }

@@ -123,8 +123,9 @@ def test_many_rows_never_hold_the_whole_jacobian():
     assert_allclose(result.loss, net.loss_and_grad(result.params, X, y)[0], rtol=1e-10)
 
 
-@pytest.mark.parametrize("optimizer", OPTIMIZERS)
-def test_a_forward_engine_takes_the_same_steps_with_one_call_each(optimizer):
+@pytest.mark.parametrize("optimizer", [*OPTIMIZERS, "qng"])
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_a_forward_engine_takes_the_same_steps_with_one_call_each(optimizer, loss):
     class Counting(CirqEngine):
         calls = 0
 
@@ -135,7 +136,8 @@ def test_a_forward_engine_takes_the_same_steps_with_one_call_each(optimizer):
     net, engine = cqnn.QNN(1, 1, 1), Counting()
     X, y, _ = teacher_task(net, 3)
     shifted, native = (
-        cqnn.fit(net, X, y, optimizer, restarts=2, max_iter=2, engine=e) for e in (engine, "native")
+        cqnn.fit(net, X, y, optimizer, loss=loss, restarts=2, max_iter=2, engine=e)
+        for e in (engine, "native")
     )
     assert_allclose(shifted.params, native.params, atol=1e-9)
     assert engine.calls == 3

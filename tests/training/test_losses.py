@@ -1,6 +1,7 @@
 import cirq
 import numpy as np
 import pytest
+import sympy
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, huber, log_softmax, softmax
 from sklearn.metrics import log_loss
@@ -150,3 +151,16 @@ def test_a_function_may_couple_the_outputs_and_take_labels(options):
 def test_bad_labels(net, y, message):
     with pytest.raises(ValueError, match=message):
         cqnn.fit(net, X, y, loss="softmax")
+
+
+@pytest.mark.parametrize("function", [sympy.Id, sympy.sin, sympy.gamma])
+def test_no_loss_needs_a_slope_in_the_inputs(function):
+    w, b, x = sympy.symbols("w b x")
+    circuit = cirq.Circuit(cirq.rx(w * sympy.sqrt(x) + function(b))(cirq.q(0)))
+    net, X = cqnn.QNN.from_cirq(circuit, inputs=[x], params=[w, b]), np.linspace(0, 1, 9)
+    halved, plain = (
+        cqnn.fit(net, X, X, "gd", init=[[0.5, 1.0], [1.0, 2.0]], max_iter=3, loss=loss, learning_rate=rate)
+        for loss, rate in ((Huber(9), 0.2), ("squared", 0.1))
+    )
+    assert halved.n_iter == 3
+    assert_allclose(2 * halved.losses, plain.losses)

@@ -83,6 +83,8 @@ class CudaEngine(KernelEngine):
                 results = [sums[:, -1] / (K * m), sums[:, :-1] * (2 / (K * m))]
             case JobKind.VJP:
                 results = [launch(None, rows := self._empty(R, K, F))[:, :-1], rows]
+            case JobKind.PARAM_VJP:
+                results = [launch(None, None)[:, :-1]]
             case JobKind.JACOBIAN:
                 launch(*(results := [self._empty(R, K, m), self._empty(R, K, m, P)]))
             case _:

@@ -60,11 +60,12 @@ def test_the_size_of_the_card_decides_how_many_restarts_advance_together(host):
     assert_allclose(split.losses, whole.losses, rtol=1e-10)
 
 
-def test_batches_leave_room_for_the_input_gradients_of_other_losses(host, monkeypatch):
+def test_other_losses_need_no_room_for_input_gradients(host, monkeypatch):
     monkeypatch.setattr(host.CARD, "mem_info", (2**20, 2**20))
     X = np.zeros((1000, 40))
     result = cqnn.fit(cqnn.QNN(1, 1, 40), X, X[:, 0], "adam", loss="huber", max_iter=0, engine="cuda")
     assert len(result.restarts) == 10
+    assert max(host.launched) > 2**20 // X.nbytes
 
 
 STUDY = {"students": cqnn.QNN(2, 1), "draws": 3, "restarts": 4, "n_samples": 9, "n_test": 5}
