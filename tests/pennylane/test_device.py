@@ -1,11 +1,13 @@
 """`qml.device("cqnn")` against PennyLane's own simulators. `.ci/pennylane` runs PennyLane's tests of it."""
 
+import doctest
+
 import numpy as np
 import pennylane as qml
 import pytest
 from pennylane import numpy as pnp
 
-from cqnn.pennylane import FallbackWarning, circuits
+from cqnn.pennylane import FallbackWarning, circuits, device
 from tests.pennylane import catalog
 from tests.pennylane.catalog import WIRES, ZERO, A, B, readout, scramble
 
@@ -279,6 +281,12 @@ def test_samples_follow_the_exact_distribution(noisy, pauli):
     counts = [[row.get(bits, 0) for bits in ("00", "01", "10", "11")] for row in many[2]]
     assert_close(np.divide(counts, 40_000), probs, atol=5 / 40_000**0.5)
     assert few[3].shape == (3, 5, 1)
+
+
+def test_the_example_in_its_help_runs():
+    failed, attempted = doctest.testmod(device)
+    assert attempted
+    assert not failed
 
 
 def test_a_seed_repeats_samples():
