@@ -1,4 +1,7 @@
-"""States and Fisher matrices from PennyLane's default.qubit under jax.jit, by each route that it offers."""
+"""States and Fisher matrices from PennyLane's default.qubit under jax.jit, with each way of batching.
+
+Its own `qml.gradients.quantum_fisher` cannot be traced by JAX 0.10, so the matrix comes from the Jacobian.
+"""
 
 from collections.abc import Callable
 from functools import partial

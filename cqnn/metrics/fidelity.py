@@ -17,7 +17,7 @@ from ..network import QNN
 from ..program.pauli import Matrix
 from ..program.products import independent_parts
 
-_FEWEST_ROWS = 128  # in a block: enough for a quick matrix product, and few enough to square it in cache
+_BLOCK_ROWS = 128  # enough for a quick matrix product, and few enough to square the result in cache
 
 
 def kernel(
@@ -147,14 +147,13 @@ def _arguments(
 
 def _fidelities(states: list[Matrix], out: Array) -> Array:
     """Between two sets of states, or within one, for which half the products will do."""
-    left, right, is_symmetric = states[0], states[-1].view(np.float64), len(states) == 1
-    size = max(_FEWEST_ROWS, min(left.shape[1], len(left) // (8 if is_symmetric else 2)))
-    for start in range(0, len(left), size):
-        block, first = left[start : start + size], start * is_symmetric
+    left, right, is_symmetric = states[0], states[-1], len(states) == 1
+    for start in range(0, len(left), _BLOCK_ROWS):
+        block, first = left[start : start + _BLOCK_ROWS], start * is_symmetric
         end = start + len(block)
-        parts = np.vstack([block, 1j * block]).view(np.float64) @ right[first:].T
+        parts = (block.conj() @ right[first:].T).view(np.float64)
         np.square(parts, out=parts)
-        np.add(parts[: len(block)], parts[len(block) :], out=out[start:end, first:])
+        np.add(parts[:, ::2], parts[:, 1::2], out=out[start:end, first:])
         if is_symmetric:
             corner = out[start:end, start:end]
             corner[:] = (corner + corner.T) / 2
