@@ -87,10 +87,9 @@ def probabilities(
     engine: Engine, program: Program, params: Array, X: Array, qubits: tuple[int, ...]
 ) -> Array:
     """The probabilities of the outcomes of measuring k qubits (R, K, 2**k)."""
-    is_at_hand = (
-        isinstance(engine, NativeEngine) and not program.is_noisy and program.n_qubits <= MAX_STATE_QUBITS
-    )
-    if is_at_hand and len(qubits) > MAX_PROJECTED_QUBITS:  # which saves writing a readout for each outcome
+    has_state = not program.is_noisy and program.n_qubits <= MAX_STATE_QUBITS
+    # Reading the state saves writing a readout for each outcome.
+    if isinstance(engine, NativeEngine) and has_state and len(qubits) > MAX_PROJECTED_QUBITS:
         return engine.run(JobKind.PREDICT, program, params, X, planner=WholeState(qubits))[0]
     return engine.predict(with_outcomes(program, qubits), params, X)
 

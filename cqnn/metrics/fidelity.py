@@ -141,7 +141,9 @@ def _arguments(
     sets = check.parameter_sets(params, model.net.n_params) if given else model.params
     if X is None and model.net.n_inputs:
         raise ValueError(f"X must be given, with shape (K, {model.net.n_inputs}); got None")
-    sides = [model.scaled_inputs(rows) for rows in ([[]] if X is None else X, Z) if rows is not None]
+    sides = [model.scaled_inputs(np.empty((1, 0)) if X is None else X)]
+    if Z is not None:
+        sides.append(model.scaled_inputs(Z))
     return model.net, np.atleast_2d(sets), sets.shape[:-1], sides
 
 

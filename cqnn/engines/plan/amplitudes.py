@@ -6,7 +6,7 @@ amplitudes and turns them by quarters, which the kernel does as it reads them.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..._support.memory import TooLargeError
 from ...program import Fixed, Program
@@ -30,7 +30,8 @@ _TANGENTS_PER_GRADIENT = 8  # so many tangent states cost as much as one backwar
 _LOW_BITS = 8  # the fewest that a reading's first table covers
 
 
-class WholeState(NamedTuple):
+@dataclass(frozen=True)
+class WholeState:
     """Plans the probabilities of the `measured` qubits, or with None the parts of every amplitude."""
 
     measured: tuple[int, ...] | None = None
