@@ -16,6 +16,7 @@ from ..model import ModelLike, as_model
 from ..network import QNN
 from ..program.pauli import Matrix
 from ..program.products import independent_parts
+from ..training.cores import Cores
 
 _BLOCK_ROWS = 128  # enough for a quick matrix product, and few enough to square the result in cache
 
@@ -150,7 +151,8 @@ def _arguments(
 def _fidelities(states: list[Matrix], out: Array) -> Array:
     """Between two sets of states, or within one, for which half the products will do."""
     left, right, is_symmetric = states[0], states[-1], len(states) == 1
-    for start in range(0, len(left), _BLOCK_ROWS):
+
+    def fill(start: int) -> None:
         block, first = left[start : start + _BLOCK_ROWS], start * is_symmetric
         end = start + len(block)
         parts = (block.conj() @ right[first:].T).view(np.float64)
@@ -161,6 +163,13 @@ def _fidelities(states: list[Matrix], out: Array) -> Array:
             corner[:] = (corner + corner.T) / 2
             np.fill_diagonal(corner, 1)
             out[end:, start:end] = out[start:end, end:].T
+
+    if len(left) <= _BLOCK_ROWS:
+        fill(0)
+        return out
+    cores = Cores()
+    with cores:
+        list(cores.helpers.map(fill, range(0, len(left), _BLOCK_ROWS)))
     return out
 
 
