@@ -37,7 +37,7 @@ gpu: .venv/.test frameworks
 	mkdir -p build/benchmarks
 	$(BIN)/python -m benchmarks.cuda > build/benchmarks/cuda.md && cat build/benchmarks/cuda.md
 
-# With these installed, `make test` also tests the adapters pennylane_device and compiles the CUDA source.
+# With these installed, `make test` also tests the adapters and the PennyLane device, and compiles the CUDA source.
 frameworks: .venv/.frameworks
 
 .venv/.cqnn: pyproject.toml setup.py $(CXX_SOURCES)
