@@ -65,7 +65,7 @@ class DenseEngine(ForwardEngine):
                 state = np.cos(column(gate.slot) / 2) * state - 1j * np.sin(column(gate.slot) / 2) * turned
         values = np.zeros((len(slots), len(program.readouts)))
         for index, readout in enumerate(program.readouts):
-            for coefficient, factors in readout:
+            for coefficient, factors, _ in readout:
                 ket = state
                 for factor in factors:
                     parts = (
