@@ -165,6 +165,13 @@ def test_any_expression():
     assert_matches(imported(circuit), circuit)
 
 
+def test_parameters_that_cancel():
+    circuit, total = QuantumCircuit(1), sum(W[1:])
+    circuit.ry(sum((parameter - parameter for parameter in W[1:]), W[0]), 0)
+    circuit.rx(total, 0)
+    assert_matches(imported(circuit), circuit)
+
+
 def test_the_order_of_qubits_and_parameters():
     late, early = QuantumRegister(11, "z"), QuantumRegister(2, "a")
     circuit, named = (

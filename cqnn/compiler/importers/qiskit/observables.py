@@ -20,7 +20,14 @@ def expression(value: Any) -> Any:
     """A float or a sympy expression, whose symbols have the parameters' names."""
     if not isinstance(value, ParameterExpression):
         return float(value)
-    return plain(value.sympify()) if value.parameters else float(value)
+    return plain(_sympified(value)) if value.parameters else float(value)
+
+
+def _sympified(value: ParameterExpression) -> Any:
+    # Where all but one parameter cancel, as in b − b + x, `sympify` gives any one of them.
+    if len(value.parameters) > 1 and (text := str(value)) in {each.name for each in value.parameters}:
+        return sympy.Symbol(text)
+    return value.sympify()
 
 
 def as_operator(given: Any) -> Any:
@@ -61,4 +68,4 @@ def observable_of(operator: Any, qubits: Qubits) -> Observable:
 
 def _weight(weight: Any) -> Any:
     symbolic = isinstance(weight, ParameterExpression) and weight.parameters
-    return sympy.sympify(weight.sympify(), strict=True) if symbolic else complex(weight)
+    return sympy.sympify(_sympified(weight), strict=True) if symbolic else complex(weight)
