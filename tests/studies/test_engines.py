@@ -24,7 +24,7 @@ def test_cuda_trains_the_students_and_may_finish_a_native_study(tmp_path):
     next((tmp_path / "fits").iterdir()).unlink()
     mixed = small_study(**ONE_QUBIT, engine="cuda").run(tmp_path)
     [kernels] = cqnn.engines.resolve("cuda")._kernels.values()
-    assert {kind for kind, _ in kernels} == {JobKind.JACOBIAN, JobKind.PREDICT}
+    assert {kind for kind, *_ in kernels} == {JobKind.JACOBIAN, JobKind.PREDICT}
     np.testing.assert_allclose(mixed[["loss", "test_loss"]], native[["loss", "test_loss"]], rtol=1e-6)
 
 
@@ -153,7 +153,7 @@ def test_a_noisy_engine_tells_apart_circuits_that_compile_alike(tmp_path):
     first = small_study(**noisy | {"students": nets[0]}).run(tmp_path / "noisy")
     again = small_study(**noisy | {"students": power(lambda t: cirq.X**t)}).run(tmp_path / "noisy")
     assert first.seconds.equals(again.seconds)
-    with pytest.raises(ValueError, match=r"student A1\(1,2\) noisy differs"):
+    with pytest.raises(ValueError, match="student circuit differs"):
         small_study(**noisy | {"students": nets[1]}).run(tmp_path / "noisy")
 
 
