@@ -1,6 +1,6 @@
-"""`QNNRegressor` with default settings, beside ridge, an MLP, histogram boosting and a Gaussian process.
+"""`QNNRegressor` with default settings, beside ridge, a Gaussian process, ExtraTrees, boosting and an MLP.
 
-Name any of the parts (standard, tones, real, million) to run only those.
+Name any of the parts (million, standard, tones, engel, unseen) to run only those.
 """
 
 import resource
@@ -12,75 +12,27 @@ from multiprocessing import get_context
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.datasets import load_diabetes, make_friedman1, make_friedman3
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.datasets import make_friedman1, make_friedman3
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
-from sklearn.linear_model import RidgeCV
-from sklearn.model_selection import KFold, cross_val_score, train_test_split
-from sklearn.neural_network import MLPRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.model_selection import KFold, ShuffleSplit
 
 import cqnn
 
 from .timing import seconds, table
-
-
-def standardised(model: object) -> TransformedTargetRegressor:
-    return TransformedTargetRegressor(make_pipeline(StandardScaler(), model), transformer=StandardScaler())
-
-
-MODELS: dict[str, Callable] = {
-    "cqnn": lambda: cqnn.QNNRegressor(random_state=0),
-    "Ridge": lambda: standardised(RidgeCV(np.logspace(-3, 3, 13))),
-    "MLP": lambda: standardised(MLPRegressor(max_iter=1000, random_state=0)),
-    "Boosting": lambda: HistGradientBoostingRegressor(random_state=0),
-    "Gaussian process": lambda: standardised(
-        GaussianProcessRegressor(ConstantKernel() * RBF() + WhiteKernel())
-    ),
-}
-
-
-def folds(seed: int) -> KFold:
-    return KFold(5, shuffle=True, random_state=seed)
-
-
-def cross_validated(X: np.ndarray, y: np.ndarray, shuffles: int = 1) -> list[float]:
-    """Each model's mean R² over the same folds."""
-    return [
-        np.mean([cross_val_score(model(), X, y, cv=folds(seed)) for seed in range(shuffles)])
-        for model in MODELS.values()
-    ]
-
-
-def shown(scores: list[float]) -> list[str]:
-    return [f"{score:.4f}" for score in scores]
-
-
-def coverage(X: np.ndarray, y: np.ndarray) -> float:
-    """The share of held-out points inside cqnn's 95% intervals."""
-    inside = 0
-    for train, test in folds(0).split(X):
-        mean, std = MODELS["cqnn"]().fit(X[train], y[train]).predict(X[test], return_std=True)
-        inside += np.sum(np.abs(y[test] - mean) <= 1.96 * std)
-    return inside / len(y)
+from .trials import MODELS, PROCESS, coverage, folds, forecast, predictions, r2, ten_rows, top_fifth, winkler
 
 
 def standard() -> None:
-    def row(name: str, X: np.ndarray, y: np.ndarray, shuffles: int = 1) -> list[object]:
-        scores = shown(cross_validated(X, y, shuffles))
-        return [name, *scores, seconds(lambda: MODELS["cqnn"]().fit(X, y)), f"{coverage(X, y):.1%}"]
+    def row(name: str, X: np.ndarray, y: np.ndarray) -> list[object]:
+        found = predictions("cqnn", X, y, folds(len(y)))
+        time = seconds(lambda: cqnn.QNNRegressor(random_state=0).fit(X, y))
+        return [name, f"{r2(found):.4f}", f"{coverage(found):.1%}", time]
 
-    problems = [
-        ("diabetes (five shuffles)", *load_diabetes(return_X_y=True), 5),
-        ("Friedman 1", *make_friedman1(1000, noise=1, random_state=0)),
-        ("Friedman 3", *make_friedman3(600, noise=0.05, random_state=0)),
+    rows = [
+        row("Friedman 1, 1,000 rows", *make_friedman1(1000, noise=1, random_state=0)),
+        row("Friedman 3, 600 rows", *make_friedman3(600, noise=0.05, random_state=0)),
     ]
-    header = ["Data", *MODELS, "cqnn's fit (s)", "In its 95% intervals"]
-    table("Five-fold R²", header, (row(*problem) for problem in problems))
+    table("Friedman's problems", ["Data", "Five-fold R²", "In the 95% intervals", "Fit (s)"], rows)
 
 
 def tones() -> None:
@@ -88,33 +40,63 @@ def tones() -> None:
     phases = x * [11, 11.2, 13]
     for seed in range(10):
         y = np.hstack([np.cos(phases), np.sin(phases)]) @ np.random.default_rng(seed).uniform(size=6)
-        x_train, x_test, y_train, y_test = train_test_split(x, y, test_size=0.2, random_state=seed)
-        scores.append([model().fit(x_train, y_train).score(x_test, y_test) for model in MODELS.values()])
-    rows = [["Median", *shown(np.median(scores, axis=0))], ["Worst", *shown(np.min(scores, axis=0))]]
+        splits = list(ShuffleSplit(1, test_size=0.2, random_state=seed).split(x))
+        scores.append([r2(predictions(name, x, y, splits)) for name in MODELS])
+    rows = [[f.__name__, *(f"{score:.4f}" for score in f(scores, axis=0))] for f in (np.median, np.min)]
     table("Held-out R² on ten mixtures of tones at 11, 11.2 and 13", ["", *MODELS], rows)
 
 
-def real() -> None:
-    from . import datasets  # statsmodels would count towards the memory of the million rows' process
+def engel() -> None:
+    from statsmodels.datasets.engel import load_pandas
 
-    series = datasets.series()
-    scores = {name: cross_validated(*data) for name, data in (datasets.tables() | series).items()}
-    ranks = rankdata(-np.array(list(scores.values())), axis=1).mean(axis=0)
-    rows = [*([name, *shown(row)] for name, row in scores.items()), ["Mean rank", *ranks]]
-    table("Five-fold R² on real data", ["Data", *MODELS], rows)
+    data, rows = load_pandas().data, []
+    X, y = data[["income"]].to_numpy(), data["foodexp"].to_numpy()
+    for count in (2, 3, 5):
+        splits = (KFold(count, shuffle=True, random_state=seed).split(X) for seed in range(10))
+        leads = [
+            np.mean([r2(predictions("cqnn", X, y, [s])) - r2(predictions("Ridge", X, y, [s])) for s in own])
+            for own in splits
+        ]
+        rows.append([count, f"{np.mean(leads):.3f}", f"{min(leads):.3f}"])
+    table("Engel's data: R² less ridge's, over ten shuffles", ["Folds", "Mean", "Worst"], rows)
 
-    def forecasts(X: np.ndarray, y: np.ndarray) -> list[float]:
-        past = int(0.8 * len(y))
-        return [model().fit(X[:past], y[:past]).score(X[past:], y[past:]) for model in MODELS.values()]
 
-    table(
-        "R² of forecasts of the last 20%", ["Data", *MODELS], ([n, *forecasts(*d)] for n, d in series.items())
-    )
+def unseen() -> None:
+    from .unseen import held_out
+
+    def trial(kind: str, split: Callable, names: list[str]) -> dict[str, list[np.ndarray]]:
+        sets = held_out(kind).items()
+        return {name: [predictions(m, X, y, split(len(y))) for m in names] for name, (X, y) in sets}
+
+    tables, series = (trial(kind, folds, [*MODELS]) for kind in ("tables", "series"))
+    few = trial("tables", ten_rows, ["cqnn", "Ridge", PROCESS])
+    report(tables, series, trial("series", forecast, [*MODELS]), few)
+
+
+def report(tables: dict, series: dict, forecasts: dict, few: dict) -> None:
+    """Each argument has, for each data set, the models' `predictions` in the order of MODELS."""
+    both, rows = tables | series, []
+    cases = {"Tables": tables, "Series, interpolated": series, "Both": both, "Series, forecast": forecasts}
+    for case, results in cases.items():
+        scores = np.array([[r2(found) for found in own] for own in results.values()])
+        ranks, leads = rankdata(-scores, axis=1).mean(axis=0), scores[:, 0] - scores[:, 1]
+        rows.append([case, *(f"{rank:.2f}" for rank in ranks), f"{leads.min():.3f}"])
+    table("Mean rank in R²", ["", *MODELS, "cqnn's worst R² less ridge's"], rows)
+
+    top = {name: [*map(top_fifth, own)] for name, own in both.items()}
+    cases = {"All rows": both, "The top fifth of predictions": top, "10 rows": few, "Forecasts": forecasts}
+    rows = []
+    for case, results in cases.items():
+        pairs = [(own[0], own[2]) for own in results.values()]
+        shares = np.mean([[*map(coverage, pair)] for pair in pairs], axis=0)
+        ratio = np.median([winkler(ours) / winkler(theirs) for ours, theirs in pairs])
+        rows.append([case, *(f"{share:.1%}" for share in shares), f"{ratio:.2f}"])
+    table("In the 95% intervals", ["", "cqnn", PROCESS, "Median ratio of Winkler scores"], rows)
 
 
 def million_rows() -> list[object]:
     X, y = make_friedman1(1_100_000, noise=1, random_state=0)
-    model = MODELS["cqnn"]()
+    model = cqnn.QNNRegressor(random_state=0)
     time = seconds(lambda: model.fit(X[:1_000_000], y[:1_000_000]))
     score = model.score(X[1_000_000:], y[1_000_000:])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
@@ -130,6 +112,6 @@ def million() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
     # The million rows go first, since a child process inherits its parent's peak of memory.
-    parts = {part.__name__: part for part in (million, standard, tones, real)}
+    parts = {part.__name__: part for part in (million, standard, tones, engel, unseen)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import shlex
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,6 +64,7 @@ def run(args: argparse.Namespace) -> None:
     regressor = cqnn.QNNRegressor(
         args.layers, args.qubits, robust=not args.keep_outliers, random_state=args.seed, engine=args.engine
     )
+    warnings.filterwarnings("ignore", "Set aside")  # the rows are listed below, by their numbers in the file
     plotted = regressor
     if (held_out := _held_out(data, args)) is not None:
         _compare(plotted := clone(regressor), data, held_out)

@@ -65,7 +65,7 @@ class Design:
         )
         options = {name: value for name in _OPTIONS if (value := getattr(self, name)) is not None}
         for index, (layers, qubits) in enumerate(sizes):
-            if layers * qubits * (n_inputs + 2) <= _MOST_PARAMS or not (index or self.allows_waves):
+            if layers * qubits * (n_inputs + 2) <= _MOST_PARAMS or not index:
                 yield QNN(layers, qubits, n_inputs, **options)
 
     def check_shapes(self, n_inputs: int, output_shape: tuple[int, ...]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import fields
 from typing import Any, Self
 
@@ -11,7 +12,8 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 from .._support import validation as check
-from .._support.inputs import Inputs, read
+from .._support.inputs import read
+from .._support.progress import progress_bar
 from .._support.seeds import generator
 from .._support.validation import Array, on_host
 from ..compiler.readouts import ObservableLike
@@ -20,20 +22,18 @@ from ..engines.shift import ForwardEngine
 from ..model import Model
 from ..network import QNN
 from ..training.cores import Cores
-from ..training.gauss_newton import spans
-from . import refits
+from . import slips
 from .design import Design
-from .functions import Scaled
-from .posterior import model_variance
-from .samples import NO_ROW, Dataset, Units
+from .samples import NO_ROW, Dataset
 from .search import Search
-from .solution import Regression, Solution
+
+_PATIENCE = 2.0  # seconds before the progress bar shows unasked
 
 
 class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A quantum neural network for raw, noisy data. It scales, sizes and regularises itself.
 
-    Each setting that is left as None is chosen by the evidence that the data give for it.
+    Each setting that is left as None is chosen from the data.
 
     Parameters
     ----------
@@ -47,24 +47,26 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
     max_iter
         The most iterations for any one start.
     robust
-        Whether gross outliers, in the inputs or the targets, are left out of training.
+        Whether slips of the pen, in the inputs or the targets, are set aside, with a warning.
     warm_start
         Whether `fit` goes on from the last fit, with its network and scaling, if that can follow the data.
     random_state
         Anything that `numpy.random.default_rng` takes.
     engine
         Where `fit` trains: "native", "cuda", or an object of either engine. It is not saved.
+    progress
+        Whether to show a progress bar. None shows it for a long fit, on a terminal or in a notebook.
 
     Attributes
     ----------
     model_
         The whole predictor, as a `Model`. Several outputs are a list of readouts.
     noise_std_
-        The standard deviation of what the network cannot explain, () or (m,).
-    prior_mean_, prior_std_
-        The Gaussian prior (D,) on the parameters, then the m output offsets, then the m output scales.
-    posterior_factor_
-        W (D, r). An output with gradient g has the variance |s|² − |s·W|², where s = g × prior_std_.
+        The root mean square error on rows that were held out, () or (m,).
+    feature_importances_
+        Each input's share (n,) in how much the predictions change when the inputs are shuffled in turn.
+    spreads_
+        For each output, what `return_std` is computed from.
     outliers_
         The indices of the training rows that `robust` left out, for any output. They are not saved.
     n_iter_
@@ -94,6 +96,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         warm_start: bool = False,
         random_state: Any = None,
         engine: EngineLike = "native",
+        progress: bool | None = None,
     ) -> None:
         self.n_layers = n_layers
         self.n_qubits = n_qubits
@@ -107,6 +110,7 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         self.warm_start = warm_start
         self.random_state = random_state
         self.engine = engine
+        self.progress = progress
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit X (K, n) to y (K,) or (K, m). A weight of 2 is the same as giving the row twice.
@@ -133,18 +137,27 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
             rows, targets.reshape(len(rows), -1), _weights(sample_weight, len(rows))
         )
         design.check_shapes(rows.shape[1], targets.shape[1:])
-        with Cores():
-            search = Search(design, rng, engine, output_axis=targets.ndim == 2)
-            if resume:
-                design.check_resumable(self.model_.net, rows.shape[1], targets.shape[1:])
-                last = Regression(self._solution(), Units(self.model_.input_offset, self.model_.input_scale))
-                solution, units = refits.warm(search, last, samples)
-            else:
-                solution, units = refits.cold(search, samples)
+        if resume:
+            design.check_resumable(self.model_.net, rows.shape[1], targets.shape[1:])
+        delay = 0 if self.progress is True else _PATIENCE
+        with Cores(), progress_bar(0, self.progress, desc="Fitting", unit=" steps", delay=delay) as bar:
+            search = Search(design, rng, engine, targets.ndim == 2, bar)
+            samples = slips.trusted(samples, search.unexplained) if design.robust else samples
+            found = search.warm(samples, self.model_, self.noise_std_) if resume else search.cold(samples)
         # Last, so that a fit that fails or is interrupted leaves the earlier one whole.
         validate_data(self, X, y, skip_check_array=True)
-        self._store(solution, units, self.model_.inputs if resume else solution.net.inputs.fitted_to(data))
-        self.outliers_ = np.flatnonzero((labels != NO_ROW) & ~np.isin(labels, solution.rows))
+        found.model.inputs = self.model_.inputs if resume else found.model.inputs.fitted_to(data)
+        self.model_: Model = found.model
+        self.noise_std_: Array = found.noise_std.reshape(targets.shape[1:])
+        self.spreads_, self.n_iter_ = found.spreads, found.n_iter
+        self.feature_importances_ = found.effects.mean(axis=1)
+        self.outliers_ = np.flatnonzero((labels != NO_ROW) & ~np.isin(labels, samples.label))
+        if len(self.outliers_):
+            warnings.warn(
+                f"Set aside {len(self.outliers_):,} of {len(rows):,} rows as slips of the pen. `outliers_` "
+                "lists them, and robust=False trains on them too",
+                stacklevel=2,
+            )
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False, engine: EngineLike = "native") -> Any:
@@ -154,22 +167,17 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         -------
         values : ndarray (K[, m])
         std : ndarray (K[, m]), only with `return_std`
-            The standard deviation of a new observation about each value: the data's noise and the model's
-            uncertainty together. It always comes from the native engine.
+            The standard deviation of a new observation about each value: the 95% interval is the value
+            ± 1.96·std. It always comes from the native engine.
         """
         rows = self._rows(X)
         values = self.model_.predict(rows, engine)
         if not check.flag("return_std", return_std):
             return values
-        solution, scaled = self._solution(), self.model_.scaled_inputs(rows)
-        function, noise = Scaled(solution.net), solution.noise_std
-        std = np.empty((len(rows), len(noise)))
-        with Cores():
-            for part, _ in spans(*std.shape, len(solution.vector), Engine.batch_entries):
-                jacobian = function.jacobian(solution.vector, scaled[part])[1] / noise[:, None]
-                variance = model_variance(jacobian, solution.prior_std, solution.explained)
-                std[part] = noise * np.sqrt(1 + variance)
-        return values, std.reshape(values.shape)
+        exact = values if engine == "native" else self.model_.predict(rows)
+        columns, scaled = exact.reshape(len(rows), len(self.spreads_)).T, self.model_.scaled_inputs(rows)
+        std = [spread.std(scaled, column) for spread, column in zip(self.spreads_, columns, strict=True)]
+        return values, np.column_stack(std).reshape(values.shape)
 
     def estimate(self, X: ArrayLike, engine: EngineLike = "native") -> Estimate:
         """The predictions, with the standard errors of an engine that samples.
@@ -204,28 +212,6 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         validate_data(self, X, reset=False, skip_check_array=True)
         self.model_.inputs.checked(data)
         return rows
-
-    def _store(self, solution: Solution, units: Units, inputs: Inputs) -> None:
-        params, offset, scale = Scaled(solution.net).split(solution.vector)
-        shape = solution.net.output_shape
-        self.model_: Model = Model(
-            solution.net,
-            params,
-            input_offset=units.offset,
-            input_scale=units.scale,
-            output_offset=offset.reshape(shape),
-            output_scale=scale.reshape(shape),
-            inputs=inputs,
-        )
-        self.noise_std_ = solution.noise_std.reshape(shape)
-        self.prior_mean_, self.prior_std_ = solution.prior_mean, solution.prior_std
-        self.posterior_factor_, self.n_iter_ = solution.explained, solution.n_iter
-
-    def _solution(self) -> Solution:
-        model = self.model_
-        vector = np.concatenate([model.params, model.output_offset.ravel(), model.output_scale.ravel()])
-        uncertainty = self.prior_mean_, self.prior_std_, self.posterior_factor_, np.ravel(self.noise_std_)
-        return Solution(model.net, vector, *uncertainty, self.n_iter_)
 
 
 def _training_engine(choice: EngineLike) -> Engine:

@@ -1,6 +1,6 @@
 """Levenberg–Marquardt under a prior, which adapts to the data along with the noise after every step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -11,16 +11,15 @@ from ..engines import Engine
 from ..training.batching import batches
 from ..training.gauss_newton import Quadratic, held_entries, quadratic
 from ..training.levenberg import GaussianPrior, LevenbergMarquardt, check_size
-from ..training.optimizer import dot, select_rows
-from .functions import RegressionFunction
-from .posterior import determination, posterior_factor
-from .prior import Prior
+from ..training.optimizer import select_rows
+from .functions import Scaled, Waves
+from .likelihood import Gaussian
+from .prior import Prior, determination
 from .samples import Dataset
 
 CLEAN = 1e-8
 """The share of the targets' variance left unexplained, below which no larger network is tried."""
 
-LEAST_NOISE = 1e-20
 _SETTLING_STEPS = 2  # before the prior first adapts: at a start, nothing seems to matter
 _PATIENCE = 10  # steps without new evidence
 _TOL = 0.1  # in log probability; a step that gains less is the last
@@ -32,7 +31,7 @@ _ATTEMPTS = 12  # at one step, with ever more damping
 class Candidate:
     """A function part of the way through training, on targets of variance 1."""
 
-    function: RegressionFunction
+    function: Scaled | Waves
     vector: Array
     prior: Prior
     noise: float
@@ -44,20 +43,24 @@ class Candidate:
     determined: Array = field(default_factory=lambda: np.zeros(0))
     """How far the data fix each unknown, from 0 to 1."""
 
+    def predict(self, X: Array) -> Array:
+        return self.function.predict(self.vector, X)
+
 
 @dataclass(frozen=True)
 class Trainer:
     """Trains candidates on one set of samples, none of them for more than `max_iter` steps in all."""
 
     samples: Dataset
+    likelihood: Gaussian
     engine: Engine
     max_iter: int
+    on_step: Callable[[], object]
 
     @cached_property
-    def _resident(self) -> tuple[Array, Array, Array | None]:
-        samples, resident = self.samples, self.engine.resident
-        root_weight = resident(np.sqrt(samples.weight)[:, None]) if np.any(samples.weight != 1) else None
-        return resident(samples.X), resident(samples.y), root_weight
+    def _resident(self) -> list[Array]:
+        samples = self.samples
+        return [self.engine.resident(array) for array in (samples.X, samples.y, samples.weight[:, None])]
 
     def train(self, start: Candidate, until: int, tol: float = _TOL) -> Candidate:
         """The state with the most evidence up to step `until`, or until a step gains less than `tol`.
@@ -72,24 +75,14 @@ class Trainer:
         size = max(1, budget // held_entries(len(starts[0].vector), self.samples.y.size, budget))
         return [best for batch in batches(starts, size) for best in self._together(batch, until)]
 
-    def explained(self, state: Candidate) -> Array:
-        """The factor W of the state's posterior covariance."""
-        local = select_rows(self._quadratic(state.function, state.vector[None]), 0)
-        return posterior_factor(local, state.prior.variance / state.noise)
-
-    def _quadratic(self, function: RegressionFunction, vectors: Array) -> Quadratic:
-        """The model of half the weighted squared errors, on the host. The samples stay with the engine."""
+    def _quadratic(self, function: Scaled | Waves, vectors: Array) -> Quadratic:
+        """The model of the loss, on the host. The samples stay with the engine."""
         check_size(vectors.shape[1], self.samples.y.size)
-        (X, y, root_weight), vectors = self._resident, self.engine.resident(vectors)
+        (X, y, weight), vectors = self._resident, self.engine.resident(vectors)
 
         def linearised(part: slice) -> tuple[Array, Array, Array]:
             outputs, jacobian = function.jacobians(vectors, X[part], self.engine)
-            errors = outputs - y[part]
-            if root_weight is not None:
-                errors *= root_weight[part]
-                jacobian *= root_weight[part, None]
-            residuals = errors.reshape(len(vectors), -1)
-            return dot(residuals, residuals) / 2, jacobian.reshape(*residuals.shape, -1), residuals
+            return self.likelihood.linearised(outputs, jacobian, y[part], weight[part])
 
         shape = len(y), y.shape[1], vectors.shape[1]
         return Quadratic._make(map(on_host, quadratic(linearised, shape, self.engine.batch_entries)))
@@ -106,6 +99,7 @@ class Trainer:
             priors = [(states[i].prior.mean, states[i].noise / states[i].prior.variance) for i in active]
             solver.prior, damping, going = GaussianPrior(*np.array(priors).swapaxes(0, 1)), solver.damping, []
             trial = solver.attempt()
+            self.on_step()
             for row, index in enumerate(active):
                 last, attempts[index] = states[index], attempts[index] + 1
                 if not trial.expected[row] > _LEAST_GAIN * last.noise:
@@ -134,9 +128,9 @@ class Trainer:
         determined, logdet = determination(local, prior.variance / noise)
         adapted, plausibility = prior.adapted(vector, determined, count)
         # Scored at the best common scale of noise and prior, so that a lagging noise costs little.
-        cost = 2 * local.loss + noise * np.sum((vector - prior.mean) ** 2 / prior.variance)
-        evidence = plausibility - (count * np.log(max(cost / count, LEAST_NOISE)) + logdet) / 2
+        cost = local.loss + noise * np.sum((vector - prior.mean) ** 2 / prior.variance) / 2
+        evidence = plausibility + self.likelihood.log_probability(cost, count) - logdet / 2
         if n_iter > _SETTLING_STEPS:
-            prior, noise = adapted, max(2 * local.loss / max(count - determined.sum(), 0.5), LEAST_NOISE)
+            prior, noise = adapted, self.likelihood.noise(local.loss, count - determined.sum())
         damping = solver.damping[row]
         return Candidate(last.function, vector, prior, noise, damping, n_iter, evidence, determined)

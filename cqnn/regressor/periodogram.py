@@ -30,7 +30,7 @@ class FrequencyScan:
 
     def __init__(self, X: Array) -> None:
         self.X, self.span = X, np.ptp(X, axis=0)
-        self.cycles = np.array([_visible_cycles(column) for column in X.T])
+        self.cycles = np.array([visible_cycles(column) for column in X.T])
 
     def peaks(self, values: Array, relevance: Array) -> Array:
         """A few angular frequencies (N, n) that stand out in `values`. `relevance` (n,) ranks the inputs."""
@@ -84,7 +84,7 @@ def _phasors(angles: Array) -> NDArray[np.complex64]:
     return np.asarray(np.cos(single) - 1j * np.sin(single), np.complex64)
 
 
-def _visible_cycles(column: Array) -> float:
+def visible_cycles(column: Array) -> float:
     """Nyquist's limit over the column's span, from its smaller gaps: exact on an even grid with holes."""
     gaps = np.diff(np.unique(column))
     if gaps.sum() < 1e-9:

@@ -5,10 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from .._support.validation import Array
+from ..training.gauss_newton import Quadratic
 
 _LEAST_VARIANCE = 1e-16
+_JITTER = 1e-13  # of each diagonal entry, which keeps a singular matrix positive despite rounding
 
 
 class Family(NamedTuple):
@@ -39,7 +42,7 @@ class Prior:
     def adapted(self, vector: Array, determined: Array, n_samples: float) -> tuple[Self, float]:
         """The prior after one round of the rule, and the log probability of this one's variances."""
         squares, updated, plausibility = (vector - self.mean) ** 2, self.variance.copy(), 0.0
-        for unknowns, group, ceiling in self.families:
+        for unknowns, group, ceiling in (family for family in self.families if len(family.unknowns)):
             energy, known = np.bincount(group, squares[unknowns]), np.bincount(group, determined[unknowns])
             precision = np.empty(len(known))
             precision[group] = 1 / self.variance[unknowns]
@@ -51,3 +54,30 @@ class Prior:
             variance = (energy + degrees_of_freedom * typical) / (known + degrees_of_freedom)
             updated[unknowns] = variance.clip(_LEAST_VARIANCE, ceiling)[group]
         return replace(self, variance=updated), plausibility
+
+
+def determination(local: Quadratic, spread: Array) -> tuple[Array, float]:
+    """How far the data fix each unknown (0 to 1), and log det(I + S·AᵀA·S), by Laplace's approximation.
+
+    A is the weighted Jacobian, and S² = `spread` is the prior's variances over the noise.
+    """
+    if local.rows is not None:
+        scaled = local.rows * np.sqrt(spread)
+        inverse, logdet = _inverse_root(scaled @ scaled.T, 1.0)
+        return np.sum((inverse @ scaled) ** 2, axis=0), logdet
+    inverse, logdet = _inverse_root(local.gram.copy(), 1 / spread)
+    return np.maximum(1 - np.vecdot(inverse.T, inverse.T) / spread, 0), logdet + np.log(spread).sum()
+
+
+def cholesky(gram: Array, diagonal: Array | float) -> Array:
+    """The lower factor of gram + diag(diagonal). It overwrites `gram`."""
+    entries = np.einsum("ii->i", gram)
+    entries += _JITTER * entries + diagonal
+    lower: Array = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)[0]
+    return lower
+
+
+def _inverse_root(gram: Array, diagonal: Array | float) -> tuple[Array, float]:
+    """The inverse of that factor, and the matrix's log determinant."""
+    lower = cholesky(gram, diagonal)
+    return lapack.dtrtri(lower, lower=True)[0], 2 * np.log(lower.diagonal()).sum()

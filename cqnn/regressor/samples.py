@@ -1,6 +1,6 @@
 """Training data in a standard form: distinct sorted rows, in standard units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from .._support.validation import Array
 
-_FAR = 20  # a value is far when it lies this many times the bulk's width from the median
 _FEW_INPUTS = 16
 NO_ROW = -1
 
@@ -22,9 +21,9 @@ class Dataset:
     y: Array
     weight: Array
     label: NDArray[np.intp]
-    """Each row's number among the distinct rows, or NO_ROW."""
-    most_repeats: float = 1.0
-    """How many observations a heavy row can stand for."""
+    """Each row's number among the distinct rows."""
+    observations: Array
+    """How many each row stands for."""
 
     @classmethod
     def distinct(cls, X: Array, y: Array, weight: Array) -> tuple[Self, NDArray[np.intp]]:
@@ -38,28 +37,38 @@ class Dataset:
         # A median that neither a few heavy rows nor a crowd of negligible ones can carry off.
         typical = np.quantile(weight, 0.5, weights=np.sqrt(weight), method="inverted_cdf")
         # Where inputs take few values, equal rows are separate observations. Elsewhere they are copies.
-        if new_inputs.sum() <= max(len(X) / 2, _FEW_INPUTS):
-            return cls(X, y, weight / min(typical, 1), np.arange(len(X)), most_repeats=np.inf), labels
-        return cls(X, y, weight / typical, np.arange(len(X))), labels
+        separate = new_inputs.sum() <= max(len(X) / 2, _FEW_INPUTS)
+        weight = weight / (min(typical, 1) if separate else typical)
+        return cls(X, y, weight, np.arange(len(X)), weight if separate else np.minimum(weight, 1)), labels
 
     @cached_property
     def count(self) -> float:
         """The number of observed values."""
-        return float(np.minimum(self.weight, self.most_repeats).sum() * self.y.shape[1])
+        return float(self.observations.sum() * self.y.shape[1])
 
     def where(self, rows: NDArray[Any]) -> Self:
         """These rows, given as a mask or as indices."""
-        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows], label=self.label[rows])
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def plus(self, more: Self) -> Self:
-        """These rows, then those."""
-        X, y = np.vstack([self.X, more.X]), np.vstack([self.y, more.y])
-        weight, label = np.append(self.weight, more.weight), np.append(self.label, more.label)
-        return replace(self, X=X, y=y, weight=weight, label=label)
+    def mean(self, values: Array) -> float:
+        """That of values (K, m), by the rows' weights."""
+        return float(np.average(values.mean(axis=1), weights=self.weight))
 
-    def at_most(self, size: int, rng: np.random.Generator) -> Self:
-        """A random subset, if there are more rows than `size`."""
-        return self if len(self.X) <= size else self.where(rng.choice(len(self.X), size, replace=False))
+    def shuffled(self, most: int, rng: np.random.Generator) -> Self:
+        """At most so many rows, in a random order."""
+        return self.where(rng.choice(len(self.X), min(most, len(self.X)), replace=False))
+
+    def folds(self, count: int) -> Array:
+        """The share (count, K) of each row that each fold holds out. Observations are dealt out in turn."""
+        rounds, rest = np.divmod(copies := np.maximum(np.floor(self.observations), 1), count)
+        return (
+            np.asarray(rounds + ((np.arange(count)[:, None] - rest.cumsum() + rest) % count < rest)) / copies
+        )
+
+    def without(self, held: Array) -> Self:
+        """The rows less these shares (K,), unless that leaves none."""
+        rest = replace(self, weight=self.weight * (1 - held), observations=self.observations * (1 - held))
+        return rest.where(held < 1) if np.any(held < 1) else self
 
 
 def _changes(rows: Array) -> NDArray[np.bool_]:
@@ -89,13 +98,3 @@ def _moments(column: Array, weight: Array) -> tuple[float, float]:
     scaled = (column - low) / (high - low)  # squares of the raw values could overflow
     mean = np.average(scaled, weights=weight)
     return low + (high - low) * mean, (high - low) * np.sqrt(np.average((scaled - mean) ** 2, weights=weight))
-
-
-def far_rows(X: Array) -> NDArray[np.bool_]:
-    """The rows with an input so far from the rest that it would set that input's scale alone."""
-    rows = np.zeros(len(X), bool)
-    for column in X.T:
-        low, middle, high = np.quantile(column, [0.1, 0.5, 0.9])
-        if low < middle < high:
-            rows |= np.abs(column - middle) > _FAR * (high - low)
-    return rows

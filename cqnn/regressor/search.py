@@ -1,21 +1,41 @@
-"""From raw samples to a solution: units, outputs, outliers, and rows beyond those that selection sees."""
+"""From raw samples to a model with its uncertainty."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from tqdm import tqdm
 
+from .._support.validation import Array
 from ..engines import Engine
-from . import outliers, tails
+from ..model import Model
+from . import assembly, averaging, layers, waves
 from .design import Design
-from .evidence import Candidate, Trainer
-from .samples import Dataset, Units, far_rows
-from .selection import select
-from .solution import Regression, Solution
+from .evidence import CLEAN, Candidate, Trainer
+from .likelihood import Gaussian
+from .samples import Dataset, Units
+from .uncertainty import MOST_LANDMARKS, Spread, unseen
 
-_SELECTION_ROWS = 4000  # selection sees a random subset, and only its winner trains on all rows
-_STEPS_ON_ALL_ROWS = 20
-_TRIMMING_ROUNDS = 3
+_SEARCH_ROWS = 4000  # the search sees a random subset, and only its winner trains on all rows
+_FOLDS, _FURTHER_STEPS = 5, 20
+_INNER_SHARE = 0.7  # of the rows, from which a fit is tried on the outer ones
 _LARGEST_ANGLE = 1e9
+_DECISIVE = 1.5  # the ratio of two fits' errors
+
+Learner = Callable[[Trainer, np.random.Generator], Candidate]
+
+
+class Solution(NamedTuple):
+    """A model, and for each of its m outputs the spread, the unseen error and the inputs' effects (n, m)."""
+
+    model: Model
+    spreads: list[Spread]
+    noise_std: Array
+    effects: Array
+    n_iter: int
+    evidence: float
 
 
 @dataclass(frozen=True)
@@ -26,26 +46,95 @@ class Search:
     rng: np.random.Generator
     engine: Engine
     output_axis: bool
+    bar: tqdm
 
-    def solve(self, samples: Dataset) -> Regression:
-        """The likeliest fit to raw samples."""
+    def cold(self, samples: Dataset) -> Solution:
+        """The likeliest fit. Outputs each get their own network, unless the user's has a list of readouts."""
         network = self.design.network
         together = not self.output_axis or (network is not None and network.output_shape)
         groups = [samples.y] if together else [column[:, None] for column in samples.y.T]
-        results = []
+        learn = waves.grown if self.design.allows_waves else partial(layers.chosen, self.design)
+        solutions = []
         for inputs in self._input_units(samples):
-            X = inputs.of(samples.X)
-            parts, evidences = zip(*(self._solve(replace(samples, X=X, y=y)) for y in groups), strict=True)
-            results.append((sum(evidences), parts, inputs))
-        _, parts, inputs = max(results, key=lambda result: result[0])
-        return Regression(parts[0] if together else Solution.joined(parts), inputs)
+            parts = [self._solve(replace(samples, y=y), inputs, learn) for y in groups]
+            solutions.append(parts[0] if together else _joined(parts, inputs))
+        return max(solutions, key=lambda solution: solution.evidence)
 
-    def resume(self, solution: Solution, samples: Dataset) -> Solution:
-        """Go on from a solution, on samples whose inputs are already in its units."""
-        candidate, units = solution.resumed()
-        if self.design.robust:
-            samples = outliers.removed(candidate, units, samples)
-        return self._finish(candidate, units, samples, self.design.max_iter)[0]
+    def warm(self, samples: Dataset, last: Model, noise_std: Array) -> Solution:
+        """The last fit carried on, unless it cannot follow these samples and a new one does far better."""
+        targets = Units.standard(samples.y, samples.weight)
+        inputs, start = Units(last.input_offset, last.input_scale), layers.resumed(last, targets)
+        old = self._solve(samples, inputs, lambda trainer, _: trainer.train(start, trainer.max_iter))
+        related = samples.mean((start.predict(inputs.of(samples.X)) - targets.of(samples.y)) ** 2) < 1
+        if related and np.all(old.noise_std <= _DECISIVE * noise_std):
+            return old
+        new = self.cold(samples)
+        return new if np.any(old.noise_std > _DECISIVE * new.noise_std) else old
+
+    def unexplained(self, samples: Dataset) -> float:
+        """The share of one target's variance that a sum of waves leaves."""
+        subset = samples.shuffled(_SEARCH_ROWS, self.rng)
+        scaled = replace(subset, y=Units.standard(subset.y, subset.weight).of(subset.y))
+        return waves.grown(self._trainer(scaled), self.rng).noise if scaled.y.any() else 1.0
+
+    def _solve(self, raw: Dataset, inputs: Units, learn: Learner) -> Solution:
+        """The solution for one group of outputs."""
+        targets = Units.standard(raw.y, raw.weight)
+        everything = replace(raw, X=inputs.of(raw.X), y=targets.of(raw.y))
+        samples = everything.shuffled(_SEARCH_ROWS, self.rng)
+        best, held = learn(self._trainer(samples), self.rng), samples.folds(_FOLDS)
+        if many := len(raw.X) > _SEARCH_ROWS:
+            best = self._further(best, everything)
+        # A mean of fits errs less than one, unless that one is exact, has very many rows or was asked for.
+        if learn is waves.grown and not many and best.noise > CLEAN:
+            best, fits = self._averaged(best, samples, held)
+        else:
+            fits = [self._further(best, samples.without(own)) for own in held]
+        effects = self._effects([best], samples.X)
+        # Distances count most along the inputs that matter, and not at all along constant ones.
+        metric = np.sqrt(effects.mean(axis=1)) + 1 / len(effects)
+        metric *= (np.ptp(samples.X, axis=0) > 1e-12) / np.linalg.norm(metric)
+        metric /= Units.standard(samples.X, samples.weight).scale
+        radius = np.linalg.norm((samples.X - np.median(samples.X, axis=0)) * metric, axis=1)
+        outer = 1.0 * (radius > np.quantile(radius, _INNER_SHARE))
+        fits.append(learn(self._trainer(samples.without(outer)), self.rng))
+        outputs, spreads, noise = np.array([fit.predict(samples.X) for fit in fits]), [], []
+        for output, (offset, scale) in enumerate(zip(*targets, strict=True)):
+            own = replace(samples, y=samples.y[:, [output]])
+            near = unseen(outputs[:-1, :, output], held, own, metric)
+            far = unseen(outputs[-1:, :, output], outer[None], own, metric)
+            spreads.append(Spread.of(near, metric).drifting(far, offset, scale))
+            noise.append(scale * np.sqrt(near.mean(near.y)))
+        model = assembly.model_of(best, everything.X, inputs, targets)
+        return Solution(model, spreads, np.array(noise), effects, best.n_iter, best.evidence)
+
+    def _averaged(self, first: Candidate, samples: Dataset, held: Array) -> tuple[Candidate, list[Candidate]]:
+        """The mean, and each fold's mix of trained waves, the same with noisy rows trusted less, and a bank."""
+        ones = np.ones(samples.X.shape[1])
+        residuals = unseen(first.predict(samples.X).T, np.ones((1, len(samples.X))), samples, ones)
+        precision = 1 / Spread.of(residuals, ones).noise(residuals.X)
+        wary = replace(samples, weight=samples.weight * precision / precision.mean())
+        trainers = [[self._trainer(rows.without(own)) for own in held] for rows in (samples, wary)]
+        kinds = [[waves.grown(trainer, self.rng) for trainer in own] for own in trainers]
+        bank = averaging.Bank(samples.X, np.sqrt(self._effects(kinds[0], samples.X)[:, 0]), self.rng)
+        fits = averaging.stacked([*kinds, [*map(bank.fitted, trainers[0], kinds[0])]], held, samples)
+        return averaging.averaged(waves.grown(self._trainer(wary), self.rng), fits, samples), fits
+
+    def _effects(self, fits: list[Candidate], X: Array) -> Array:
+        """The share (n, m) that each input has in the change of each output when it is shuffled."""
+        shuffled = self.rng.permutation(X := X[:MOST_LANDMARKS])
+        tables = [X, *(np.where(own, shuffled, X) for own in np.eye(X.shape[1], dtype=bool))]
+        outputs = np.mean([[fit.predict(table) for table in tables] for fit in fits], axis=0)
+        squares: Array = np.mean((outputs[1:] - outputs[0]) ** 2, axis=1) + 1e-30
+        return squares / squares.sum(axis=0)
+
+    def _further(self, fit: Candidate, samples: Dataset) -> Candidate:
+        """The fit carried on to other rows, on which its evidence so far does not count."""
+        start, tol = replace(fit, evidence=-np.inf, n_iter=0), 0.1 * max(1, samples.count / 10_000)
+        return self._trainer(samples).train(start, _FURTHER_STEPS, tol)
+
+    def _trainer(self, samples: Dataset) -> Trainer:
+        return Trainer(samples, Gaussian(), self.engine, self.design.max_iter, self.bar.update)
 
     def _input_units(self, samples: Dataset) -> list[Units]:
         """Standard units, and for a user's own circuit the units that it may have been written for."""
@@ -57,47 +146,8 @@ class Search:
             return [raw]
         return [standard, raw] if np.abs(samples.X).max() <= _LARGEST_ANGLE else [standard]
 
-    def _solve(self, samples: Dataset) -> tuple[Solution, float]:
-        """The solution for one group of outputs, and its evidence."""
-        subset = samples.at_most(_SELECTION_ROWS, self.rng)
-        best, units = self._select(subset)
-        if self.design.robust and (trimmed := self._trimmed(best, units, subset)):
-            best, units = trimmed
-            samples = outliers.removed(best, units, samples)
-        if len(samples.X) > _SELECTION_ROWS:
-            if self.design.robust:
-                samples = outliers.like_those_seen(best, units, samples, subset)
-            return self._finish(replace(best, n_iter=0), units, samples, _STEPS_ON_ALL_ROWS)
-        if guesses := tails.anchors(best, self._trainer(samples, units)):
-            samples = samples.plus(replace(guesses, y=units.offset + units.scale * guesses.y))
-            best = select(self.design, self._trainer(samples, units), self.rng)
-        return self._finish(best, units, samples, self.design.max_iter)
 
-    def _select(self, samples: Dataset) -> tuple[Candidate, Units]:
-        units = Units.standard(samples.y, samples.weight)
-        return select(self.design, self._trainer(samples, units), self.rng), units
-
-    def _trimmed(self, best: Candidate, units: Units, samples: Dataset) -> tuple[Candidate, Units] | None:
-        """A new choice without the gross outliers, unless there are none or it predicts clearly worse."""
-        errors = first_errors = outliers.errors(best, units, samples)
-        kept = np.ones(len(errors), bool)
-        for _ in range(_TRIMMING_ROUNDS):
-            trusted = outliers.trusted(errors, samples.y)
-            if kept.all():  # the first choice may have bent itself to a huge outlier
-                trusted &= ~far_rows(samples.y)
-            if trusted.all() or np.array_equal(trusted, kept):
-                break
-            kept = trusted
-            best, units = self._select(samples.where(kept))
-            errors = outliers.errors(best, units, samples)
-        return None if kept.all() or outliers.clearly_worse(errors, first_errors) else (best, units)
-
-    def _finish(self, best: Candidate, units: Units, samples: Dataset, until: int) -> tuple[Solution, float]:
-        trainer = self._trainer(samples, units)
-        # At least one step, since the evidence so far may be for other rows.
-        start = replace(best, evidence=-np.inf, n_iter=min(best.n_iter, self.design.max_iter - 1))
-        final = trainer.train(start, until, tol=0.01 * max(1, samples.count / 1000))
-        return Solution.of(final, trainer, units), final.evidence
-
-    def _trainer(self, samples: Dataset, units: Units) -> Trainer:
-        return Trainer(replace(samples, y=units.of(samples.y)), self.engine, self.design.max_iter)
+def _joined(parts: list[Solution], inputs: Units) -> Solution:
+    models, spreads, noise_std, effects, n_iter, evidence = zip(*parts, strict=True)
+    each = [spread for (spread,) in spreads], np.hstack(noise_std), np.hstack(effects)
+    return Solution(assembly.joined(models, inputs), *each, max(n_iter), sum(evidence))

@@ -141,7 +141,16 @@ class Model(_Strict):
     output_scale: float | list[float]
 
 
-class Regressor(_Strict):
+class Spread(_Strict):
+    landmarks: list[list[float]]
+    metric: list[float]
+    coefficients: list[float]
+    drift: float
+    offset: float
+    scale: float
+
+
+class Regressor(_Strict, omit_defaults=True):
     """What a fitted regressor has beside its model. A Cirq readout is kept as a program with no gates."""
 
     settings: dict[str, bool | int | float | str | None]
@@ -150,9 +159,13 @@ class Regressor(_Strict):
     feature_names: list[str] | None
     n_iter: int
     noise_std: float | list[float]
-    prior_mean: list[float]
-    prior_std: list[float]
-    posterior_factor: list[list[float]]
+    prior_mean: list[float] | None = None
+    prior_std: list[float] | None = None
+    posterior_factor: list[list[float]] | None = None
+    spreads: list[Spread] | None = None
+    """Since format 2, in place of the three above."""
+    feature_importances: list[float] | None = None
+    """Since format 2."""
 
 
 class Columns(_Strict, omit_defaults=True):

@@ -10,6 +10,8 @@ from sklearn.model_selection import cross_val_score
 
 import cqnn
 
+pytestmark = pytest.mark.filterwarnings("ignore:Set aside")
+
 
 def fitted(X, y, **settings):
     return cqnn.QNNRegressor(random_state=0, **settings).fit(X, y)
@@ -39,7 +41,7 @@ def test_friedmans_problems_with_calibrated_intervals(make, rows, noise):
     mean, std = model.predict(X[rows:], return_std=True)
     assert r2_score(y[rows:], mean) > 0.93
     assert 0.9 < np.mean(np.abs(mean - y[rows:]) < 1.96 * std) < 0.98
-    assert noise * 0.9 < model.noise_std_ < std.min()
+    assert noise * 0.9 < model.noise_std_ == pytest.approx(np.std(mean - y[rows:]), rel=0.25)
 
 
 @pytest.mark.parametrize("settings", [{}, {"n_layers": 3, "n_qubits": 2}])
@@ -107,7 +109,8 @@ def test_the_rows_left_out_are_listed(rng):
     y = np.column_stack([smooth(X), X[:, 0]]) + 0.1 * rng.normal(size=(200, 2))
     X[5, 1], y[17, 0], y[60, 1], y[99] = 1e4, 30, -30, 500
     X[120], y[120] = X[17], y[17]
-    model = cqnn.QNNRegressor(random_state=0).fit(X, y, sample_weight=np.arange(200) != 99)
+    with pytest.warns(UserWarning, match="Set aside 4 of 200 rows"):
+        model = cqnn.QNNRegressor(random_state=0).fit(X, y, sample_weight=np.arange(200) != 99)
     assert model.outliers_.tolist() == [5, 17, 60, 120]
     assert fitted(X, y[:, 0], robust=False).outliers_.size == 0
 
@@ -123,6 +126,39 @@ def test_a_sharp_peak_is_no_outlier(rng):
     x = rng.uniform(-1, 1, (300, 1))
     y = 5 * np.exp(-((x[:, 0] / 0.05) ** 2)) + x[:, 0] + 0.05 * rng.normal(size=300)
     assert_allclose(fitted(x, y).predict([[0]]), 5, rtol=0.05)
+
+
+@pytest.mark.parametrize(
+    "jump", [lambda t: t >= 110, lambda t: t % 12 == 11], ids=["a shift", "each December"]
+)
+def test_a_jump_is_no_outlier(rng, jump):
+    t = np.arange(120.0)
+    y = 10 + np.sin(t / 3) + 20 * jump(t) + rng.normal(0, 0.2, 120)
+    model = fitted(t[:, None], y)
+    assert model.outliers_.size == 0
+    assert_allclose(model.predict([[119]]), y[119], atol=2)
+
+
+def test_a_long_tail_is_no_outlier(rng):
+    X = rng.lognormal(0, 1.5, (300, 2))
+    assert fitted(X, X[:, 0] * rng.lognormal(size=300)).outliers_.size == 0
+
+
+def test_a_line_is_low_enough_for_shots():
+    x = np.linspace(0, 10, 50)[:, None]
+    model = fitted(x, 2 * x[:, 0]).model_
+    assert_allclose(model.predict([[5], [12]]), [10, 24], atol=0.01)
+    # No qubit's outcomes can vary more than its weight allows.
+    height = abs(model.output_scale) * np.linalg.norm(model.params[model.net.groups["readout"]])
+    assert height / np.sqrt(4096) < 0.6
+
+
+def test_the_inputs_that_matter_are_named(rng):
+    X = rng.uniform(-1, 1, (200, 3))
+    y = 2 * X[:, 0] + np.sqrt(2 / 3) * np.sin(2 * np.pi * X[:, 2]) + 0.05 * rng.normal(size=200)
+    assert_allclose(
+        fitted(X, y).feature_importances_, [0.8, 0, 0.2], atol=0.06
+    )  # their shares of the variance
 
 
 def test_odd_scales_constant_columns_and_stray_inputs(rng):

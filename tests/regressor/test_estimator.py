@@ -36,20 +36,11 @@ def test_each_output_is_as_good_as_alone_and_a_column_keeps_its_axis():
     assert_allclose(np.array(both)[..., 0], alone)
 
 
-@pytest.mark.parametrize("rows", [15, 120], ids=["wide", "tall"])
-def test_the_uncertainty_is_laplaces(rows):
-    fitted = regressor(n_layers=3, n_qubits=2).fit(X[:rows], Y[:rows, 0])
-    model = fitted.model_
-
-    def gradients(x):
-        z = model.scaled_inputs(x)
-        slopes = model.output_scale * model.net.jacobian(model.params, z)
-        return np.column_stack([slopes, np.ones(len(z)), model.net.predict(model.params, z)])
-
-    seen, new = gradients(X[:rows]), gradients(X + 3)
-    precision = seen.T @ seen / fitted.noise_std_**2 + np.diag(fitted.prior_std_**-2)
-    variance = fitted.noise_std_**2 + np.sum(new.T * np.linalg.solve(precision, new.T), axis=0)
-    assert_allclose(fitted.predict(X + 3, return_std=True)[1], np.sqrt(variance), rtol=1e-5)
+def test_progress_is_shown_when_asked_for(capsys):
+    regressor().fit(X[:20], Y[:20, 0])
+    assert not capsys.readouterr().err
+    regressor(progress=True).fit(X[:20], Y[:20, 0])
+    assert "Fitting" in capsys.readouterr().err
 
 
 def test_explicit_settings_are_honoured():

@@ -20,8 +20,12 @@ def test_models(name):
     np.testing.assert_allclose(model.predict(EXPECTED[name]["X"]), EXPECTED[name]["predictions"], rtol=1e-12)
 
 
-def test_regressor():
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_regressor(tmp_path, saved_again):
     regressor, columns = storage.load_with_columns(FIXTURES / "regressor.json")
+    if saved_again:
+        storage.save(regressor, tmp_path / "again.json")
+        regressor = storage.load(tmp_path / "again.json")
     assert columns == storage.Columns(inputs=["day", "größe"], dates=["day"], targets=["price", "rent"])
     expected = EXPECTED["regressor"]
     results = regressor.predict(pd.DataFrame(expected["X"], columns=columns.inputs), return_std=True)

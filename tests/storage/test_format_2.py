@@ -34,6 +34,12 @@ def test_a_column_of_durations():
     np.testing.assert_allclose(regressor.predict(X), expected["predictions"], rtol=1e-10)
 
 
+def test_a_regressors_spreads():
+    expected = EXPECTED["spreads"]
+    results = cqnn.load(FIXTURES / "spreads.json").predict(expected["X"], return_std=True)
+    np.testing.assert_allclose(results, [expected["predictions"], expected["std"]], rtol=1e-5)
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_fingerprints_stay_as_study_folders_recorded_them(name):
     assert json.loads((FIXTURES / f"{name}.json").read_text())["version"] == 2

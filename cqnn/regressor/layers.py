@@ -1,22 +1,64 @@
-"""Starts and priors for any network, read off its table of angles."""
+"""Fitting a network of given layers, or any circuit, from starts that are read off its table of angles."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from .._support.validation import Array
+from ..model import Model
 from ..network import QNN
 from ..program.slots import ONE
-from .evidence import Candidate
-from .functions import Scaled
+from . import waves
+from .design import Design
+from .evidence import CLEAN, Candidate, Trainer
+from .functions import Scaled, Waves
 from .prior import Family, Prior
-from .samples import Dataset
+from .samples import Dataset, Units
 
+_FIRST_LAP = 12  # steps
 _SLOW_TURN = 0.25  # radians over the data, for a gate at a smooth start
 _ROOM = 2.0  # the first output scale, so that the targets fit inside a readout's range
 _OFFSET_VARIANCE, _SCALE_VARIANCE, _ANGLE_VARIANCE = 4.0, 1.0, 1.0
 _FIRST_NOISE = 0.1
 
 
-class Starter:
+def chosen(design: Design, trainer: Trainer, rng: np.random.Generator) -> Candidate:
+    """The likeliest of the design's networks, which are tried for as long as their evidence rises."""
+    samples, tones = trainer.samples, _tones(trainer, rng)
+    winners: list[Candidate] = []
+    for net in design.networks(samples.X.shape[1]):
+        affordable = int(np.clip(1e8 / (samples.y.size * max(net.n_params, 1) ** 2), 4, 24))
+        runners, until = _Starter(net, samples, rng).starts(design.restarts or affordable, tones), _FIRST_LAP
+        while len(runners) > 1:  # the worse half is dropped each time that the steps double
+            runners = sorted(trainer.train_all(runners, until), key=lambda runner: -runner.evidence)
+            runners, until = runners[: (len(runners) + 1) // 2], 2 * until
+        winners.append(trainer.train(runners[0], trainer.max_iter, tol=0.01))
+        if winners[-1].noise <= CLEAN or winners[-1].evidence < max(w.evidence for w in winners):
+            break
+    return max(winners, key=lambda winner: winner.evidence)
+
+
+def resumed(model: Model, targets: Units) -> Candidate:
+    """A start at a model, for targets in these units. The evidence decides how far it moves."""
+    offset, scale = targets.of(np.ravel(model.output_offset)), np.ravel(model.output_scale) / targets.scale
+    vector, params = np.concatenate([model.params, offset, scale]), np.arange(model.net.n_params)
+    variance = np.concatenate([np.full(len(params), _FIRST_NOISE), 1 + offset**2, 1 + scale**2])
+    family = Family(params, np.unique_inverse(model.net.groups["omega"]).inverse_indices)
+    return Candidate(Scaled(model.net), vector, Prior(vector, variance, (family,)), _FIRST_NOISE)
+
+
+def _tones(trainer: Trainer, rng: np.random.Generator) -> Array:
+    """The angular frequencies (N, n) of each output, the strongest first, for inputs in any units."""
+    samples, tones = trainer.samples, []
+    units = Units.standard(samples.X, samples.weight)
+    for column in samples.y.T:
+        own = replace(trainer, samples=replace(samples, X=units.of(samples.X), y=column[:, None]))
+        found = Waves.split(waves.grown(own, rng).vector, samples.X.shape[1])[1]
+        tones.append(2 * found[np.argsort(-np.hypot(*found[:, -2:].T), kind="stable"), :-2] / units.scale)
+    return np.vstack(tones)
+
+
+class _Starter:
     """Draws starts for one network. A frequency is a parameter that multiplies a feature without any."""
 
     def __init__(self, net: QNN, samples: Dataset, rng: np.random.Generator) -> None:
@@ -63,6 +105,5 @@ class Starter:
             [_ANGLE_VARIANCE, _OFFSET_VARIANCE, _SCALE_VARIANCE], [len(params), n_outputs, n_outputs]
         )
         variance[omega] = (np.bincount(group, tuned**2 + 2 * self.slow**2) / np.bincount(group))[group]
-        families = tuple(family for family in (self.frequencies, self.angles) if len(family.unknowns))
-        prior = Prior(mean, variance, families)
+        prior = Prior(mean, variance, (self.frequencies, self.angles))
         return Candidate(Scaled(net), vector, prior, _FIRST_NOISE, damping=0.1 * self.samples.count)
