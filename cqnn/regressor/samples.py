@@ -61,9 +61,8 @@ class Dataset:
     def folds(self, count: int) -> Array:
         """The share (count, K) of each row that each fold holds out. Observations are dealt out in turn."""
         rounds, rest = np.divmod(copies := np.maximum(np.floor(self.observations), 1), count)
-        return (
-            np.asarray(rounds + ((np.arange(count)[:, None] - rest.cumsum() + rest) % count < rest)) / copies
-        )
+        turns = (np.arange(count)[:, None] - rest.cumsum() + rest) % count
+        return np.asarray((rounds + (turns < rest)) / copies)
 
     def without(self, held: Array) -> Self:
         """The rows less these shares (K,), unless that leaves none."""

@@ -125,8 +125,8 @@ class Search:
         shuffled = self.rng.permutation(X := X[:MOST_LANDMARKS])
         tables = [X, *(np.where(own, shuffled, X) for own in np.eye(X.shape[1], dtype=bool))]
         outputs = np.mean([[fit.predict(table) for table in tables] for fit in fits], axis=0)
-        squares: Array = np.mean((outputs[1:] - outputs[0]) ** 2, axis=1) + 1e-30
-        return squares / squares.sum(axis=0)
+        squares = np.mean((outputs[1:] - outputs[0]) ** 2, axis=1) + 1e-30
+        return np.asarray(squares / squares.sum(axis=0))
 
     def _further(self, fit: Candidate, samples: Dataset) -> Candidate:
         """The fit carried on to other rows, on which its evidence so far does not count."""

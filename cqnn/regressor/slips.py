@@ -37,8 +37,8 @@ def trusted(samples: Dataset, unexplained: Callable[[Dataset], float]) -> Datase
 def _stray(column: Array) -> Mask:
     """The inputs that would set their column's scale alone, such as a code for a missing value."""
     distance: Array = np.abs(column - np.quantile(column, 0.5, method="lower"))
-    far = distance >= _gap(np.unique(distance), _STRAY_VALUES, _STRAY_RATIO)
-    return far & (far.mean() < 0.25)
+    far: Mask = distance >= _gap(np.unique(distance), _STRAY_VALUES, _STRAY_RATIO)
+    return far & bool(far.mean() < 0.25)
 
 
 def _odd(X: Array, y: Array) -> Mask:

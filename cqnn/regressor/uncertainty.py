@@ -60,7 +60,7 @@ class Spread:
 
     def drifting(self, far: Dataset, offset: float, scale: float) -> Self:
         """This spread in the targets' units, with a drift that accounts for errors far from a fit's rows."""
-        surplus = max(far.weight @ (far.y[:, 0] - self.noise(far.X)), 0)
+        surplus = max(float(far.weight @ (far.y[:, 0] - self.noise(far.X))), 0)
         drift = _DRIFT_MARGIN * surplus / (far.weight @ self._beyond(far.X) or np.inf)
         return replace(self, drift=float(drift), offset=float(offset), scale=float(scale))
 

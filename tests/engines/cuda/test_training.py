@@ -148,8 +148,8 @@ def test_the_regressors_rows_stay_on_the_device_and_its_starts_advance_together(
     settings = SMALL | {"max_iter": 5, "robust": False, "random_state": 0}
     regressor = cqnn.QNNRegressor(**settings, engine="cuda").fit(X, Y[:, 0])
     assert host.launched.count(4) > settings["max_iter"]  # all four at the start, and in each step
-    # The search for tones, the race and the last steps each take their own copy.
-    assert host.uploaded.count(X.size) == 3
+    # The search for tones and the race each take their own copy.
+    assert host.uploaded.count(X.size) == 2
     assert not any(size % len(X) == 0 for size in host.downloaded)
     cqnn.save(regressor, tmp_path / "model.json")
     assert cqnn.load(tmp_path / "model.json").engine == "native"
