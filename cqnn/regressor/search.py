@@ -19,6 +19,7 @@ from .samples import Dataset, Units
 from .uncertainty import MOST_LANDMARKS, Spread, unseen
 
 _SEARCH_ROWS = 4000  # the search sees a random subset, and only its winner trains on all rows
+_FEW_ROWS = 500  # among more, a noisy row seldom gets a wave, so new weights need no new search
 _FOLDS, _FURTHER_STEPS = 5, 20
 _INNER_SHARE = 0.7  # of the rows, from which a fit is tried on the outer ones
 _LARGEST_ANGLE = 1e9
@@ -114,11 +115,17 @@ class Search:
         residuals = unseen(first.predict(samples.X).T, np.ones((1, len(samples.X))), samples, ones)
         precision = 1 / Spread.of(residuals, ones).noise(residuals.X)
         wary = replace(samples, weight=samples.weight * precision / precision.mean())
-        trainers = [[self._trainer(rows.without(own)) for own in held] for rows in (samples, wary)]
-        kinds = [[waves.grown(trainer, self.rng) for trainer in own] for own in trainers]
-        bank = averaging.Bank(samples.X, np.sqrt(self._effects(kinds[0], samples.X)[:, 0]), self.rng)
-        fits = averaging.stacked([*kinds, [*map(bank.fitted, trainers[0], kinds[0])]], held, samples)
-        return averaging.averaged(waves.grown(self._trainer(wary), self.rng), fits, samples), fits
+
+        def warily(fit: Candidate, rows: Dataset) -> Candidate:
+            few = len(samples.X) <= _FEW_ROWS
+            return waves.grown(self._trainer(rows), self.rng) if few else self._further(fit, rows)
+
+        trainers = [self._trainer(samples.without(own)) for own in held]
+        plain = [waves.grown(trainer, self.rng) for trainer in trainers]
+        kinds = [plain, [*map(warily, plain, map(wary.without, held))]]
+        bank = averaging.Bank(samples.X, np.sqrt(self._effects(plain, samples.X)[:, 0]), self.rng)
+        fits = averaging.stacked([*kinds, [*map(bank.fitted, trainers, plain)]], held, samples)
+        return averaging.averaged(warily(first, wary), fits, samples), fits
 
     def _effects(self, fits: list[Candidate], X: Array) -> Array:
         """The share (n, m) that each input has in the change of each output when it is shuffled."""

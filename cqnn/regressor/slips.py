@@ -55,7 +55,7 @@ def _odd(X: Array, y: Array) -> Mask:
     remoteness = np.maximum(distances[:, -1] / (2 * np.median(distances[:, -1]) or np.inf), 1)
     errors = np.abs(y[rows] - middle)
     scores = errors / remoteness / (high - low + max(np.median(high - low), signal / 10))
-    odd[rows] = scores >= max(_gap(scores, len(rows) // 4, 2.0), _GROSS)
+    odd[rows] = (scores >= max(_gap(scores, len(rows), 2), _GROSS)) & (errors >= _gap(errors, len(rows), 2))
     alike = np.abs(y[neighbours] - y[rows, None]) < errors[:, None] / 4
     odd[rows] &= ~np.any(alike & ~odd[neighbours], axis=1)
     return odd

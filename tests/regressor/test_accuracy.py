@@ -144,6 +144,11 @@ def test_a_long_tail_is_no_outlier(rng):
     assert fitted(X, X[:, 0] * rng.lognormal(size=300)).outliers_.size == 0
 
 
+def test_runaway_growth_is_no_outlier(rng):
+    t = np.arange(70.0)
+    assert fitted(t[:, None], np.exp((t / 20) ** 2.2) * rng.lognormal(0, 0.1, 70)).outliers_.size == 0
+
+
 def test_a_line_is_low_enough_for_shots():
     x = np.linspace(0, 10, 50)[:, None]
     model = fitted(x, 2 * x[:, 0]).model_
