@@ -110,7 +110,7 @@ class Search:
         return Solution(model, spreads, np.array(noise), effects, best.n_iter, best.evidence)
 
     def _averaged(self, first: Candidate, samples: Dataset, held: Array) -> tuple[Candidate, list[Candidate]]:
-        """The mean, and each fold's mix of trained waves, the same with noisy rows trusted less, and a bank."""
+        """The mean, and each fold's mix: trained waves, those with noisy rows trusted less, and a bank."""
         ones = np.ones(samples.X.shape[1])
         residuals = unseen(first.predict(samples.X).T, np.ones((1, len(samples.X))), samples, ones)
         precision = 1 / Spread.of(residuals, ones).noise(residuals.X)
