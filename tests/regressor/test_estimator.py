@@ -148,7 +148,8 @@ def test_a_users_network_with_several_outputs(readout, n_qubits):
 
 
 def test_other_engines_predict_and_estimate():
-    fitted = regressor().fit(X, Y[:, 0])
+    # Cirq joins unentangled qubits in an order that varies, and so does its rounding.
+    fitted = regressor(n_qubits=1).fit(X, Y[:, 0])
     values, stderr = fitted.estimate(X[:2], engine=CirqEngine())
     assert_allclose(values, fitted.predict(X[:2]))
     assert_array_equal(fitted.predict(X[:2], engine=CirqEngine()), values)
