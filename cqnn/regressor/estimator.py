@@ -65,8 +65,6 @@ class QNNRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         The root mean square error on rows that were held out, () or (m,).
     feature_importances_
         Each input's share (n,) in how much the predictions change when the inputs are shuffled in turn.
-    spreads_
-        For each output, what `return_std` is computed from.
     outliers_
         The indices of the training rows that `robust` left out, for any output. They are not saved.
     n_iter_

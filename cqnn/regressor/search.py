@@ -66,8 +66,13 @@ class Search:
         targets = Units.standard(samples.y, samples.weight)
         inputs, start = Units(last.input_offset, last.input_scale), layers.resumed(last, targets)
         old = self._solve(samples, inputs, lambda trainer, _: trainer.train(start, trainer.max_iter))
-        related = samples.mean((start.predict(inputs.of(samples.X)) - targets.of(samples.y)) ** 2) < 1
-        if related and np.all(old.noise_std <= _DECISIVE * noise_std):
+        errors = (fit.predict(samples.X).reshape(samples.y.shape) - samples.y for fit in (last, old.model))
+        before, after = (samples.mean((own / targets.scale) ** 2) + 1e-30 for own in errors)
+        # The last fit may have seen these rows, so its unseen error falls only as far as the misfit does.
+        factors = np.maximum(noise_std * np.sqrt(min(after / before, 1)) / (old.noise_std + 1e-300), 1)
+        spreads = [*map(Spread.widened, old.spreads, factors)]
+        old = old._replace(spreads=spreads, noise_std=factors * old.noise_std)
+        if before < 1 and np.all(old.noise_std <= _DECISIVE * noise_std):
             return old
         new = self.cold(samples)
         return new if np.any(old.noise_std > _DECISIVE * new.noise_std) else old

@@ -64,6 +64,10 @@ class Spread:
         drift = _DRIFT_MARGIN * surplus / (far.weight @ self._beyond(far.X) or np.inf)
         return replace(self, drift=float(drift), offset=float(offset), scale=float(scale))
 
+    def widened(self, factor: float) -> Self:
+        constant, *others = self.coefficients
+        return replace(self, coefficients=np.append(constant + 2 * np.log(factor), others))
+
     def std(self, X: Array, values: Array) -> Array:
         """For scaled inputs (K, n), and their predictions (K,) in the targets' units."""
         distance = _distances(X, self.landmarks[:, :-2], self.metric)

@@ -46,3 +46,11 @@ def test_a_hole_in_the_data(rng):
     x = np.append(rng.uniform(0, 1, 100) + 4 * (np.arange(100) % 2), [0.5, 2.5])[:, None]
     _, (among, between) = inside(x, x[:, 0] + 0.1 * rng.normal(size=102), range(100))
     assert between > 1.2 * among
+
+
+def test_a_warm_start_on_the_same_rows_does_not_narrow_the_intervals(rng):
+    X = rng.lognormal(size=(100, 4))
+    y = np.sqrt(X[:, 0] * X[:, 1]) + np.log(X[:, 2]) + 0.1 * rng.normal(size=100)
+    model = cqnn.QNNRegressor(random_state=0, warm_start=True)
+    cold, warm = (np.median(model.fit(X, y).predict(X, return_std=True)[1]) for _ in range(2))
+    assert warm > 0.7 * cold
