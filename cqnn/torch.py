@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from inspect import signature
 from math import pi, prod
 from typing import TYPE_CHECKING, Any, cast
 
@@ -103,47 +102,66 @@ class QNNLayer(torch.nn.Module):
         return repr(self.net)
 
 
-class _Differentiate(torch.autograd.Function):
-    @staticmethod
-    def forward(*arguments: Any) -> tuple[torch.Tensor, ...]:
-        derivative, params, X, *_ = arguments
-        results = derivative.evaluate(*map(_array, arguments[1:]))
-        dtype = X.dtype if X.is_floating_point() else params.dtype
-        return tuple(
-            torch.from_numpy(result).to(params)
-            if space == "params"
-            else torch.from_numpy(result).to(X.device, dtype)
-            for (space, _), result in zip(derivative.wanted, results, strict=True)
-        )
+def _results(derivative: Derivative, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    params, X = tensors[:2]
+    dtype = X.dtype if X.is_floating_point() else params.dtype
+    results = map(torch.from_numpy, derivative.evaluate(*map(_array, tensors)))
+    return tuple(
+        result.to(params) if space == "params" else result.to(X.device, dtype)
+        for (space, _), result in zip(derivative.wanted, results, strict=True)
+    )
 
+
+def _remember(ctx: Any, arguments: tuple[Any, ...], results: Any = None) -> None:
+    ctx.derivative, *tensors = arguments
+    ctx.save_for_backward(*tensors)
+    ctx.save_for_forward(*tensors)
+    ctx.set_materialize_grads(False)
+
+
+class _Recorded(torch.autograd.Function):
     @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.derivative, *tensors = inputs
-        ctx.save_for_backward(*tensors)
-        ctx.save_for_forward(*tensors)
-        ctx.set_materialize_grads(False)
+    def forward(ctx: Any, *arguments: Any) -> tuple[torch.Tensor, ...]:
+        _remember(ctx, arguments)
+        return _results(*arguments)
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor | None) -> Any:
         tensors, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
         shapes = [tuple(tensor.shape) if need else None for tensor, need in zip(tensors, needed, strict=True)]
-        return None, *ctx.derivative.pull_back(apply, tensors, gradients, shapes)
+        return None, *ctx.derivative.pull_back(_apply, tensors, gradients, shapes)
 
     @staticmethod
     def jvp(ctx: Any, *changes: torch.Tensor | None) -> Any:
-        return tuple(ctx.derivative.push_forward(apply, ctx.saved_tensors, changes[1:]))
+        return tuple(ctx.derivative.push_forward(_apply, ctx.saved_tensors, changes[1:]))
+
+
+class _Transformed(_Recorded):
+    """The form that `torch.func` needs. PyTorch takes longer to call it than a small network takes to run."""
+
+    forward, setup_context = staticmethod(_results), staticmethod(_remember)
 
     @staticmethod
     def vmap(info: Any, in_dims: Sequence[int | None], *arguments: Any) -> Any:
         derivative, *tensors = arguments
         pairs = zip(tensors, in_dims[1:], strict=True)
         batched = (tensor[None] if axis is None else tensor.movedim(axis, 0) for tensor, axis in pairs)
-        return apply(derivative.batched(info.batch_size), *batched), 0
+        return _apply(derivative.batched(info.batch_size), *batched), 0
 
 
-# PyTorch looks this up on every call, which would take longer than a small network does.
-_Differentiate.forward.__signature__ = signature(_Differentiate.forward)  # type: ignore[attr-defined]
-apply: Apply = torch.compiler.disable(_Differentiate.apply)  # type: ignore[no-untyped-call]
+def _apply(derivative: Derivative, *tensors: torch.Tensor) -> Sequence[torch.Tensor]:
+    run: Any = _results
+    if torch._C._are_functorch_transforms_active():
+        run = _Transformed.apply
+    elif torch.is_grad_enabled() or any(
+        torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors
+    ):
+        run = _Recorded.apply
+    results: Sequence[torch.Tensor] = run(derivative, *tensors)
+    return results
+
+
+apply: Apply = torch.compiler.disable(_apply)  # type: ignore[no-untyped-call]
 
 
 def _array(tensor: torch.Tensor) -> Array:

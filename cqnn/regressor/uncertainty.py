@@ -27,7 +27,7 @@ def unseen(outputs: Array, held: Array, samples: Dataset, metric: Array) -> Data
     Their X has the inputs, the prediction, and the distance to the nearest landmark that the fit saw.
     """
     X, share = samples.X, held.sum(axis=0)
-    distances = [_distances(X, X[own < 1][:MOST_LANDMARKS], metric) for own in held]
+    distances = [_distances(X, _landmarks(X[own < 1]), metric) for own in held]
     prediction, distance = np.sum(held * [outputs, distances], axis=1) / np.where(share, share, 1)
     table, squares = np.column_stack([X, prediction, distance]), (samples.y - prediction[:, None]) ** 2
     return replace(samples, X=table, y=squares, weight=samples.weight * share)
@@ -38,7 +38,7 @@ class Spread:
     """One output's variance: noise that varies among the data, and a drift that grows away from them."""
 
     landmarks: Array
-    """The first rows of the X from `unseen`, which are in a random order."""
+    """Made-up rows, whose columns are each spread as in the X from `unseen`."""
     metric: Array
     """What each input is multiplied by in a distance."""
     coefficients: Array
@@ -51,7 +51,7 @@ class Spread:
     @classmethod
     def of(cls, errors: Dataset, metric: Array) -> Self:
         """The noise that accounts for these squared errors."""
-        spread, count = cls(errors.X[:MOST_LANDMARKS], metric, np.zeros(0)), len(errors.X)
+        spread, count = cls(_landmarks(errors.X), metric, np.zeros(0)), len(errors.X)
         widths = np.repeat(_WIDTHS, [len(metric), 1, 1], axis=1).ravel()
         level, fit = errors.mean(errors.y) + 1e-20, GammaRegressor(alpha=_DISPERSION / count)
         fit.fit(spread._features(errors.X) * widths, errors.y[:, 0] / level + 1e-3, errors.weight)
@@ -90,6 +90,14 @@ class Spread:
             values, counts = np.unique(known, return_counts=True)
             scores.append(np.interp(column, values, ndtri((counts.cumsum() - counts / 2) / len(known))))
         return np.column_stack([*scores, *np.square(scores)])
+
+
+def _landmarks(table: Array) -> Array:
+    """Each column of the first rows, which are a random sample, in an order of its own.
+
+    Files keep these. Sorting first makes sure that no training row can be put back together from them.
+    """
+    return np.random.default_rng(0).permuted(np.sort(table[:MOST_LANDMARKS], axis=0), axis=0)
 
 
 def _distances(X: Array, landmarks: Array, metric: Array) -> Array:
