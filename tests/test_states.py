@@ -207,6 +207,12 @@ def test_probabilities_from_shots(name):
     assert (np.abs(found - expected) < 5 * np.sqrt(expected / 4000)).all()
 
 
+def test_a_twin_refuses_the_probabilities_that_it_was_not_built_for():
+    twin = cqnn.QNN(1, 2, readout=cirq.Z(cirq.LineQubit(0))).with_noise("fake_manila")
+    with pytest.raises(ValueError, match=r"with_probabilities\(qubits\).with_noise"):
+        twin.probabilities(twin.random_params(0), [0.0], [1])
+
+
 def test_probabilities_can_be_fitted_and_saved(tmp_path):
     net = cqnn.QNN(1, 7).with_probabilities()
     teacher, X = sample(net, 12)

@@ -54,6 +54,7 @@ def run(args: argparse.Namespace) -> None:
     _check(args)
     X, y, columns = data = _dataset(table_options.table_from(args, args.target + (args.input or [])), args)
 
+    import pandas as pd
     from sklearn.base import clone
 
     from ..storage import save_with_columns
@@ -71,6 +72,11 @@ def run(args: argparse.Namespace) -> None:
     save_with_columns(regressor.fit(X, y.squeeze("columns")), args.out, None, columns)
     if len(outliers := X.index[regressor.outliers_]):
         print(f"Rows left out as gross outliers {listed(outliers)}. --keep-outliers uses them.")
+    shares = pd.Series(regressor.feature_importances_).groupby(source_names(columns)).sum()
+    if len(shares) > 1:
+        print(
+            "Inputs that matter most:", ", ".join(f"{name} {s:.0%}" for name, s in shares.nlargest(5).items())
+        )
     net = regressor.model_.net
     print(
         f"Saved a fit to the whole table as {args.out} (qubits: {net.n_qubits}, parameters: {net.n_params})."

@@ -21,6 +21,11 @@ def qubit_indices(program: Program, qubits: Any) -> tuple[int, ...]:
         raise ValueError(
             "a network of derivatives has no probabilities; use with_probabilities().derivatives()"
         )
+    if program.is_noisy and program.source is None:
+        raise ValueError(
+            "a device's twin has only the gates and errors of its own readouts; use "
+            "with_probabilities(qubits).with_noise(backend), in that order"
+        )
     if qubits is None:
         return tuple(range(program.n_qubits))
     if isinstance(qubits, set | frozenset):

@@ -1,7 +1,9 @@
 import io
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -252,3 +254,11 @@ def test_a_fit_that_loses_to_the_baseline_says_so(warnings_of, flats, monkeypatc
         "baseline predicts price better"
         in warnings_of(f"fit line.csv --target price --out m.json {SMALL}")[1]
     )
+
+
+def test_a_stored_model_with_categories_and_ranges(warnings_of):
+    shutil.copy(Path(__file__).parents[1] / "data/models/format-2/categories.json", "stored.json")
+    Path("new.csv").write_text("size,town\n10,Jena\n5,Ulm\n24,Bonn\n")
+    out, err = warnings_of("predict stored.json new.csv")
+    np.testing.assert_allclose(parsed(out).prediction, [40, 10, 58], atol=0.05)
+    assert "range of size (1): 4" in err

@@ -54,3 +54,11 @@ def test_a_warm_start_on_the_same_rows_does_not_narrow_the_intervals(rng):
     model = cqnn.QNNRegressor(random_state=0, warm_start=True)
     cold, warm = (np.median(model.fit(X, y).predict(X, return_std=True)[1]) for _ in range(2))
     assert warm > 0.7 * cold
+
+
+def test_a_file_holds_no_training_row(tmp_path):
+    X = np.random.default_rng(0).normal(size=(60, 4))
+    cqnn.save(cqnn.QNNRegressor(random_state=0).fit(X, X.sum(axis=1)), tmp_path / "model.json")
+    loaded = cqnn.load(tmp_path / "model.json")
+    kept = loaded.model_.unscaled_inputs(loaded.spreads_[0].landmarks[:, :4])
+    assert np.abs(kept[:, None] - X).max(axis=2).min() > 1e-6
