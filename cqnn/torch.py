@@ -139,7 +139,7 @@ class _Recorded(torch.autograd.Function):
 class _Transformed(_Recorded):
     """The form that `torch.func` needs. PyTorch takes longer to call it than a small network takes to run."""
 
-    forward, setup_context = staticmethod(_results), staticmethod(_remember)
+    forward, setup_context = staticmethod(_results), staticmethod(_remember)  # type: ignore[assignment]
 
     @staticmethod
     def vmap(info: Any, in_dims: Sequence[int | None], *arguments: Any) -> Any:
@@ -151,11 +151,10 @@ class _Transformed(_Recorded):
 
 def _apply(derivative: Derivative, *tensors: torch.Tensor) -> Sequence[torch.Tensor]:
     run: Any = _results
+    unpack_dual: Any = torch.autograd.forward_ad.unpack_dual
     if torch._C._are_functorch_transforms_active():
         run = _Transformed.apply
-    elif torch.is_grad_enabled() or any(
-        torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors
-    ):
+    elif torch.is_grad_enabled() or any(unpack_dual(tensor).tangent is not None for tensor in tensors):
         run = _Recorded.apply
     results: Sequence[torch.Tensor] = run(derivative, *tensors)
     return results
