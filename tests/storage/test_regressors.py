@@ -35,6 +35,8 @@ def test_a_regressor_predicts_and_trains_on_as_it_would_have(tmp_path, settings,
     if "network" in settings:
         assert fingerprint(loaded.network) == fingerprint(regressor.network)
     np.testing.assert_array_equal(*(r.predict(rows, return_std=True) for r in (loaded, regressor)))
+    if loaded.random_state is None:  # a generator is not saved, and the folds are random
+        loaded.random_state = regressor.random_state = 1
     resumed = (r.set_params(warm_start=True).fit(rows, y) for r in (loaded, regressor))
     np.testing.assert_array_equal(*(r.predict(rows) for r in resumed))
 

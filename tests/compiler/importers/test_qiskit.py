@@ -226,7 +226,7 @@ def test_an_observable_with_parameters():
     observable = -qi.SparsePauliOp(["ZI", "XZ", "IX", "ZI"], weights)
     net, values = cqnn.QNN.from_qiskit(circuit, observable), [0.1, 0.7, -0.4, 1.2, 3.0, -2.0]
     assert net.param_names[4:] == ["w[0]", "w[1]"]
-    bound = observable.assign_parameters(values[4:])
+    bound = observable.assign_parameters({W[0]: values[4], W[1]: values[5]})  # a list would be in any order
     expected = qi.Statevector(circuit.assign_parameters(values[:4])).expectation_value(bound)
     np.testing.assert_allclose(net.predict(values, NO_INPUTS), expected.real)
 
