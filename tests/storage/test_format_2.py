@@ -30,7 +30,7 @@ def test_the_users_own_circuit():
 
 def test_a_column_of_durations():
     regressor, expected = cqnn.load(FIXTURES / "durations.json"), EXPECTED["durations"]
-    X = pd.DataFrame({"wait": pd.to_timedelta(expected["hours"], unit="h")})
+    X = pd.DataFrame({"wait": [pd.Timedelta(hours=hours) for hours in expected["hours"]]})
     np.testing.assert_allclose(regressor.predict(X), expected["predictions"], rtol=1e-10)
 
 
