@@ -44,7 +44,8 @@ def run(args: argparse.Namespace) -> None:
 
     table = table_options.table_from(args, wanted)
     inputs = dataset.for_prediction(table, wanted, columns)
-    rows, strays = inputs.dropna(), dataset.outside(inputs.dropna(), columns)
+    rows = inputs.dropna()
+    strays = dataset.outside(rows, columns)
     if len(empty := inputs.index.difference(rows.index)):
         report(
             "warning", f"rows with no prediction, for a gap or an unknown category {dataset.listed(empty)}"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._support.memory import TooLargeError, require_memory
 from .._support.validation import Array
 from ..program import Program
-from ..program.jets import VALUE, Jets
+from ..program.jets import Jets
 
 MAX_SHIFTS = 100_000
 
@@ -53,9 +53,7 @@ class Stencil:
             require_memory(len(terms) * (slots.nbytes + one.nbytes), "the shifted circuits")
         self._factors = self._times(np.stack([*terms.values()], axis=1), common[:, None])
         self._readings = np.zeros((len(program.readouts), len(jets)))
-        for reading, operator in zip(
-            self._readings, program.operators or [VALUE] * len(program.readouts), strict=True
-        ):
+        for reading, operator in zip(self._readings, program.readout_operators, strict=True):
             weights = jets.weights(operator)
             reading[[*weights]] = [*weights.values()]
         self.points = slots[:, None, : len(steps)].repeat(len(terms), axis=1)

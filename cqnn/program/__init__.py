@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .._support.validation import Array, is_ascending, require
 from . import builder, formulas
 from .gates import Channel, Fixed, Gate, Rotation, cirq_gate, fits_its_qubits, gives_back
-from .jets import Jets, Operator
+from .jets import VALUE, Jets, Operator
 from .rates import Rates, Tangent
 from .readouts import Direction, Factor, Pauli, Readout, Term, check_readout, weight_slots
 from .slots import ONE, SlotTable
@@ -107,6 +107,11 @@ class Program:
     @cached_property
     def is_noisy(self) -> bool:
         return any(isinstance(gate, Channel) for gate in self.gates)
+
+    @property
+    def readout_operators(self) -> tuple[Operator, ...]:
+        """Each readout's operator. In a plain network it takes the value."""
+        return self.operators or (VALUE,) * len(self.readouts)
 
     @cached_property
     def rates(self) -> Rates:

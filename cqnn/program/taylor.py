@@ -9,7 +9,7 @@ import numpy as np
 
 from .._support import validation as check
 from . import Program
-from .jets import VALUE, Operator, check_order, composed, operator_of
+from .jets import Operator, check_order, composed, operator_of
 from .rates import Tangent, with_more_inputs
 from .transforms import with_repeated_readouts
 
@@ -43,10 +43,11 @@ def _directions(orders: Any, n_inputs: int) -> list[int]:
 
 def differentiated(program: Program, operators: Sequence[Operator]) -> Program:
     """The program with each operator applied to each output. The outputs of one operator lie together."""
-    own = program.operators or [VALUE] * len(program.readouts)
     derived = replace(
         with_repeated_readouts(program, len(operators)),
-        operators=tuple(composed(first, second) for second in operators for first in own),
+        operators=tuple(
+            composed(first, second) for second in operators for first in program.readout_operators
+        ),
     )
     _ = derived.rates  # refuses now what cannot be differentiated
     return derived
@@ -71,6 +72,6 @@ def along_tangents(program: Program, *, params: bool, inputs: bool) -> Program:
         slots=with_more_inputs(program.slots, n_inputs),
         param_names=program.param_names + tuple(prefix + name for name in program.param_names[:n_params]),
         input_names=program.input_names + tuple(prefix + name for name in program.input_names[:n_inputs]),
-        operators=tuple(composed(own, step) for own in program.operators or [VALUE] * len(program.readouts)),
+        operators=tuple(composed(own, step) for own in program.readout_operators),
         tangents=(*program.tangents, tangent),
     )

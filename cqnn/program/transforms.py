@@ -11,7 +11,6 @@ import sympy
 
 from . import Channel, Fixed, Gate, Program, Readout, Rotation
 from .builder import SlotBuilder
-from .jets import VALUE
 from .readouts import moved
 from .slots import Terms
 from .source import Source, resolved
@@ -31,7 +30,7 @@ def side_by_side(programs: Sequence[Program]) -> Program:
         names += [f"y{index}_{name}" for name in program.param_names]
         n_qubits += program.n_qubits
     first = programs[0]
-    operators = (program.operators or [VALUE] * len(program.readouts) for program in programs)
+    operators = (program.readout_operators for program in programs)
     return replace(
         first,
         qubits=tuple(cirq.LineQubit.range(n_qubits)),

@@ -45,7 +45,7 @@ class Sweeps:
         planning = _CYCLES_TO_PLAN_A_GATE * len(program.gates) * len(program.readouts)
         if planning > max(_UNNOTICED_CYCLES, _WORDS_TO_REPAY * budget):
             raise TooLargeError("a sweep would take too long to plan")
-        operators = program.operators or [VALUE] * len(program.readouts)
+        operators = program.readout_operators
         self.outputs = [self._output(*own, budget) for own in zip(program.readouts, operators, strict=True)]
         self.signs = self.outputs if program.absolute else []
         if program.absolute and program.operators:
