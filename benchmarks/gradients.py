@@ -1,5 +1,12 @@
-"""`loss_and_grad` beside its peers. Usage: python -m benchmarks.gradients [named] [neighbours] [packaged]"""
+"""`loss_and_grad` beside the best of its peers.
 
+Usage: python -m benchmarks.gradients [named] [neighbours] [avx2] [float32] [packaged] [--rows ROW ...]
+"""
+
+import argparse
+import os
+import pickle
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,38 +14,44 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
-from matplotlib.figure import Figure
-
 import cqnn
 from cqnn._support import kernels
 
-from .peers import peer_jax
-from .peers.common import WORKLOADS, Array, LossGrad, Workload
-from .timing import milliseconds, table
-
-Step = Callable[[], tuple[float, Array]]
+from .peers.common import WORKLOADS, Array, Workload, check
+from .timing import fastest, milliseconds, table
 
 CHART = Path("build/benchmarks/gradients.png")
+JAX_CACHE = "build/jax-cache"
+JAQSI_PYTHON = Path("build/jaqsi/bin/python")
+TABLES = {
+    "named": "The named workloads",
+    "neighbours": "Neighbouring shapes",
+    "avx2": "Both held to AVX2",
+    "float32": "JAX in float32, cqnn in float64",
+    "packaged": "Times faster than packaged libraries",
+}
+
+SMALL = {name: WORKLOADS[name] for name in ("tiny", "paper", "wide-product", "mid")}
+NAMED = SMALL | {"deep-12": Workload(16, 12, 2, True, 64), "deep-18": Workload(20, 18, 2, True, 2)}
+BORDERS = [Workload(12, 3, 5, True, 1000), Workload(9, 4, 1, True, 400), Workload(9, 7, 2, True, 400)]
 NEIGHBOURS = [
-    Workload(7, 1, 3, False, 1000),
-    Workload(5, 24, 3, False, 250),
     Workload(6, 2, 1, True, 400),
-    Workload(12, 3, 5, True, 1000),
-    Workload(8, 4, 2, True, 100),
-    Workload(8, 4, 2, True, 400, "y"),
+    BORDERS[0],
+    BORDERS[1],
+    Workload(8, 4, 2, True, 100, "y"),
     Workload(8, 4, 2, True, 400, "x", "z_product"),
-    Workload(8, 4, 2, True, 400, "x", "general_sum"),
+    Workload(10, 3, 2, True, 600, "y", "general_sum"),
     Workload(8, 4, 2, True, 400, "x", "general_product"),
-    Workload(20, 6, 10, True, 320),
-    Workload(5, 9, 2, True, 400, "y", "z_product"),
+    Workload(10, 5, 3, True, 500, "x", "general_sum"),
+    Workload(12, 6, 10, True, 320),
+    BORDERS[2],
     Workload(6, 8, 4, True, 400, "x", "general_product"),
+    Workload(8, 9, 2, True, 256, "y", "z_product"),
     Workload(12, 10, 3, True, 128),
-    Workload(5, 11, 3, True, 128, "x", "general_sum"),
-    Workload(4, 12, 4, True, 64, "x", "general_product"),
-    Workload(5, 13, 2, True, 64),
-    Workload(6, 16, 1, True, 12, "y"),
-    Workload(2, 20, 2, True, 3),
+    Workload(10, 11, 3, True, 64, "x", "general_sum"),
+    Workload(10, 12, 4, True, 32, "x", "general_product"),
+    Workload(12, 14, 2, True, 16, "x", "z_product"),
+    Workload(14, 16, 1, True, 4, "y"),
 ]
 # The package to look for, its module here, and its fastest variant without and with entanglement.
 PACKAGED = {
@@ -51,92 +64,113 @@ PACKAGED = {
 
 def network(workload: Workload) -> tuple[cqnn.QNN, Array, Array, Array]:
     """The workload's network, parameters, inputs and targets."""
-    theta, X, y = workload.data()
+    _, X, y = workload.data()
     entangle = "all" if workload.entangled else "none"
-    net = cqnn.QNN(*workload[:3], entangle, workload.encoding, workload.readout)
-    return net, np.concatenate([part.ravel() for part in (theta, *workload.weights())]), X, y
+    return cqnn.QNN(*workload[:3], entangle, workload.encoding, workload.readout), workload.params(), X, y
 
 
-def ours(workload: Workload) -> Step:
+def ours(workload: Workload) -> Callable[[], tuple[float, Array]]:
     net, *arguments = network(workload)
     return partial(net.loss_and_grad, *arguments)
 
 
-def checked(peer: LossGrad, workload: Workload) -> Step:
-    """The peer's call, once its answer has matched ours."""
-    step = partial(peer, *workload.data(), *workload.weights())
-    for got, expected in zip(step(), ours(workload)(), strict=True):
-        np.testing.assert_allclose(np.ravel(got), expected, rtol=1e-9, atol=1e-9)
-    return step
+def against_jax(workload: Workload, dtype: str, variants: list[str] | None) -> list[object]:
+    from .peers import tuned  # only here, since it sets up JAX's devices
+
+    step = ours(workload)
+    peers = {name: tuned.build(workload, name, dtype) for name in variants or tuned.shortlist(workload)}
+    for peer in peers.values():
+        check(peer(), step(), dtype)
+    best = fastest(peers)
+    times = milliseconds({"cqnn": step, "jax": peers[best]}, rounds=5)
+    name = next((f"{name}: " for name in NAMED if NAMED[name] == workload), "")
+    return [name + workload.label, times["cqnn"], times["jax"], best, times["jax"] / times["cqnn"]]
 
 
-def fastest_jax(workload: Workload) -> tuple[str, Step]:
-    """Tries the layouts, and the chunks that keep a layout's saved states in cache."""
-    variants = ["bloch-adjoint"]
-    if workload.entangled:
-        divisors = [size for size in range(1, workload.samples + 1) if workload.samples % size == 0]
-        wanted = [2**bits / 2**workload.qubits for bits in (12, 14, 16)]
-        chunks = {min(divisors, key=lambda size: abs(np.log(size / want))) for want in wanted}
-        widths = {min(width, workload.qubits) for width in (4, 5)}
-        variants = [
-            f"gemm{w}" + f"/{c}" * (c < workload.samples) for w in sorted(widths) for c in sorted(chunks)
-        ]
-        variants += ["real"] * (workload.qubits < 4 and workload[5:] == ("x", "z_sum"))
-    steps = {
-        v: checked(peer_jax.build(*workload[:4], v, "float64", *workload[5:]), workload) for v in variants
-    }
-    best = min(times := milliseconds(steps, rounds=2), key=times.__getitem__)
-    return best, steps[best]
+def lead_over_jaqsi(workload: Workload) -> float:
+    step, script = ours(workload), [JAQSI_PYTHON, "-m", f"{__package__}.peers.peer_jaqsi"]
+    theirs = float(subprocess.check_output(script, input=pickle.dumps((workload, step()))))
+    return theirs / milliseconds({"cqnn": step}, rounds=3)["cqnn"]
 
 
-def against_jax(workloads: dict[str, Workload], ratios: dict[str, float]) -> Iterator[list[object]]:
-    for name, workload in workloads.items():
-        if network(workload)[0].cost().method == "sweep":  # benchmarks.sweeps has the peer for these
-            continue
-        variant, step = fastest_jax(workload)
-        times = milliseconds({"cqnn": ours(workload), "jax": step})
-        ratios[name] = times["jax"] / times["cqnn"]
-        yield [name, times["cqnn"], times["jax"], variant, ratios[name]]
+def lead_over(module: str, variants: list[str], workload: Workload) -> float:
+    build = import_module(f".peers.{module}", __package__).build
+    step, peer = ours(workload), partial(build(*workload[:4], variants[workload.entangled]), *workload.data())
+    check(peer(), step())
+    times = milliseconds({"cqnn": step, "peer": peer}, rounds=3)
+    return times["peer"] / times["cqnn"]
 
 
-def against_packaged() -> Iterator[list[object]]:
+def against_packaged(workloads: list[Workload]) -> Iterator[list[object]]:
+    leads = {"jaqsi": JAQSI_PYTHON.exists() and lead_over_jaqsi}
     for name, (package, module, *variants) in PACKAGED.items():
-        if not find_spec(package):
-            yield [name, *["not installed"] * len(WORKLOADS)]
-            continue
-        build = import_module(f".peers.{module}", __package__).build
-        row: list[object] = [name]
-        for workload in WORKLOADS.values():
-            step = checked(build(*workload[:4], variants[workload.entangled]), workload)
-            times = milliseconds({"cqnn": ours(workload), "peer": step}, rounds=3)
-            row.append(times["peer"] / times["cqnn"])
-        yield row
+        leads[name] = find_spec(package) and partial(lead_over, module, variants)
+    for name, lead in leads.items():
+        yield [name, *(lead(workload) if lead else "not installed" for workload in workloads)]
 
 
-def chart(ratios: dict[str, float]) -> None:
-    figure = Figure(figsize=(7, 2.6), layout="constrained")
+def chart(rows: list[list[object]]) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 0.8 + 0.4 * len(rows)), layout="constrained")
     axes = figure.subplots()
-    axes.bar_label(axes.barh(list(ratios), list(ratios.values()), color="#0072b2"), fmt="%.1f×", padding=3)
+    bars = axes.barh([row[0] for row in rows], [row[-1] for row in rows], color="#0072b2")
+    axes.bar_label(bars, fmt="%.1f×", padding=3)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
-    axes.set_xlabel("Times faster than tuned JAX (loss and gradient, float64)")
+    axes.set_xlabel("Times faster than the best JAX (loss and gradient, float64)")
     CHART.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(CHART, dpi=110)
 
 
-def main(parts: list[str]) -> None:
-    print(f"Kernel {kernels.chosen()}, {cqnn.get_threads()} threads.")
-    header = ["Workload", "cqnn (ms)", "Tuned JAX (ms)", "Its variant", "Times faster"]
-    if "named" in parts:
-        named, ratios = {f"{name}: {w.label}": w for name, w in WORKLOADS.items()}, {}
-        table("The named workloads", header, against_jax(named, ratios))
-        chart(ratios)
-    if "neighbours" in parts:
-        table("Neighbouring shapes", header, against_jax({w.label: w for w in NEIGHBOURS}, {}))
-    if "packaged" in parts:
-        table("Times faster than packaged libraries", ["Library", *WORKLOADS], against_packaged())
+def report(name: str, rows: list[Workload] | None, variants: list[str] | None) -> None:
+    if name == "avx2":
+        os.environ["CQNN_KERNEL"] = "avx2"
+        if "avx512" in kernels.available():
+            import_module(".peers.avx2", __package__).hold_jax()
+    title = f"{TABLES[name]} (kernel {kernels.chosen()}, {cqnn.get_threads()} threads)"
+    if name == "packaged":
+        columns = [workload.label for workload in rows] if rows else SMALL
+        table(title, ["Library", *columns], against_packaged(rows or list(SMALL.values())))
+        return
+    entangled = [workload for workload in NAMED.values() if workload.entangled]
+    workloads = rows or {"named": NAMED.values(), "neighbours": NEIGHBOURS}.get(name, entangled + BORDERS)
+    dtype = "float32" if name == "float32" else "float64"
+    header = ["Workload", "cqnn (ms)", "Best JAX (ms)", "Its variant", "Times faster"]
+    results = table(title, header, (against_jax(workload, dtype, variants) for workload in workloads))
+    if name == "named" and not rows:
+        chart(results)
+
+
+def row(text: str) -> Workload:
+    if text in NAMED | WORKLOADS:
+        return (NAMED | WORKLOADS)[text]
+    layers, qubits, inputs, samples, *options = text.split(",")
+    return Workload(int(layers), int(qubits), int(inputs), True, int(samples), *options)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tables", nargs="*", help=f"of {', '.join(TABLES)}; by default all")
+    parser.add_argument(
+        "--rows", nargs="+", type=row, help="names, or A1 networks as L,Q,n,K[,encoding[,readout]]"
+    )
+    parser.add_argument(
+        "--variants", nargs="+", help="JAX's to try, such as states4/100+; by default a shortlist"
+    )
+    options = parser.parse_args()
+    if unknown := set(options.tables) - set(TABLES):
+        parser.error(f"there is no table {min(unknown)}")
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", JAX_CACHE)
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    if len(options.tables) == 1:
+        report(*options.tables, options.rows, options.variants)
+        return
+    flags = [argument for argument in sys.argv[1:] if argument not in TABLES]
+    for name in options.tables or TABLES:  # each in a process of its own, since JAX's settings last
+        subprocess.check_call([sys.executable, "-m", __spec__.name, name, *flags])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["named", "neighbours", "packaged"])
+    main()

@@ -25,9 +25,23 @@ def milliseconds(contenders: Mapping[str, Callable[[], object]], rounds: int = 7
     return {name: 1e3 * median(times) for name, times in turns.items()}
 
 
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print a Markdown table, row by row as they come. Floats keep three digits."""
+def fastest(contenders: Mapping[str, Callable[[], object]]) -> str:
+    """The name of the fastest. After each turn, those far behind drop out."""
+    best = dict.fromkeys(contenders, float("inf"))
+    for margin in (1.6, 1.25, 1.1, 1):
+        if len(best) > 1:
+            times = milliseconds({name: contenders[name] for name in best}, rounds=1)
+            best = {name: min(best[name], times[name]) for name in best}
+            best = {name: best[name] for name in best if best[name] <= margin * min(best.values())}
+    return next(iter(best))
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[Sequence[object]]:
+    """Print a Markdown table, row by row as they come, and return the rows. Floats keep three digits."""
+    printed = []
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
         cells = (f"{float(f'{cell:.3g}'):g}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |", flush=True)
+        printed.append(row)
+    return printed

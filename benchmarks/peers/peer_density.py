@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .jax_tools import E2, PAULIS, cos_sin, phases
+from .jax_gates import E2, PAULIS, apply_block, cos_sin, phases
 from .peer_sweep import ry_transfer
 
 P, GAMMA = 0.01, 0.02
@@ -47,14 +47,6 @@ def blocks_after_rx(e2, after, width):
             factors[-1] = jnp.broadcast_to(np.eye(4), factors[0].shape)
         blocks[low] = reduce(jax.vmap(jnp.kron), factors) @ chain
     return blocks
-
-
-def apply_block(matrix, before, v):
-    """Multiply the axis that follows `before` rows. A batched product avoids XLA's slow transposes."""
-    u = v.reshape(before, len(matrix), -1)
-    return (matrix @ u[0] if before == 1 else jnp.broadcast_to(matrix, (before, *matrix.shape)) @ u).reshape(
-        v.shape
-    )
 
 
 def z_sum_row(identity, z, qubits):

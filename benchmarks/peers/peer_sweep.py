@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .jax_tools import E2, PAULIS, cos_sin, phases
+from .jax_gates import E2, PAULIS, cos_sin, phases
 
 
 def transfer(*kraus):
