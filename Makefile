@@ -21,6 +21,7 @@ lint: .venv/.lint
 
 bench: .venv/.bench frameworks
 	-$(INSTALL) --group optional-peers
+	-$(MAKE) build/jaqsi/.installed
 	mkdir -p build/benchmarks
 	for name in $(BENCHMARKS); do \
 		$(BIN)/python -m benchmarks.$$name > build/benchmarks/$$name.md && cat build/benchmarks/$$name.md || exit; \
@@ -39,6 +40,13 @@ gpu: .venv/.test frameworks
 
 # With these installed, `make test` also tests the adapters and the PennyLane device, and compiles the CUDA source.
 frameworks: .venv/.frameworks
+
+# The peer jaqsi needs Python 3.12 to 3.14, so it has an environment of its own. Without one, micromamba fetches it.
+JAQSI_PYTHON ?= $(shell for name in python3.12 python3.13 python3.14; do $$name -c '' 2>/dev/null && echo $$name && break; done)
+build/jaqsi/.installed:
+	$(if $(JAQSI_PYTHON),$(JAQSI_PYTHON) -m venv $(@D),micromamba create -qy -p ./$(@D) -c conda-forge python=3.12 pip)
+	$(@D)/bin/python -m pip install --quiet jaqsi==0.1.1
+	touch $@
 
 .venv/.cqnn: pyproject.toml setup.py $(CXX_SOURCES)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -22,7 +22,7 @@ from .timing import fastest, milliseconds, table
 
 CHART = Path("build/benchmarks/gradients.png")
 JAX_CACHE = "build/jax-cache"
-JAQSI_PYTHON = Path("build/jaqsi/bin/python")
+JAQSI = Path("build/jaqsi")  # the environment that `make bench` sets up
 TABLES = {
     "named": "The named workloads",
     "neighbours": "Neighbouring shapes",
@@ -88,7 +88,7 @@ def against_jax(workload: Workload, dtype: str, variants: list[str] | None) -> l
 
 
 def lead_over_jaqsi(workload: Workload) -> float:
-    step, script = ours(workload), [JAQSI_PYTHON, "-m", f"{__package__}.peers.peer_jaqsi"]
+    step, script = ours(workload), [JAQSI / "bin/python", "-m", f"{__package__}.peers.peer_jaqsi"]
     theirs = float(subprocess.check_output(script, input=pickle.dumps((workload, step()))))
     return theirs / milliseconds({"cqnn": step}, rounds=3)["cqnn"]
 
@@ -102,7 +102,7 @@ def lead_over(module: str, variants: list[str], workload: Workload) -> float:
 
 
 def against_packaged(workloads: list[Workload]) -> Iterator[list[object]]:
-    leads = {"jaqsi": JAQSI_PYTHON.exists() and lead_over_jaqsi}
+    leads = {"jaqsi": (JAQSI / ".installed").exists() and lead_over_jaqsi}
     for name, (package, module, *variants) in PACKAGED.items():
         leads[name] = find_spec(package) and partial(lead_over, module, variants)
     for name, lead in leads.items():
