@@ -27,6 +27,7 @@ from .program import Program
 from .program.outcomes import qubit_indices, with_outcomes
 from .program.pauli import Matrix
 from .program.readouts import weight_slots
+from .program.source import printable
 from .program.taylor import Orders, differentiated, read_orders
 
 _named_program = lru_cache(maxsize=32)(layered_program)
@@ -395,7 +396,7 @@ class QNN:
         """
         theta = None if params is None else check.shaped_array("params", params, (self.n_params,))
         row = None if x is None else self.inputs.row(x)
-        return self.program.on_every_qubit(self.program.source_circuit(theta, row))
+        return printable(self.program.on_every_qubit(self.program.source_circuit(theta, row)))
 
     def observable(self, params: ArrayLike | None = None) -> Any:
         """The readout, in Cirq's terms. Only a trainable readout needs `params`.

@@ -207,10 +207,24 @@ def test_probabilities_from_shots(name):
     assert (np.abs(found - expected) < 5 * np.sqrt(expected / 4000)).all()
 
 
-def test_a_twin_refuses_the_probabilities_that_it_was_not_built_for():
-    twin = cqnn.QNN(1, 2, readout=cirq.Z(cirq.LineQubit(0))).with_noise("fake_manila")
-    with pytest.raises(ValueError, match=r"with_probabilities\(qubits\).with_noise"):
-        twin.probabilities(twin.random_params(0), [0.0], [1])
+def test_qsim_keeps_the_phase_of_wide_gates_and_large_angles():
+    pytest.importorskip("qsimcirq")
+    qubits, x = cirq.LineQubit.range(7), sympy.Symbol("x")
+    matrix = np.exp(0.3j) * cirq.unitary(cirq.Circuit(cirq.H.on_each(qubits)))
+    phasor = cirq.PauliStringPhasor(cirq.DensePauliString("XYZ")(*qubits[4:1:-1]), exponent_neg=x)
+    circuit = cirq.Circuit(cirq.rx(x)(qubits[1]), cirq.MatrixGate(matrix)(*qubits), phasor)
+    net, X = cqnn.QNN.from_cirq(circuit, inputs=[x]), [[0.5], [7.0]]
+    assert_allclose(net.state([], X, "qsim"), cirq_states(net, [], X), atol=1e-4)
+    assert net.state([], np.empty((0, 1)), "qsim").shape == (0, 128)
+
+
+def test_a_phase_with_symbols_can_be_drawn_and_taken_back(tmp_path):
+    net = cqnn.QNN.from_qasm("input float x; input float w; qubit q; gphase(w * x); h q;", inputs=["x"])
+    assert "exp(I*w*x)" in str(net.circuit())
+    cqnn.save(cqnn.QNN.from_cirq(net.circuit(), inputs=["x"], params=["w"]), tmp_path / "model.json", [2])
+    expected = np.full(2, np.exp(0.6j) / np.sqrt(2))
+    assert_allclose(cqnn.load(tmp_path / "model.json").state([0.3])[0], expected)
+    assert_allclose(cirq.resolve_parameters(net.circuit([2]), {"x": 0.3}).unitary()[0], expected)
 
 
 def test_probabilities_can_be_fitted_and_saved(tmp_path):

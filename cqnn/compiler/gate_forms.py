@@ -8,6 +8,7 @@ import numpy as np
 import sympy
 
 from ..program import MAX_GATES
+from ..program.source import SymbolicPhase
 
 
 class Form(NamedTuple):
@@ -56,6 +57,8 @@ def rotation_forms(gate: cirq.Gate) -> list[Form]:
         ]
     if isinstance(gate, cirq.ControlledGate):
         return _controlled(gate)
+    if isinstance(gate, SymbolicPhase):
+        return rotation_forms(gate.plain)
     if isinstance(gate, cirq.GlobalPhaseGate):
         return [Form({"": -2}, _phase(gate.coefficient))]
     if isinstance(gate, _DIAGONALS) and type(gate) in _DIAGONALS:

@@ -16,15 +16,16 @@ from .gate_forms import Form, rotation_forms
 
 
 @weakly_cached
-def with_global_phase(program: Program) -> Program | None:
-    """A program whose gates give the state of the user's own circuit, phase included.
+def with_global_phase(program: Program, start: int = 0, stop: int | None = None) -> Program | None:
+    """A program whose gates give the state of the user's own circuit, or of some moments, phase included.
 
     The phase is a first rotation about z, of which |0⟩ is an eigenstate. The readouts are left out. There is
     no such program if a gate with symbols names parts that have another phase than its own.
     """
     lowering = _PhaseLowering(program.qubits, AngleReader(program.param_names, program.input_names))
+    written = program.source_circuit().moments[start:stop]
     try:
-        moments = [lowering.moment(moment, index) for index, moment in enumerate(program.source_circuit())]
+        moments = [lowering.moment(moment, index) for index, moment in enumerate(written)]
     except ValueError:  # all else in the circuit has been compiled before
         return None
     angles = [*lowering.angles, summed(term for phase in lowering.phases for term in phase.items())]

@@ -17,8 +17,10 @@ from ..program.slots import ONE, SlotTable
 from .base import Engine
 from .kernel import JobKind, Planner
 from .native import NativeEngine
+from .overlaps import overlap_of
 from .plan.amplitudes import MAX_PROJECTED_QUBITS, MAX_STATE_QUBITS, WholeState
 from .plan.curvature import fisher_choices
+from .qsim import QsimEngine
 
 _AMPLITUDES = WholeState()
 
@@ -37,10 +39,17 @@ def states(engine: Engine, program: Program, params: Array, X: Array) -> Matrix:
 
 def compiled_states(engine: Engine, program: Program, params: Array, X: Array) -> Matrix:
     """Those of the program's gates, which may differ by a phase."""
-    return _run(engine, JobKind.PREDICT, program, params, X).view(np.complex128)
+    if isinstance(engine, NativeEngine):
+        return _run(engine, JobKind.PREDICT, program, params, X).view(np.complex128)
+    if isinstance(engine, QsimEngine) and engine.shots is None and engine.noise is None:
+        return engine.states(program, params, X)
+    raise ValueError(
+        f"a state needs the native engine, or qsim without shots or noise; got {type(engine).__name__}, "
+        "which only measures"
+    )
 
 
-def states_vjp(engine: Engine, program: Program, params: Array, X: Array, cotangent: Matrix) -> Array:
+def states_vjp(engine: NativeEngine, program: Program, params: Array, X: Array, cotangent: Matrix) -> Array:
     """For a cotangent (R, K, 2**Q), the gradient (R, P) of Σ Re(conj(cotangent)·`compiled_states`)."""
     return _run(engine, JobKind.VJP, program, params, X, np.ascontiguousarray(cotangent).view(np.float64))
 
@@ -55,7 +64,7 @@ def fisher(engine: Engine, program: Program, params: Array, X: Array) -> Array:
 
 
 def _joint_fisher(engine: Engine, program: Program, params: Array, X: Array) -> Array:
-    if program.slots.is_linear_in_params:
+    if isinstance(engine, NativeEngine) and program.slots.is_linear_in_params:
         return _run(engine, JobKind.FISHER, program, params, X, planner=fisher_choices)
     circuit, free = _with_free_angles(program)
     table = circuit.slots
@@ -64,9 +73,12 @@ def _joint_fisher(engine: Engine, program: Program, params: Array, X: Array) -> 
     )
     shape = len(params), len(X), table.n_slots, table.n_slots
     angles = table.values(params, X).reshape(len(params) * len(X), table.n_slots)
-    in_angles = _joint_fisher(engine, free, np.zeros((1, table.n_slots)), angles).reshape(shape)
+    if isinstance(engine, NativeEngine):
+        in_angles = _joint_fisher(engine, free, np.zeros((1, table.n_slots)), angles)
+    else:
+        in_angles = overlap_of(program).fisher(engine, angles)
     slopes = table.chain_rule(params, X, np.broadcast_to(np.eye(table.n_slots), shape))[0]
-    matrices: Array = slopes.swapaxes(2, 3) @ in_angles @ slopes
+    matrices: Array = slopes.swapaxes(2, 3) @ in_angles.reshape(shape) @ slopes
     return (matrices + matrices.swapaxes(2, 3)) / 2
 
 
@@ -95,7 +107,7 @@ def probabilities(
 
 
 def _run(
-    engine: Engine,
+    engine: NativeEngine,
     kind: JobKind,
     program: Program,
     params: Array,
@@ -103,6 +115,4 @@ def _run(
     given: Array | None = None,
     planner: Planner = _AMPLITUDES,
 ) -> Array:
-    if not isinstance(engine, NativeEngine):
-        raise ValueError(f"a state needs the native engine; got {type(engine).__name__}, which only measures")
     return engine.run(kind, program, params, X, given, planner)[0]

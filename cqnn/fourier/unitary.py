@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,9 @@ from .._support import validation as check
 from .._support.inputs import Inputs
 from .._support.memory import TooLargeError
 from .._support.validation import Array
+from ..compiler.phase import with_global_phase
 from ..model import Model, ModelLike, as_model
+from ..network import QNN
 from ..program import Channel, Fixed, Gate, Program, Rotation
 from ..program.pauli import pauli_matrix
 from ..transfer.matrices import Complex, Indices
@@ -26,10 +28,11 @@ MAX_ENTRIES = 2**25
 
 @dataclass(frozen=True, eq=False, repr=False)
 class UnitaryExpansion:
-    """U(x) = Σ_j matrices[j] · exp(i · frequencies[j] · x), up to a global phase. Call it for one input row.
+    """U(x) = Σ_j matrices[j] · exp(i · frequencies[j] · x). Call it for one input row.
 
-    Term j has the frequency Σ_g signs[j, g] · ω_g, over the encoding gates in time order. Terms are in the
-    order of Eq. 23, and equal frequencies are not merged. The first qubit is the most significant bit.
+    Term j has the frequency Σ_g signs[j, g] · ω_g, over the encoding gates in time order, plus that of
+    the global phase. Terms are in the order of Eq. 23, and equal frequencies are not merged. The first qubit
+    is the most significant bit.
 
     Examples
     --------
@@ -132,14 +135,14 @@ def unitary_expansion(
     """
     model = as_model(source, params)
     program = model.net.program
-    program.require_noiseless("a unitary expansion or a layer's superoperator")
+    program.require_plain("a unitary expansion or a layer's superoperator")
     check_series(replace(program, absolute=False))
     if layer is None:
-        return _expansion(model, program.gates)
+        return _expansion(model, 0, len(program.moments))
     layers = _layers(program)
     if check.integer("layer", layer, minimum=0) >= len(layers):
         raise ValueError(f"layer must be below {len(layers)}, the number of layers; got {layer}")
-    return _expansion(model, layers[layer])
+    return _expansion(model, *layers[layer])
 
 
 def superoperator(
@@ -168,26 +171,41 @@ def superoperator(
     return Superoperator(terms.matrices[left], terms.matrices[right])
 
 
-def _layers(program: Program) -> list[list[Gate]]:
-    """A layer for each moment with encodings. Each starts as long before that moment as the first does."""
+def _layers(program: Program) -> list[tuple[int, int]]:
+    """A range of moments for each one with encodings. Each starts as long before it as the first does."""
     moments = program.moments
     marks = [index for index, gates in enumerate(moments) if any(_encodes(program, gate) for gate in gates)]
     starts = [max(mark - marks[0], before + 1) for before, mark in pairwise(marks)]
-    return [
-        [gate for gates in moments[a:b] for gate in gates] for a, b in pairwise([0, *starts, len(moments)])
-    ]
+    return [*pairwise([0, *starts, len(moments)])]
 
 
 def _encodes(program: Program, gate: Gate) -> bool:
     return isinstance(gate, Rotation) and bool(program.slots.has_inputs[gate.slot])
 
 
-def _expansion(model: Model, gates: Sequence[Gate]) -> UnitaryExpansion:
+def _expansion(model: Model, start: int, stop: int) -> UnitaryExpansion:
+    """That of a range of moments."""
     program = model.net.program
+    if not program.is_as_written and (exact := with_global_phase(program, start, stop)):
+        check_series(exact := replace(exact, absolute=False))
+        units = {"input_offset": model.input_offset, "input_scale": model.input_scale}
+        offsets, slopes = Model(QNN.from_program(exact), model.params, inputs=None, **units).angles()
+        terms = _terms(model, exact, exact.gates[1:], offsets, slopes)
+        # The last slot is the phase's, as an angle of rotation.
+        return replace(
+            terms,
+            frequencies=terms.frequencies - slopes[-1] / 2,
+            matrices=terms.matrices * np.exp(-0.5j * offsets[-1]),
+        )
+    return _terms(model, program, [*chain(*program.moments[start:stop])], *model.angles())
+
+
+def _terms(
+    model: Model, program: Program, gates: Sequence[Gate], offsets: Array, slopes: Array
+) -> UnitaryExpansion:
     slots = [gate.slot for gate in gates if isinstance(gate, Rotation) and _encodes(program, gate)]
     n_qubits, n_terms = program.n_qubits, 2 ** len(slots)
     _check_entries(f"an expansion in {brief(n_terms)} matrices on {n_qubits} qubits", n_terms * 4**n_qubits)
-    offsets, slopes = model.angles()
 
     terms = np.eye(2**n_qubits, dtype=complex).reshape(1, *[2] * n_qubits, -1)
     for gate in gates:

@@ -11,6 +11,8 @@ from .._support import validation as check
 from .._support.memory import require_memory
 from .._support.validation import Array
 from ..engines import EngineLike, resolve
+from ..engines.native import NativeEngine
+from ..engines.overlaps import overlap_of
 from ..engines.states import compiled_states, fisher, states_vjp
 from ..model import ModelLike, as_model
 from ..network import QNN
@@ -39,6 +41,8 @@ def kernel(
         A `QNN` with its parameters, or a `Model` or fitted regressor alone.
     X, Z
         The rows x and z. Z is X by default.
+    engine
+        Any but the native one measures each entry with a circuit of its own, U(z)†·U(x).
 
     Returns
     -------
@@ -58,6 +62,9 @@ def kernel(
     require_memory(8 * prod(shape) * min(len(parts), 2), "the kernel")
     kernels = np.empty(shape)
     for own, matrix in zip(sets, kernels, strict=True):
+        if not isinstance(runner, NativeEngine):
+            matrix[:] = overlap_of(network.program).kernel(runner, own, sides)
+            continue
         for index, part in enumerate(parts):
             states = [compiled_states(runner, part, own[None], rows)[0] for rows in sides]
             if index:
@@ -97,6 +104,9 @@ def kernel_vjp(
     parts, gradients = independent_parts(network.program), np.zeros(sets.shape)
     require_memory(8 * prod(shape) * (len(parts) + 2), "the kernel's gradient")
     for own, weights, gradient in zip(sets, cotangents, gradients, strict=True):
+        if not isinstance(runner, NativeEngine):
+            gradient[:] = overlap_of(network.program).kernel_vjp(runner, own, sides, weights)
+            continue
         states = [[compiled_states(runner, part, own[None], rows)[0] for rows in sides] for part in parts]
         factors = [_fidelities(pair, np.empty(shape)) for pair in states] if len(parts) > 1 else []
         for index, part in enumerate(parts):

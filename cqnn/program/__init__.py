@@ -1,6 +1,6 @@
 """The compiled form of a network, which engines, analysis and export all read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -17,7 +17,7 @@ from . import builder, formulas
 from .gates import Channel, Fixed, Gate, Rotation, cirq_gate, fits_its_qubits, gives_back
 from .jets import VALUE, Jets, Operator
 from .rates import Rates, Tangent
-from .readouts import Direction, Factor, Pauli, Readout, Term, check_readout, weight_slots
+from .readouts import Direction, Factor, Pauli, Reading, Readout, Term, check_readout, weight_slots
 from .slots import ONE, SlotTable
 from .source import Source, resolved
 
@@ -55,6 +55,8 @@ class Program:
     """If the outputs are derivatives, the operator that acts on each readout's output."""
     tangents: tuple[Tangent, ...] = ()
     """The directions that those may have besides the inputs."""
+    readings: Mapping[int, Reading | None] | None = None
+    """For a device's twin, how each of the network's own qubits is read, or None if it is not measured."""
 
     def __post_init__(self) -> None:
         """Check all that engines take on trust."""
@@ -75,6 +77,7 @@ class Program:
         )
         for readout in self.readouts:
             check_readout(readout, self.n_qubits)
+        require({*(self.readings or ())} <= {*range(self.n_qubits)}, "a reading must be of a listed qubit")
         weights = weight_slots(self.readouts)
         used = [gate.slot for gate in self.rotations] + weights
         require(sorted(used) == [*range(table.n_slots)], "each slot must be used exactly once")
@@ -106,7 +109,8 @@ class Program:
 
     @cached_property
     def is_noisy(self) -> bool:
-        return any(isinstance(gate, Channel) for gate in self.gates)
+        """A twin counts even without channels: it has other gates than the network, and may misread."""
+        return self.readings is not None or any(isinstance(gate, Channel) for gate in self.gates)
 
     @property
     def readout_operators(self) -> tuple[Operator, ...]:
@@ -220,8 +224,8 @@ class Program:
     def require_noiseless(self, purpose: str) -> None:
         if self.is_noisy:
             raise ValueError(
-                f"{purpose} needs a network without noise; got one with channels, resets or mid-circuit "
-                "measurements"
+                f"{purpose} needs a network without noise; got a device's twin, or one with channels, resets "
+                "or mid-circuit measurements"
             )
 
     def require_plain(self, purpose: str) -> None:

@@ -1,16 +1,19 @@
 """Programs whose outputs are the probabilities of measuring some qubits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import product, starmap
 from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from .._support.memo import weakly_cached
 from .._support.memory import TooLargeError
 from . import Program, Readout, Term
 from .products import circuit_on
-from .readouts import Projector
+from .readouts import Direction, Projector, Reading
+from .slots import ONE
 
 MAX_OUTCOME_QUBITS = 16
 
@@ -21,13 +24,8 @@ def qubit_indices(program: Program, qubits: Any) -> tuple[int, ...]:
         raise ValueError(
             "a network of derivatives has no probabilities; use with_probabilities().derivatives()"
         )
-    if program.is_noisy and program.source is None:
-        raise ValueError(
-            "a device's twin has only the gates and errors of its own readouts; use "
-            "with_probabilities(qubits).with_noise(backend), in that order"
-        )
     if qubits is None:
-        return tuple(range(program.n_qubits))
+        return tuple(sorted(program.readings or range(program.n_qubits)))
     if isinstance(qubits, set | frozenset):
         raise TypeError("qubits must be a list, since their order is that of an outcome's bits; got a set")
     indices = []
@@ -55,7 +53,29 @@ def with_outcomes(program: Program, qubits: tuple[int, ...]) -> Program:
         )
 
     circuit = circuit_on(program, range(program.n_qubits))
-    return replace(circuit, readouts=_projectors(qubits), readout_axis=True, source=program.source)
+    circuit = replace(circuit, readout_axis=True, source=program.source)
+    if program.readings is not None:
+        return _as_read(circuit, program.readings, qubits)
+    return replace(circuit, readouts=_projectors(qubits))
+
+
+def _as_read(twin: Program, readings: Mapping[int, Reading | None], qubits: Sequence[int]) -> Program:
+    """Each projector (I ± Z)/2 has the device's reading in place of Z."""
+    slots = [*twin.slots.terms]
+
+    def factor(qubit: int, sign: int) -> Direction:
+        if (reading := readings.get(qubit)) is None:
+            raise ValueError(
+                f"a device leaves out what the readouts do not need, so this twin does not measure "
+                f"{twin.qubits[qubit]}; use with_probabilities(qubits).with_noise(backend), in that order"
+            )
+        weights = (np.eye(4)[0] + sign * np.array(reading)) / 2
+        slots.extend({(ONE, ONE): weight} for weight in weights.tolist())
+        return Direction(qubit, len(slots) - 4)
+
+    outcomes = (sorted(zip(qubits, signs, strict=True)) for signs in product((1, -1), repeat=len(qubits)))
+    readouts = tuple((Term(1.0, tuple(starmap(factor, outcome))),) for outcome in outcomes)
+    return replace(twin, readouts=readouts, slots=twin.slots.with_terms(slots))
 
 
 def measured_qubits(program: Program) -> tuple[int, ...] | None:

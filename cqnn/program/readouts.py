@@ -79,6 +79,10 @@ Readout = tuple[Term, ...]
 """A sum of terms. Those without `Direction` are distinct and sorted, so equal readouts are written alike."""
 
 
+Reading = tuple[float, float, float, float]
+"""The weights of I, X, Y and Z in what a device reports for Z, with its errors."""
+
+
 def labelled(qubit: int, label: str) -> Pauli | Projector:
     """The factor for a label: a letter such as "Z", or "+Z" and "-Z" for its two projectors."""
     return Pauli(qubit, label) if len(label) == 1 else Projector(qubit, label[1], int(label[0] + "1"))

@@ -11,7 +11,7 @@ import sympy
 
 from . import Channel, Fixed, Gate, Program, Readout, Rotation
 from .builder import SlotBuilder
-from .readouts import moved
+from .readouts import Reading, moved
 from .slots import Terms
 from .source import Source, resolved
 
@@ -22,12 +22,14 @@ def side_by_side(programs: Sequence[Program]) -> Program:
     readouts: list[Readout] = []
     slots: list[Terms] = []
     names: list[str] = []
+    readings: dict[int, Reading | None] = {}
     builder, n_qubits = SlotBuilder(programs[0].n_inputs), 0
     for index, program in enumerate(programs):
         tracks.append([[_gate(gate, n_qubits, len(slots)) for gate in moment] for moment in program.moments])
         readouts += moved(program.readouts, partial(add, len(slots)), n_qubits)
         slots += builder.adopted(program.slots, range(len(names), len(names) + program.n_params))
         names += [f"y{index}_{name}" for name in program.param_names]
+        readings |= {n_qubits + qubit: reading for qubit, reading in (program.readings or {}).items()}
         n_qubits += program.n_qubits
     first = programs[0]
     operators = (program.readout_operators for program in programs)
@@ -41,6 +43,7 @@ def side_by_side(programs: Sequence[Program]) -> Program:
         readout_axis=True,
         source=_source(programs, names) if any(program.source for program in programs) else None,
         operators=tuple(chain(*operators)) if any(program.operators for program in programs) else (),
+        readings=readings or None,
     )
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import cirq
 import msgspec
+import numpy as np
 import sympy
 
 from .._support.validation import require
@@ -12,7 +13,7 @@ from ..compiler import compile_circuit
 from ..compiler.gate_forms import plain_power, rotation_forms
 from ..program import Fixed, Program, check_size
 from ..program.gates import cirq_gate
-from ..program.source import Source
+from ..program.source import Source, SymbolicPhase
 from . import gates, schema, unitaries
 
 
@@ -98,7 +99,9 @@ def _equivalent(operation: cirq.Operation, input_names: set[str]) -> cirq.Operat
     """One operation of Cirq's own on the same qubits, so that noise falls in the same places."""
     qubits, gate = operation.qubits, operation.gate
     if not qubits:
-        return cirq.global_phase_operation(1)
+        if isinstance(gate, SymbolicPhase):
+            return gate.plain.on()
+        return cirq.global_phase_operation(cirq.unitary(operation, np.eye(1)).item())
     if gate and (power := plain_power(gate)) and type(power) is not type(gate) and rotation_forms(gate):
         return power.on(*qubits)
     line, names = cirq.LineQubit.range(len(qubits)), cirq.parameter_names(operation)

@@ -50,6 +50,7 @@ def _has_grown(program: schema.Program) -> bool:
             projected,
             program.channels,
             program.derivatives,
+            program.readings,
             program.slots.factors,
             program.slots.mixed,
         ]

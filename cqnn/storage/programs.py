@@ -54,6 +54,7 @@ def to_record(program: Program) -> schema.Program:
         derivatives=[*map(list, program.operators)],
         readout_axis=program.readout_axis,
         channels=[_kraus_record(gate) for _, gate in channels.values()],
+        readings=[*(program.readings or {}).items()],
     )
 
 
@@ -134,6 +135,7 @@ def from_record(record: schema.Program) -> Program:
         absolute=record.absolute,
         operators=tuple(map(operator_of, record.derivatives)),
         readout_axis=record.readout_axis,
+        readings=dict(record.readings) or None,
     )
 
 

@@ -80,6 +80,8 @@ class Program(_Strict, omit_defaults=True):
     """Since format 2."""
     derivatives: list[list[tuple[tuple[Index, ...], float]]] = []
     """Since format 2."""
+    readings: list[tuple[Index, tuple[float, float, float, float] | None]] = []
+    """Since format 2, for a device's twin."""
 
 
 class Operation(_Strict, array_like=True):

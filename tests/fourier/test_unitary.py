@@ -3,6 +3,7 @@ import itertools
 import cirq
 import numpy as np
 import pytest
+import sympy
 
 from cqnn import QNN, fourier
 from tests.fourier.cases import scaled_model
@@ -42,7 +43,18 @@ def test_the_series_and_its_layers_give_cirqs_unitary(encoding):
 def test_any_circuit_in_a_models_units(seed):
     model, x = scaled_model(random_case(seed, n_gates=4, nonlinear=False).network()), [31.0, 44.0]
     expected = model.net.circuit(model.params, model.scaled_inputs([x])[0]).unitary()
-    cirq.testing.assert_allclose_up_to_global_phase(fourier.unitary_expansion(model)(x), expected, atol=1e-10)
+    np.testing.assert_allclose(fourier.unitary_expansion(model)(x), expected, atol=1e-10)
+
+
+def test_each_layer_keeps_its_own_phase():
+    (x, w), (a, b) = sympy.symbols("x w"), cirq.LineQubit.range(2)
+    layers = [[cirq.X(a) ** (w * x), cirq.CZ(a, b) ** w], [cirq.Z(b) ** x, cirq.H(b) ** w]]
+    net = QNN.from_cirq(cirq.Circuit(map(cirq.Circuit, layers)), inputs=[x], params=[w])
+    for index, layer in enumerate(layers):
+        expected = cirq.resolve_parameters(cirq.Circuit(layer), {x: 0.3, w: 0.7}).unitary([a, b])
+        np.testing.assert_allclose(
+            fourier.unitary_expansion(net, [0.7], layer=index)(0.3), expected, atol=1e-12
+        )
 
 
 def test_the_superoperators_of_equations_36_to_38():

@@ -16,7 +16,7 @@ from ...measurement import Setting
 from ...program import Program, Rotation
 from ...program.builder import SlotBuilder
 from ...program.pauli import rotation_matrix
-from ...program.readouts import Direction, Factor, Term
+from ...program.readouts import Direction, Factor, Reading, Term
 from ...program.slots import ONE, Terms, summed
 from . import backends
 from .circuits import Transpiled
@@ -44,7 +44,7 @@ def twin(program: Program, backend: Any) -> Program:
     device = backends.resolve(backend)
     backends.check_simulable(device)
     if not program.factors:
-        return program
+        return replace(program, readings=dict.fromkeys(range(program.n_qubits)))
     transpiled = Transpiled(program, device.target, "none")
     builder = _Builder(program, transpiled, DeviceNoise(device, transpiled.layouts[0]))
     return _with_groups_of(program, builder.program())
@@ -96,7 +96,11 @@ class _Builder:
             readouts=readouts,
             slots=slots,
             source=None,
+            readings={self.qubits.index(name): self._along_z(q) for q, name in enumerate(plain.qubits)},
         )
+
+    def _along_z(self, qubit: int) -> Reading | None:
+        return tuple(self._reading(qubit, np.eye(3)[2]).tolist()) if qubit in self.wire_of else None
 
     def _as_read(self, term: Term, weights: dict[Factor, list[Terms]]) -> Term:
         first = len(self.slots)
@@ -155,9 +159,6 @@ class _Builder:
 
     def _length(self, axis: list[Terms]) -> Terms:
         """|u|, as a slot's terms."""
-        trained = [terms for terms in axis if terms.keys() - _CONSTANT.keys()]
-        if not all([round(c, 12) for c in terms.values()] == [1] for terms in trained):
-            raise ValueError("a device's twin needs a network without noise; got one whose readout has some")
         parts = (sympy.Add(*(c * self.formulas.factor(p) for (p, _), c in terms.items())) for terms in axis)
         return self.formulas.listed(sympy.sqrt(sum(part**2 for part in parts) + _FLAT_AT_ZERO))
 

@@ -20,7 +20,8 @@ from ...measurement import Setting
 from ...program import Channel, Fixed, Pauli, Program, Readout, Rotation
 from ...program.pauli import PAULI_MATRICES, Matrix, rotation_matrix
 from ...program.readouts import weight_slots
-from ...qasm.gates import MATRICES, Instruction, instructions
+from ...program.synthesis import global_phase, pauli_rotations
+from ...qasm.gates import MATRICES, rotation_instructions
 
 _MatrixGate = tuple[tuple[int, ...], Matrix]
 """Qubits and their matrix: (d, d), or (N, d, d) if it differs from row to row."""
@@ -55,11 +56,14 @@ class Circuits(ABC):
         runs = (self._expect({**_OPTIONS, "c": circuit, "s": seed}, self._observables, 0) for seed in seeds)
         return [[value.real for value in run] for run in runs]
 
+    def state(self, circuit: Any, seed: int = 0) -> Matrix:
+        """One run's amplitudes, in single precision."""
+        return np.asarray(self._simulate({**_OPTIONS, "c": circuit, "s": seed}, 0).view(np.complex64))
+
     def probabilities(self, circuit: Any, seeds: Sequence[int]) -> Iterator[Array]:
         """Each run's probabilities of all outcomes."""
         for seed in seeds:
-            state = self._simulate({**_OPTIONS, "c": circuit, "s": seed}, 0).view(np.complex64)
-            weights = np.square(np.abs(state), dtype=float)
+            weights = np.square(np.abs(self.state(circuit, seed)), dtype=float)
             yield weights / weights.sum()
 
 
@@ -125,8 +129,15 @@ def _steps(program: Program, rows: Array, setting: Setting | None) -> Iterator[_
                 yield gate.qubits, rotation_matrix(gate.paulis, rows[:, gate.slot])
             case Fixed() if len(gate.qubits) <= _MAX_MATRIX_QUBITS:
                 yield gate.qubits, gate.matrix
-            case Rotation() | Fixed():
-                yield from map(_operation, instructions(gate, rows.T))
+            case Rotation():
+                yield from _rotation(gate.qubits, gate.paulis, rows[:, gate.slot])
+            case Fixed():
+                yield gate.qubits[:1], np.exp(1j * global_phase(gate.matrix)) * PAULI_MATRICES["I"]
+                for paulis, angle in pauli_rotations(gate.matrix):
+                    acted = tuple(
+                        qubit for qubit, letter in zip(gate.qubits, paulis, strict=True) if letter != "I"
+                    )
+                    yield from _rotation(acted, paulis.replace("I", ""), np.array([angle]))
             case Channel():
                 yield gate
     if setting is not None:
@@ -181,14 +192,17 @@ def _kron(a: Matrix, b: Matrix) -> Matrix:
     return product.reshape(*product.shape[:-4], 4, 4)
 
 
-def _operation(instruction: Instruction) -> _MatrixGate:
-    name, qubits, angle = instruction
-    return qubits, MATRICES[name] if angle is None else rotation_matrix(name[1].upper(), angle)
+def _rotation(qubits: tuple[int, ...], paulis: str, angles: Array) -> Iterator[_MatrixGate]:
+    """As gates on one or two qubits, with its phase."""
+    for name, own, angle in rotation_instructions(qubits, paulis, angles):
+        yield own, MATRICES[name] if angle is None else rotation_matrix(name[1].upper(), angle)
 
 
 def _entries(matrix: Matrix) -> Array:
     """Each matrix as qsim takes it: flat, with real and imaginary parts alternating."""
-    return np.ascontiguousarray(matrix, complex).reshape(*matrix.shape[:-2], -1).view(float)
+    return (
+        np.ascontiguousarray(matrix, complex).reshape(*matrix.shape[:-2], matrix.shape[-1] ** 2).view(float)
+    )
 
 
 def _observable(readout: Readout, row: Array) -> tuple[list[Any], int]:

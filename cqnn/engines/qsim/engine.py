@@ -10,12 +10,13 @@ import numpy as np
 from ... import measurement
 from ..._support.memory import require_memory
 from ..._support.seeds import generator
-from ..._support.validation import Array, integer
+from ..._support.validation import Array, finite_array, integer
 from ...compiler import recompiled
 from ...compiler.noise import AngleDependentNoise, noise_model, with_noise
 from ...measurement import Setting, Tally
 from ...measurement.averages import Averages
 from ...program import Program, Readout, Term
+from ...program.pauli import Matrix
 from ..base import Estimate
 from ..shift import ForwardEngine
 
@@ -81,6 +82,16 @@ class QsimEngine(ForwardEngine):
                 results[:, r, k] = np.array(super().estimate(here, params[[r]], X[[k]]))[:, 0, 0]
             return Estimate(*results)
         return super().estimate(noisy, params, X)
+
+    def states(self, program: Program, params: Array, X: Array) -> Matrix:
+        """The state vectors (R, K, 2**Q) without noise, in Cirq's order."""
+        n_qubits, count = program.n_qubits, len(params) * len(X)
+        require_memory((16 * count + _BYTES_PER_AMPLITUDE) << n_qubits, f"qsim's states of {n_qubits} qubits")
+        slots = finite_array("the angles from params and X", program.slots.values(params, X))
+        circuits, states = self._circuits(program, ()), np.empty((count, *[2] * n_qubits), complex)
+        for index, circuit in enumerate(circuits.build(slots.reshape(count, slots.shape[2]))):
+            states[index].T.flat = circuits.state(circuit)
+        return states.reshape(len(params), len(X), 1 << n_qubits)
 
     def _derivatives(
         self, program: Program, params: Array, X: Array, *, of_params: bool, of_inputs: bool

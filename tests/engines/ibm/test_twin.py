@@ -17,6 +17,7 @@ from qiskit_ibm_runtime import fake_provider
 import cqnn
 from benchmarks.hardware import exact_means, training_errors
 from cqnn.engines.ibm.twin import twin
+from cqnn.program import Channel
 from cqnn.program.transforms import side_by_side
 from tests.oracles import CirqEngine, random_case
 
@@ -135,7 +136,7 @@ def test_routing_may_add_qubits():
 def test_the_twin_of_a_noiseless_simulator_is_the_network():
     net = cqnn.QNN(2, 3, 1, entangler="xy", readout=["general_product", MIXED])
     params, ideal = net.random_params(0), net.with_noise("aer_simulator")
-    assert not ideal.program.is_noisy
+    assert not any(isinstance(gate, Channel) for gate in ideal.program.gates)
     np.testing.assert_allclose(ideal.jacobian(params, X), net.jacobian(params, X), rtol=0, atol=1e-10)
 
 
@@ -225,6 +226,32 @@ def test_it_survives_bind_save_and_load(tmp_path):
         rtol=0,
         atol=1e-10,
     )
+
+
+@pytest.mark.parametrize("name", ["misreading", "rz sx cx", "FakeBelemV2"])
+def test_probabilities_are_the_devices_frequencies(name, tmp_path):
+    net = cqnn.QNN(2, 3, entangler="cnot_ring")
+    params = net.random_params(0)
+    cqnn.save(net.with_noise(device(name)), tmp_path / "twin.json", params)
+    model, expected = (
+        cqnn.load(tmp_path / "twin.json"),
+        exact_means(net.with_probabilities(), params, X, device(name)),
+    )
+    np.testing.assert_allclose(model.probabilities(X), expected, atol=1e-10)
+    marginals = expected.reshape(-1, 2, 2, 2).sum(axis=2).mT.reshape(-1, 4)
+    np.testing.assert_allclose(model.probabilities(X, [C, A]), marginals, atol=1e-10)
+
+
+@pytest.mark.parametrize("readout", [cirq.Z(A), cirq.I(A)])
+def test_a_twin_without_channels_is_not_taken_for_the_network(readout):
+    noisy, params = (
+        cqnn.QNN(1, 2, entangle="none", readout=readout).with_noise(device("misreading")),
+        np.ones(6),
+    )
+    with pytest.raises(ValueError, match=r"does not measure q\(1\); use with_probabilities"):
+        noisy.probabilities(params, X, [B])
+    with pytest.raises(ValueError, match="without noise; got a device's twin"):
+        noisy.state(params, X)
 
 
 def test_what_has_no_twin_is_refused():
