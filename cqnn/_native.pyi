@@ -3,12 +3,14 @@
 from collections.abc import Callable
 
 from ._support.validation import Array
-from .engines.kernel import JobKind
+from .engines.jobs import JobKind
 from .engines.plan import Plan
 from .engines.plan.assembly import Reading
 
 def usable_cpus() -> int: ...
-def all_finite(array: Array, /) -> bool: ...
+def is_ready(value: object, /) -> bool:
+    """Whether this is a plain NumPy array of finite float64 numbers, aligned and in C order."""
+
 def kernels() -> dict[str, int]:
     """Each kernel that this processor can run, fastest first, with the base-2 logarithm of its lanes."""
 
@@ -19,7 +21,7 @@ class Simulator:
         self, kernel: str, plan: Plan, reading: Reading, require_memory: Callable[[int, str], None], /
     ) -> None: ...
     def run(
-        self, kind: JobKind, params: Array, features: Array, given: Array | None, threads: int, /
+        self, threads: int, kind: JobKind, params: Array, features: Array, given: Array | None, /
     ) -> tuple[Array, ...]: ...
     def gradient_bytes(self) -> float:
         """What one thread's states or operators take in a gradient."""

@@ -10,14 +10,17 @@
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
-#include <functional>
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 namespace cqnn {
 
 using Clock = std::chrono::steady_clock;
+
+// What two threads write lies this far apart, or each would wait for the other's cache.
+constexpr size_t kApart = 128;
 
 inline int usable_cpus() {
 #ifdef __linux__
@@ -47,17 +50,21 @@ class Pool {
     return *pool;
   }
 
-  // Runs work() here and on up to `helpers` other threads, and wait() until those have finished.
-  void run(int helpers, const std::function<void()>& work, const std::function<void()>& wait) {
-    if (taken_.exchange(true, std::memory_order_acquire)) return work();
+  // Runs work(0) here, work(1), work(2), … on up to `helpers` other threads, and wait() until those have
+  // finished.
+  template <class Work, class Wait>
+  void run(int helpers, const Work& work, const Wait& wait) {
+    if (taken_.exchange(true, std::memory_order_acquire)) return work(0);
     grow(helpers);
+    keep_off_this_cpu();
     work_ = &work;
+    call_ = [](const void* work, int seat) { (*static_cast<const Work*>(work))(seat); };
     seats_.store(helpers);
     if (sleepers_.load() > 0) {
       std::lock_guard lock(mutex_);
       wake_.notify_all();
     }
-    work();
+    work(0);
     const int joined = helpers - seats_.exchange(0);
     for (int spins = 0; finished_.load(std::memory_order_acquire) < joined; ++spins) {
       if (spins < 2000) {
@@ -77,17 +84,31 @@ class Pool {
 
   void grow(int helpers) {
     try {
-      for (; size_ < helpers; ++size_) std::thread([this] { serve(); }).detach();
+      for (; std::ssize(threads_) < helpers; avoided_cpu_ = -1) threads_.emplace_back([this] { serve(); });
     } catch (const std::system_error&) {
       // Fewer threads do the same work.
     }
+  }
+
+  // Linux often wakes a thread on the waker's own CPU, above all in a virtual machine, and may then leave the
+  // two to share it for a tenth of a second while another is idle.
+  void keep_off_this_cpu() {
+#ifdef __linux__
+    const int cpu = sched_getcpu();
+    cpu_set_t others;
+    if (cpu == avoided_cpu_ || sched_getaffinity(0, sizeof others, &others) != 0) return;
+    avoided_cpu_ = cpu;
+    CPU_CLR(cpu, &others);
+    for (std::thread& thread : threads_)
+      pthread_setaffinity_np(thread.native_handle(), sizeof others, &others);
+#endif
   }
 
   void serve() {
     for (auto idle_since = Clock::now();;) {
       int seats = seats_.load(std::memory_order_relaxed);
       if (seats > 0 && seats_.compare_exchange_weak(seats, seats - 1)) {
-        (*work_)();
+        call_(work_, seats);
         finished_.fetch_add(1, std::memory_order_release);
         idle_since = Clock::now();
       } else if (Clock::now() - idle_since < kStayAwake) {
@@ -102,10 +123,14 @@ class Pool {
     }
   }
 
-  std::atomic<bool> taken_{false};
-  std::atomic<int> seats_{0}, finished_{0}, sleepers_{0};
-  const std::function<void()>* work_ = nullptr;
-  int size_ = 0;
+  alignas(kApart) std::atomic<int> seats_{0};
+  const void* work_ = nullptr;
+  void (*call_)(const void* work, int seat) = nullptr;
+  alignas(kApart) std::atomic<int> finished_{0};
+  alignas(kApart) std::atomic<bool> taken_{false};
+  std::atomic<int> sleepers_{0};
+  std::vector<std::thread> threads_;
+  int avoided_cpu_ = -1;
   std::mutex mutex_;
   std::condition_variable wake_;
 };
@@ -117,23 +142,29 @@ class Team {
   // and throws to stop the call.
   Team(int limit, void (*check_signals)()) : limit_(limit), check_signals_(check_signals) {}
 
-  // Runs task(0) … task(count − 1), and rethrows the first exception.
+  // Runs work(0) here, and work(1) … work(count − 1) on those other threads that come in time. Rethrows the
+  // first exception.
+  template <class Work>
+  void together(int count, Work work) {
+    if (count < 2) return work(0);
+    Pool::instance().run(
+        count - 1, [this, work](int seat) { guarded([&] { work(seat); }); },
+        [this] { guarded([this] { checkpoint(); }); });
+    if (error_) std::rethrow_exception(error_);
+  }
+
+  // Runs task(0) … task(count − 1).
   template <class Task>
   void for_each(int64_t count, Task&& task) {
-    const int64_t threads = count < 2 || limit_ == 1 ? 1 : std::min<int64_t>(size(), count);
+    const int threads = count < 2 ? 1 : std::min<int64_t>(size(), count);
     if (threads == 1) {
       for (int64_t index = 0; index < count; ++index) task(index);
       return;
     }
     std::atomic<int64_t> next{0};
-    const auto work = [&] {
-      guarded([&] {
-        for (int64_t index; !stopped_ && (index = next++) < count;) task(index);
-      });
-    };
-    const auto wait = [&] { guarded([&] { checkpoint(); }); };
-    Pool::instance().run(int(threads) - 1, std::ref(work), std::ref(wait));
-    if (error_) std::rethrow_exception(error_);
+    together(threads, [&](int) {
+      for (int64_t index; !stopped_ && (index = next++) < count;) task(index);
+    });
   }
 
   // Long tasks call this every millisecond or so. It throws once the call is being stopped.
@@ -146,7 +177,10 @@ class Team {
     next_check_ = now + std::chrono::milliseconds(50);
   }
 
-  int size() const { return limit_ > 0 ? std::min(limit_, usable_cpus()) : usable_cpus(); }
+  int size() const {
+    if (limit_ == 1) return 1;
+    return limit_ > 0 ? std::min(limit_, usable_cpus()) : usable_cpus();
+  }
 
  private:
   struct Stopped {};

@@ -26,7 +26,7 @@ def turned(angle):
 
 @pytest.fixture
 def only_the_kernel(monkeypatch):
-    monkeypatch.setattr("cqnn.engines.kernel._hosted", None)
+    monkeypatch.setattr("cqnn.engines.kernel.run_hosted", None)
 
 
 def check_against_mpmath(angle, engine):

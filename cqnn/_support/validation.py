@@ -10,12 +10,10 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import all_finite
+from .._native import is_ready
 
 Array = NDArray[np.float64]
 T = TypeVar("T")
-
-_FLOAT64 = np.dtype(np.float64)
 
 
 def finite_array(name: str, value: Any, on_device: bool = False) -> Array:
@@ -23,14 +21,15 @@ def finite_array(name: str, value: Any, on_device: bool = False) -> Array:
 
     A CuPy array is copied to the host, unless it may stay `on_device`.
     """
-    ready = type(value) is np.ndarray and value.dtype is _FLOAT64 and value.flags.carray
-    if not ready and is_cupy(value):
+    array: Array = value
+    if is_ready(array):
+        return array
+    if is_cupy(value):
         if on_device and value.dtype.kind in "biuf" and np.isfinite(value).all():
             resident: Array = value.astype(np.float64, order="C", copy=False)
             return resident
         value = value.get()  # where a fault is found again, with its place
-    array: Array = value if ready else _converted(name, value)
-    if not all_finite(array):
+    if not is_ready(array := _converted(name, value)):
         index = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
         raise ValueError(
             f"{name} must be finite, with no NaN or infinity; got {array[index]} at index {index}"

@@ -1,5 +1,7 @@
 """The C++ engine: float64, adjoint differentiation, SIMD and threads."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -8,7 +10,8 @@ from .._support import kernels, threads
 from .._support.memory import require_memory
 from .._support.validation import Array, integer, option
 from ..program import Program
-from .kernel import JobKind, KernelEngine, Planner
+from .jobs import JobKind, Simulate
+from .kernel import KernelEngine, Planner
 from .plan import Target, choices
 
 MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 4 MiB
@@ -36,10 +39,8 @@ class Cost(NamedTuple):
 
 class _Planned(NamedTuple):
     cost: Cost
-    simulator: _native.Simulator
-    few_rows: float
-    for_few_rows: _native.Simulator
-    """Rows that leave lanes empty may be quicker on a wide state, which spreads one sample over them."""
+    run: Callable[..., tuple[Array, ...]]
+    """As `_native.Simulator.run`."""
 
 
 _plans: dict[tuple[str, Planner, bool], WeakKeyDictionary[Program, _Planned]] = {}
@@ -68,19 +69,8 @@ class NativeEngine(KernelEngine):
         self.kernel = kernels.chosen() if kernel is None else option("kernel", kernel, kernels.available())
         self.threads = None if threads is None else integer("threads", threads)
 
-    def simulate(
-        self,
-        program: Program,
-        planner: Planner,
-        hosted: bool,
-        kind: JobKind,
-        params: Array,
-        features: Array,
-        given: Any,
-    ) -> tuple[Array, ...]:
-        planned = _planned(self.kernel, program, planner, hosted)
-        simulator = planned.for_few_rows if len(features) < planned.few_rows else planned.simulator
-        return simulator.run(kind, params, features, given, self.threads or threads.limit)
+    def simulator(self, program: Program, planner: Planner, hosted: bool) -> Simulate:
+        return partial(_planned(self.kernel, program, planner, hosted).run, self.threads or threads.limit)
 
     def __repr__(self) -> str:
         return f"NativeEngine(kernel={self.kernel!r}, threads={self.threads})"
@@ -105,7 +95,12 @@ def _plan(kernel: str, program: Program, planner: Planner, hosted: bool) -> _Pla
     cost = Cost(best.method, round(best.cycles), int(simulator.gradient_bytes()))
     wide = next((choice for choice in others if choice.plan.wide and not best.plan.wide), None)
     if wide is None or (few_rows := best.plan.cost / wide.cycles) <= 1:
-        return _Planned(cost, simulator, 0, simulator)
-    return _Planned(
-        cost, simulator, few_rows, _native.Simulator(kernel, wide.plan, wide.reading, require_memory)
-    )
+        return _Planned(cost, simulator.run)
+    # Rows that leave lanes empty may be quicker on a wide state, which spreads one sample over them.
+    for_few_rows = _native.Simulator(kernel, wide.plan, wide.reading, require_memory)
+
+    def run(threads: int, kind: JobKind, params: Array, features: Array, given: Any) -> tuple[Array, ...]:
+        chosen = for_few_rows if len(features) < few_rows else simulator
+        return chosen.run(threads, kind, params, features, given)
+
+    return _Planned(cost, run)

@@ -33,16 +33,26 @@ const Kernel& kernel_named(const std::string& name) {
   throw py::value_error("this processor cannot run the kernel " + name);
 }
 
-// The array's data, if it has this shape. A size of −1 matches any.
-const double* checked(const char* name, const Doubles& array, Shape shape) {
+// Whether the kernel can read this as it is. NumPy takes longer to convert an array that needs no change.
+bool is_plain(py::handle value) {
+  static const py::handle ndarray = py::type::handle_of(Doubles());
+  return py::type::handle_of(value).is(ndarray) && Doubles::check_(value) &&
+         py::reinterpret_borrow<py::array>(value).flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+}
+
+// The value as an array, if it has this shape. A size of −1 matches any.
+Doubles checked(const char* name, const py::object& value, Shape shape) {
+  Doubles array = is_plain(value) ? py::reinterpret_borrow<Doubles>(value) : Doubles(value);
   const auto matches = [](py::ssize_t wanted, py::ssize_t got) { return wanted < 0 || wanted == got; };
   if (!std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim(), matches)) {
     throw py::value_error(std::string(name) + " does not have the shape that this program needs");
   }
-  return array.data();
+  return array;
 }
 
-bool all_finite(const Doubles& array) {
+bool is_ready(py::handle value) {
+  if (!is_plain(value)) return false;
+  const auto array = py::reinterpret_borrow<Doubles>(value);
   // An exponent of all ones carries into the sign bit. Integer arithmetic lets the compiler use vectors.
   uint64_t carries = 0;
   const double* data = array.data();
@@ -63,13 +73,19 @@ class Simulator {
         F(plan_.table.n_features),
         m(plan_.n_outputs) {}
 
-  py::tuple run(int kind, const Doubles& params, const Doubles& features, const std::optional<Doubles>& given,
-                int threads) const {
+  py::tuple run(int threads, int kind, const py::object& sets, const py::object& rows,
+                py::object given) const {
+    const Doubles params = checked("params", sets, {-1, P}), features = checked("X", rows, {-1, F});
     Job job{};
     job.kind = Job::Kind(kind);
-    job.params = checked("params", params, {-1, P});
-    job.features = checked("X", features, {-1, F});
+    job.params = params.data();
+    job.features = features.data();
     const py::ssize_t R = job.n_sets = params.shape(0), K = job.n_samples = features.shape(0);
+    const auto take = [&](const char* name, Shape shape) {
+      const Doubles array = checked(name, given, shape);
+      job.given = array.data();
+      given = array;  // a converted copy must outlive the job
+    };
     Sums sums{};
     const auto filled = [&](const auto&... results) {
       simulate(job, sums, threads);
@@ -79,11 +95,11 @@ class Simulator {
       case Job::kPredict:
         return filled(result(job.outputs, {R, K, m}));
       case Job::kLoss:
-        job.given = checked("y", given.value(), {K, m});
+        take("y", {K, m});
         return filled(result(sums.loss, {R}), result(sums.gradient, {R, P}));
       case Job::kVjp:
       case Job::kParamVjp:
-        job.given = checked("cotangent", given.value(), {R, K, m});
+        take("cotangent", {R, K, m});
         if (job.kind == Job::kParamVjp) return filled(result(sums.gradient, {R, P}));
         return filled(result(sums.gradient, {R, P}), result(job.rows, {R, K, F}));
       case Job::kJacobian:
@@ -91,7 +107,7 @@ class Simulator {
       case Job::kFisher:
         return filled(result(job.rows, {R, K, P, P}));
       case Job::kHessian:
-        job.given = checked("y", given.value(), {K, m});
+        take("y", {K, m});
         return filled(result(sums.gradient, {R, P, P}));
       default:
         return filled(result(job.rows, {R, K, m, F}));
@@ -143,7 +159,7 @@ class Simulator {
 
 PYBIND11_MODULE(_native, module) {
   module.def("usable_cpus", usable_cpus);
-  module.def("all_finite", all_finite);
+  module.def("is_ready", is_ready);
   module.def("kernels", [] {
     py::dict lane_bits;
     for (const Kernel* kernel : usable_kernels())

@@ -11,9 +11,9 @@
 namespace cqnn {
 namespace {
 
-constexpr double kChunkCycles = 2e4;       // the least work that is worth a task
-constexpr double kCyclesPerSum = 300;      // the least work for each sum that a task ends with
-constexpr double kThreadCycles = 5e4;      // the least work that is worth a second thread
+constexpr double kChunkCycles = 8e3;       // the least work that is worth a task
+constexpr double kCyclesPerSum = 600;      // the least work for each sum that a task ends with
+constexpr double kThreadCycles = 1.6e4;    // the least work that is worth a second thread
 constexpr double kCheckpointCycles = 1e6;  // the most work between looks at Ctrl-C
 constexpr int64_t kMaxChunks = 256, kMaxPartialSums = 1 << 20;
 
@@ -93,7 +93,7 @@ class Worker {
         slopes_(reinterpret_cast<double*>(statuses_ + n_statuses(plan))),
         evaluator_(plan, loops_, job.derivatives(), memory_.as<Word>(), states_, statuses_) {}
 
-  // Runs samples [begin, end) of one set. `sums` takes their part of the gradient, then of the loss.
+  // Runs words [begin, end) of one set's samples. `sums` takes their part of the gradient, then of the loss.
   void run(int64_t set, int64_t begin, int64_t end, double* sums) {
     const int n_params = plan_.table.n_params, width = plan_.wide ? 1 : kLanes;
     if (set != bound_set_) {
@@ -104,8 +104,8 @@ class Worker {
     Word loss{};
     if (job_.sums()) clear(d_params_, n_params);
     if (job_.kind == Job::kHessian) std::fill_n(sums, count_sums(plan_, job_), 0);
-    for (int64_t sample = begin; sample < end; sample += width) {
-      const Lanes lanes{int(std::min<int64_t>(width, end - sample)), plan_.table, d_params_};
+    for (int64_t sample = begin * width; sample < end * width; sample += width) {
+      const Lanes lanes{int(std::min<int64_t>(width, job_.n_samples - sample)), plan_.table, d_params_};
       if (job_.kind >= Job::kFisher) {
         run_curvature(set, sample, lanes, sums);
       } else if (reading_.low.empty()) {
@@ -180,39 +180,53 @@ void add_up(const Plan& plan, const Job& job, int64_t set, int64_t n_chunks, dou
   if (job.kind == Job::kLoss) sums.loss[set] = partial[n_derivatives] / count;
 }
 
-void run_job(const Plan& plan, const Reading& reading, const Job& job, Sums sums, Team& team) {
-  const int64_t width = plan.wide ? 1 : kLanes, n_words = divide_up(job.n_samples, width);
-  const int64_t n_sums = count_sums(plan, job);
-  const double cost = job_cycles(plan, reading, job);
-  const int64_t most_chunks =
-      std::clamp<int64_t>(kMaxPartialSums / std::max<int64_t>(n_sums, 1), 16, kMaxChunks);
+// A power of two where that can be, so that the usual numbers of threads get equal shares.
+int64_t count_chunks(int64_t n_words, double cost, int64_t n_sums) {
+  const int64_t most = std::clamp<int64_t>(kMaxPartialSums / std::max<int64_t>(n_sums, 1), 16, kMaxChunks);
   // A chunk ends by adding up its lanes for each parameter, which more words repay if enough chunks are left.
-  const int64_t repaying = std::min<int64_t>(kCyclesPerSum * n_sums / cost, n_words / 16);
-  const int64_t chunk_size =
-      width * std::max<int64_t>({1, divide_up(n_words, most_chunks), int64_t(kChunkCycles / cost), repaying});
-  const int64_t n_chunks = std::max<int64_t>(1, divide_up(job.n_samples, chunk_size));
-  const int64_t batch =
-      std::clamp<int64_t>(kMaxPartialSums / (n_chunks * n_sums + 1), 1, std::max<int64_t>(job.n_sets, 1));
-  const Scratch memory((batch * n_chunks * n_sums + 1) * sizeof(double));
-  double* partial = memory.as<double>();
+  const double repaid = std::max(n_words * cost / (kCyclesPerSum * n_sums + 1), 8.0);
+  const double worthwhile = std::clamp<double>(std::min(n_words * cost / kChunkCycles, repaid), 1, most);
+  return std::clamp<int64_t>(n_words, 1, std::bit_floor(uint64_t(worthwhile)));
+}
 
-  const double cycles = cost * n_words * job.n_sets * (job.derivatives() ? 1 : 0.4);
-  const int threads = cycles < kThreadCycles ? 1 : team.size();
+// A thread's own run of tasks. It goes on to the others' when that is done.
+struct alignas(kApart) Share {
+  std::atomic<int64_t> next;
+  int64_t end;
+};
+
+void run_job(const Plan& plan, const Reading& reading, const Job& job, Sums sums, Team& team) {
+  const int64_t n_words = divide_up(job.n_samples, plan.wide ? 1 : kLanes), n_sums = count_sums(plan, job);
+  const double cost = job_cycles(plan, reading, job) * (job.derivatives() ? 1 : 0.4);
+  const int64_t n_chunks = count_chunks(n_words, cost, n_sums);
+  const int threads = cost * n_words * job.n_sets < kThreadCycles ? 1 : team.size();
   const bool share_states =
       plan.wide && threads > 1 &&
       (n_chunks * job.n_sets < threads || state_bytes(plan, reading, job) > kMaxPrivateBytes);
 
+  const int64_t batch =
+      std::clamp<int64_t>(kMaxPartialSums / (n_chunks * n_sums + 1), 1, std::max<int64_t>(job.n_sets, 1));
+  const Scratch memory(threads * sizeof(Share) + batch * n_chunks * n_sums * sizeof(double));
+  Share* const shares = memory.as<Share>();
+  double* const partial = reinterpret_cast<double*>(shares + threads);
+
   for (int64_t first = 0; first < job.n_sets; first += batch) {
     const int64_t n_sets = std::min(batch, job.n_sets - first), n_tasks = n_sets * n_chunks;
-    std::atomic<int64_t> next{0};
-    team.for_each(share_states ? 1 : std::min<int64_t>(threads, n_tasks), [&](int64_t) {
-      int64_t task = next++;
-      if (task >= n_tasks) return;
+    const int n_shares = share_states ? 1 : std::min<int64_t>(threads, n_tasks);
+    for (int s = 0; s < n_shares; ++s) {
+      new (shares + s) Share{divide_up(s * n_tasks, n_shares), divide_up((s + 1) * n_tasks, n_shares)};
+    }
+    // Copies spare the other threads a chain of reads from this one's cache.
+    team.together(n_shares, [=, &plan, &reading, &team](int seat) {
       Worker worker(plan, reading, job, SampleThreads{team, share_states});
-      do {
-        const int64_t begin = task % n_chunks * chunk_size, end = std::min(begin + chunk_size, job.n_samples);
-        worker.run(first + task / n_chunks, begin, end, partial + task * n_sums);
-      } while ((task = next++) < n_tasks);
+      for (int s = seat; s < seat + n_shares; ++s) {
+        Share& share = shares[s % n_shares];
+        for (int64_t task; share.next < share.end && (task = share.next++) < share.end;) {
+          const int64_t chunk = task % n_chunks;
+          worker.run(first + task / n_chunks, divide_up(chunk * n_words, n_chunks),
+                     divide_up((chunk + 1) * n_words, n_chunks), partial + task * n_sums);
+        }
+      }
     });
     for (int64_t set = 0; n_sums && set < n_sets; ++set) {
       add_up(plan, job, first + set, n_chunks, partial + set * n_chunks * n_sums, sums);

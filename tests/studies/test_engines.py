@@ -10,7 +10,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
 import cqnn
-from cqnn.engines.kernel import JobKind
+from cqnn.engines.jobs import JobKind
 from cqnn.engines.native import NativeEngine
 from tests.engines.cuda.conftest import host  # noqa: F401
 from tests.studies.cases import assert_same_numbers, small_study

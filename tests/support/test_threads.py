@@ -101,3 +101,20 @@ def test_cpu_affinity_is_respected():
         assert cqnn.get_threads() == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+POOL_CPUS = """
+import os, numpy as np, cqnn
+net = cqnn.QNN(8, 4, 1)
+net.predict(np.ones(net.n_params), [0.0])
+before, allowed = set(os.listdir("/proc/self/task")), os.sched_getaffinity(0)
+net.predict(np.ones(net.n_params), np.zeros(1000), cqnn.NativeEngine(threads=2))
+(started,) = set(os.listdir("/proc/self/task")) - before
+assert os.sched_getaffinity(0) == allowed
+assert len(allowed ^ os.sched_getaffinity(int(started))) == 1
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_the_pool_leaves_the_caller_a_cpu_of_its_own():
+    subprocess.run([sys.executable, "-c", POOL_CPUS], check=True, timeout=120)

@@ -10,7 +10,8 @@ import numpy as np
 from ..._support.memory import TooLargeError, gibibytes
 from ..._support.validation import Array, extra_module, is_cupy, on_host
 from ...program import Program
-from ..kernel import JobKind, KernelEngine, Planner
+from ..jobs import JobKind, Simulate
+from ..kernel import KernelEngine, Planner
 from ..plan import Plan, make_plan
 from .launch import Card, Launch
 from .source import OPTIONS, TARGET, kernel_source
@@ -62,15 +63,11 @@ class CudaEngine(KernelEngine):
         on_device: Array = self._cupy.asarray(array, order="C")
         return on_device
 
-    def simulate(
-        self,
-        program: Program,
-        planner: Planner,
-        hosted: bool,
-        kind: JobKind,
-        params: Array,
-        features: Array,
-        given: Any,
+    def simulator(self, program: Program, planner: Planner, hosted: bool) -> Simulate:
+        return partial(self._simulate, program, hosted)
+
+    def _simulate(
+        self, program: Program, hosted: bool, kind: JobKind, params: Array, features: Array, given: Any
     ) -> tuple[Array, ...]:
         (R, P), (K, F), m = params.shape, features.shape[-2:], len(program.readouts)
         launch = partial(self._launch, self._kernel(program, kind, hosted), params, features, given)

@@ -8,7 +8,7 @@ from itertools import repeat
 from operator import index
 from typing import Annotated, Any, get_args, get_origin
 
-from ..kernel import JobKind
+from ..jobs import JobKind
 from ..plan import Plan, Target
 from .launch import Launch
 

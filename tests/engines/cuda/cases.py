@@ -3,7 +3,7 @@ import cirq
 import cqnn
 from cqnn.engines.cuda.launch import Card, Launch
 from cqnn.engines.cuda.source import TARGET
-from cqnn.engines.kernel import JobKind
+from cqnn.engines.jobs import JobKind
 from cqnn.engines.plan import make_plan
 from tests.engines.cuda.host_cupy import CARD
 from tests.oracles import random_case

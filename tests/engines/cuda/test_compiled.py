@@ -8,7 +8,7 @@ import pytest
 import cqnn
 from cqnn.engines.cuda.launch import Card
 from cqnn.engines.cuda.source import OPTIONS, kernel_source
-from cqnn.engines.kernel import JobKind
+from cqnn.engines.jobs import JobKind
 from tests.engines.cuda.cases import CASES, H100, SMALL_CARD, launch_of
 
 KINDS = JobKind.PREDICT, JobKind.FEATURE_GRADIENT, JobKind.VJP, JobKind.JACOBIAN, JobKind.LOSS

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import cqnn
-from cqnn.engines.kernel import JobKind
+from cqnn.engines.jobs import JobKind
 from tests.angle_cases import ANGLES, PARAMS, X, a, b, c, mixed_case, x, y
 from tests.engines.cuda.cases import SMALL_CARD
 from tests.engines.cuda.test_compiled import compiled
@@ -19,7 +19,7 @@ def with_every_function():
 
 
 def test_the_tape(cupy, monkeypatch):
-    monkeypatch.setattr("cqnn.engines.kernel._hosted", None)
+    monkeypatch.setattr("cqnn.engines.kernel.run_hosted", None)
     net, sets = with_every_function(), np.array([PARAMS, PARAMS[::-1]])
     weights = np.random.default_rng(0).normal(size=(2, len(X)))
     for got, expected in zip(net.vjp(sets, X, weights, "cuda"), net.vjp(sets, X, weights), strict=True):
