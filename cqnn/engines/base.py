@@ -52,6 +52,10 @@ class Engine(ABC):
     def predict(self, program: Program, params: Array, X: Array) -> Array:
         """Outputs (R, K, m)."""
 
+    def predict_before_vjp(self, program: Program, params: Array, X: Array) -> Array:
+        """`predict`, when `vjp` or `param_vjp` will follow with the same arguments."""
+        return self.predict(program, params, X)
+
     def estimate(self, program: Program, params: Array, X: Array) -> Estimate:
         """Outputs and standard errors, each (R, K, m)."""
         values = self.predict(program, params, X)
@@ -80,3 +84,7 @@ class Engine(ABC):
     @abstractmethod
     def vjp(self, program: Program, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
         """For a cotangent (R, K, m), the gradients of Σ cotangent·F: (R, P) and (R, K, n)."""
+
+    def param_vjp(self, program: Program, params: Array, X: Array, cotangent: Array) -> Array:
+        """The first of those alone."""
+        return self.vjp(program, params, X, cotangent)[0]

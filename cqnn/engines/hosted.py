@@ -39,10 +39,10 @@ def _run_set(
         return d_params + table.mixed_derivatives(params, X, d_features).sum(axis=1), d_features
 
     match kind:
-        case JobKind.PREDICT:
+        case JobKind.PREDICT | JobKind.FORWARD:
             return run(kind)
         case JobKind.LOSS:
-            residuals = run(JobKind.PREDICT)[0] - given
+            residuals = run(JobKind.FORWARD)[0] - given
             return np.mean(residuals**2, axis=(1, 2)), vjp(2 * residuals / given.size)[0]
         case JobKind.VJP:
             d_params, d_features = vjp(given)

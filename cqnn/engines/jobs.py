@@ -26,6 +26,8 @@ class JobKind(IntEnum):
     """Only on the CPU: the quantum Fisher information (R, K, P, P)."""
     HESSIAN = 7
     """Only on the CPU: for given targets, the upper triangle of the loss's Hessian (R, P, P)."""
+    FORWARD = 8
+    """PREDICT, but the CPU keeps what it finds for a VJP or PARAM_VJP with the same arguments."""
 
 
 Simulate = Callable[[JobKind, Array, Array, Any], tuple[Array, ...]]

@@ -28,6 +28,9 @@ class KernelEngine(Engine):
     def predict(self, program: Program, params: Array, X: Array) -> Array:
         return self.run(JobKind.PREDICT, program, params, X)[0]
 
+    def predict_before_vjp(self, program: Program, params: Array, X: Array) -> Array:
+        return self.run(JobKind.FORWARD, program, params, X)[0]
+
     def loss_and_grad(self, program: Program, params: Array, X: Array, y: Array) -> tuple[Array, Array]:
         loss, gradient = self.run(JobKind.LOSS, program, params, X, y)
         return loss, gradient
@@ -35,8 +38,8 @@ class KernelEngine(Engine):
     def criterion_and_grad(
         self, program: Program, params: Array, X: Array, criterion: Criterion
     ) -> tuple[Array, Array]:
-        loss, slopes = criterion(self.predict(program, params, X))
-        return self.resident(loss), self.run(JobKind.PARAM_VJP, program, params, X, slopes)[0]
+        loss, slopes = criterion(self.predict_before_vjp(program, params, X))
+        return self.resident(loss), self.param_vjp(program, params, X, slopes)
 
     def jacobian(self, program: Program, params: Array, X: Array) -> tuple[Array, Array]:
         outputs, derivatives = self.run(JobKind.JACOBIAN, program, params, X)
@@ -48,6 +51,9 @@ class KernelEngine(Engine):
     def vjp(self, program: Program, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
         d_params, d_inputs = self.run(JobKind.VJP, program, params, X, cotangent)
         return d_params, d_inputs
+
+    def param_vjp(self, program: Program, params: Array, X: Array, cotangent: Array) -> Array:
+        return self.run(JobKind.PARAM_VJP, program, params, X, cotangent)[0]
 
     def run(
         self,
@@ -69,13 +75,13 @@ class KernelEngine(Engine):
             if not table.nonlinear:
                 return simulate(kind, params, X, given)
             return self._with_features(simulate, table, kind, params, X, given)
-        if kind >= JobKind.FISHER:
+        if kind in (JobKind.FISHER, JobKind.HESSIAN):
             raise ValueError("the kernel's second derivatives need angles that are linear in the parameters")
         if fits_the_tape(table):
             try:
                 simulate = self.simulator(program, planner, False)
                 results = self._with_features(simulate, table, kind, params, X, given)
-                if kind is JobKind.PREDICT or all(map(_is_finite, results)):
+                if kind in (JobKind.PREDICT, JobKind.FORWARD) or all(map(_is_finite, results)):
                     return results
             except ValueError:  # one that has another cause is raised again below
                 pass

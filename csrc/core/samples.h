@@ -6,15 +6,22 @@
 namespace cqnn {
 namespace {
 
-// `lanes` moves words from and to arrays whose samples lie `stride` apart. A job that sums gives it its part
-// of the gradient, and adds that of Σ (F − y)² to `loss`. For kLoss, the gradient is that of half this sum.
-template <class Lanes, class AnyEvaluator>
-CQNN_INLINE void run_samples(const Plan& plan, const Job& job, int64_t set, int64_t sample,
-                             const Lanes& lanes, AnyEvaluator& evaluator, Word& loss) {
-  const int64_t m = plan.n_outputs, P = plan.table.n_params, F = plan.table.n_features;
-  const int64_t row = set * job.n_samples + sample, input = job.stacked ? row : sample;
+// The forward pass. `lanes` moves words from and to arrays whose samples lie `stride` apart.
+template <class Lanes>
+CQNN_INLINE void start_samples(const Plan& plan, const Job& job, int64_t set, int64_t sample,
+                               const Lanes& lanes, Evaluator& evaluator) {
+  const int64_t F = plan.table.n_features, input = job.stacked ? set * job.n_samples + sample : sample;
   share(F, [&](int f) { evaluator.features[f] = lanes.load(job.features + input * F + f, F); });
   evaluator.run_forward();
+}
+
+// The rest. A job that sums gives `lanes` its part of the gradient, and adds that of Σ (F − y)² to `loss`.
+// For kLoss, the gradient is that of half this sum.
+template <class Lanes, class AnyEvaluator>
+CQNN_INLINE void finish_samples(const Plan& plan, const Job& job, int64_t set, int64_t sample,
+                                const Lanes& lanes, AnyEvaluator& evaluator, Word& loss) {
+  const int64_t m = plan.n_outputs, P = plan.table.n_params, F = plan.table.n_features;
+  const int64_t row = set * job.n_samples + sample, input = job.stacked ? row : sample;
 
   if (job.sums()) {
     evaluator.run_backward([&](int i) {

@@ -85,7 +85,8 @@ extern "C" __global__ void __launch_bounds__(kBlock, kBlocksPerProcessor)
     evaluator.bind(Slopes{params + set * kParams});
     for (int64_t sample = task % n_pieces * kLanes; sample < n_samples; sample += n_pieces * kLanes) {
       const Lanes lanes{int(n_samples - sample < kLanes ? n_samples - sample : kLanes), own_sums};
-      run_samples(kPlan, job, set, sample, lanes, evaluator, loss[0]);
+      start_samples(kPlan, job, set, sample, lanes, evaluator);
+      finish_samples(kPlan, job, set, sample, lanes, evaluator, loss[0]);
     }
     if (kKind == Job::kLoss && block_rank() == 0) write_sums<kBlock>(loss, own_sums + kParams);
   }

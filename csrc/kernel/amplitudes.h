@@ -6,7 +6,7 @@
 namespace cqnn {
 namespace {
 
-// An evaluator whose outputs are read from its register.
+// An evaluator whose outputs are read from its register, after its forward pass.
 class Amplitudes : public Evaluator {
  public:
   Amplitudes(const Evaluator& evaluator, OpenRegister open, Word* memory)
@@ -15,10 +15,7 @@ class Amplitudes : public Evaluator {
         reading_(open.reading),
         tangents_(open, memory, 1),
         wide_(open.plan.wide),
-        low_bits_(std::countr_zero(open.reading.low.size())) {}
-
-  void run_forward() {
-    Evaluator::run_forward();
+        low_bits_(std::countr_zero(open.reading.low.size())) {
     scale_ = reading_.n_squares ? 1 / open_.status.norm
                                 : flipped(inverse_root(open_.status.norm), sign_of_cosines());
   }

@@ -20,7 +20,7 @@ inline bool any_above(Word word, double limit) {
 
 #include "jobs.h"
 
-constinit const cqnn::Kernel cqnn::kAvx2 = {"avx2", kLanes, state_bytes, run_job};
+constinit const cqnn::Kernel cqnn::kAvx2 = {"avx2", kLanes, state_bytes, kept_bytes, run_job};
 
 #ifdef __clang__
 #pragma clang attribute pop

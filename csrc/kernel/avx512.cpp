@@ -21,7 +21,7 @@ inline bool any_above(Word word, double limit) {
 
 #include "jobs.h"
 
-constinit const cqnn::Kernel cqnn::kAvx512 = {"avx512", kLanes, state_bytes, run_job};
+constinit const cqnn::Kernel cqnn::kAvx512 = {"avx512", kLanes, state_bytes, kept_bytes, run_job};
 
 #ifdef __clang__
 #pragma clang attribute pop

@@ -2,6 +2,7 @@
 #include <string>
 
 #include "../python.h"
+#include "kept.h"
 #include "kernel.h"
 
 namespace cqnn {
@@ -10,7 +11,8 @@ namespace {
 using Doubles = Array<double>;
 using Shape = std::initializer_list<py::ssize_t>;
 
-constexpr double kMaxCopiedBytes = 0x1p32;  // fewer threads run, sooner than take more than this together
+constexpr int kForward = Job::kHessian + 1;  // kPredict, keeping its pass for a gradient
+constexpr double kMaxCopiedBytes = 0x1p32;   // fewer threads run, sooner than take more than this together
 
 // These checks include whether the operating system saves the wide registers.
 std::vector<const Kernel*> usable_kernels() {
@@ -71,13 +73,16 @@ class Simulator {
         require_memory_(std::move(require_memory)),
         P(plan_.table.n_params),
         F(plan_.table.n_features),
-        m(plan_.n_outputs) {}
+        m(plan_.n_outputs),
+        kept_bytes_(kernel_.kept_bytes(plan_)) {}
+
+  ~Simulator() { KeptPasses::instance().forget(this); }
 
   py::tuple run(int threads, int kind, const py::object& sets, const py::object& rows,
                 py::object given) const {
     const Doubles params = checked("params", sets, {-1, P}), features = checked("X", rows, {-1, F});
     Job job{};
-    job.kind = Job::Kind(kind);
+    job.kind = kind == kForward ? Job::kPredict : Job::Kind(kind);
     job.params = params.data();
     job.features = features.data();
     const py::ssize_t R = job.n_sets = params.shape(0), K = job.n_samples = features.shape(0);
@@ -88,7 +93,9 @@ class Simulator {
     };
     Sums sums{};
     const auto filled = [&](const auto&... results) {
-      simulate(job, sums, threads);
+      KeptPasses::Loan loan = kind == kForward || job.has_cotangent() ? pass_for(job) : KeptPasses::Loan();
+      simulate(job, sums, loan.empty() ? nullptr : loan.front().memory(), threads);
+      if (!loan.empty()) KeptPasses::instance().take_back(loan);
       return py::make_tuple(results...);
     };
     switch (job.kind) {
@@ -130,7 +137,20 @@ class Simulator {
     return array;
   }
 
-  void simulate(const Job& job, Sums sums, int threads) const {
+  // Room for a prediction's forward pass, or the one that was kept for a gradient.
+  KeptPasses::Loan pass_for(const Job& job) const {
+    const int64_t width = plan_.wide ? 1 : kernel_.lanes, n_words = (job.n_samples + width - 1) / width;
+    const double bytes = double(kept_bytes_) * n_words * job.n_sets;
+    if (!bytes || bytes > KeptPasses::kMaxBytesEach) return {};
+    const KeptPasses::Arguments given{this,
+                                      job.n_samples,
+                                      {job.params, size_t(job.n_sets * P)},
+                                      {job.features, size_t(job.n_samples * F)},
+                                      size_t(bytes)};
+    return job.derivatives() ? KeptPasses::instance().find(given) : KeptPasses::instance().room_for(given);
+  }
+
+  void simulate(const Job& job, Sums sums, void* kept, int threads) const {
     if (const double bytes = kernel_.state_bytes(plan_, reading_, job); bytes > kMaxPrivateBytes) {
       // Threads share a wide state. Anything else, each has for itself.
       const double n_words = std::ceil(double(job.n_samples) / kernel_.lanes) * job.n_sets;
@@ -145,7 +165,7 @@ class Simulator {
     }
     Team team(threads, check_signals);
     const WithoutGil unlocked;
-    kernel_.run(plan_, reading_, job, sums, team);
+    kernel_.run(plan_, reading_, job, sums, kept, team);
   }
 
   const Kernel& kernel_;
@@ -153,6 +173,7 @@ class Simulator {
   const Reading reading_;
   const py::function require_memory_;
   const py::ssize_t P, F, m;
+  const size_t kept_bytes_;
 };
 
 }  // namespace

@@ -45,7 +45,8 @@ struct Kernel {
   const char* name;
   int lanes;
   double (*state_bytes)(const Plan&, const Reading&, const Job&);  // for one thread
-  void (*run)(const Plan&, const Reading&, const Job&, Sums, Team&);
+  size_t (*kept_bytes)(const Plan&);                               // for one word of samples
+  void (*run)(const Plan&, const Reading&, const Job&, Sums, void* kept, Team&);
 };
 
 extern const Kernel kAvx512, kAvx2, kPortable;

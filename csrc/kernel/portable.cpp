@@ -10,4 +10,4 @@ inline bool any_above(Word word, double limit) { return !(word[0] <= limit && wo
 
 #include "jobs.h"
 
-constinit const cqnn::Kernel cqnn::kPortable = {"portable", kLanes, state_bytes, run_job};
+constinit const cqnn::Kernel cqnn::kPortable = {"portable", kLanes, state_bytes, kept_bytes, run_job};

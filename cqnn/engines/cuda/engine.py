@@ -69,6 +69,7 @@ class CudaEngine(KernelEngine):
     def _simulate(
         self, program: Program, hosted: bool, kind: JobKind, params: Array, features: Array, given: Any
     ) -> tuple[Array, ...]:
+        kind = JobKind.PREDICT if kind is JobKind.FORWARD else kind
         (R, P), (K, F), m = params.shape, features.shape[-2:], len(program.readouts)
         launch = partial(self._launch, self._kernel(program, kind, hosted), params, features, given)
         match kind:
