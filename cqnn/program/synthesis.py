@@ -1,5 +1,6 @@
 """Any unitary as a sequence of Pauli rotations, to machine precision."""
 
+import cmath
 import math
 from collections.abc import Iterator
 from functools import lru_cache
@@ -64,13 +65,29 @@ def _logarithm(matrix: Matrix) -> Iterator[FixedRotation]:
 
 def _shannon(matrix: Matrix, prefix: str) -> Iterator[FixedRotation]:
     """The quantum Shannon decomposition (Shende, Bullock and Markov), on the qubits after `prefix`."""
-    if half := len(matrix) // 2:
+    half = len(matrix) // 2
+    if half == 1:
+        yield from _euler(matrix, prefix)
+    elif not matrix[:half, half:].any():  # a control, or a diagonal gate
+        yield from _block_diagonal((matrix[:half, :half], matrix[half:, half:]), prefix)
+    else:
         after, angles, before = scipy.linalg.cossin(matrix, p=half, q=half, separate=True)
         yield from _block_diagonal(before, prefix)
         yield from _multiplexed(prefix + "Y", 2 * angles)
         yield from _block_diagonal(after, prefix)
-    else:
-        yield prefix, -2 * float(np.angle(matrix.item()))
+
+
+def _euler(matrix: Matrix, prefix: str) -> Iterator[FixedRotation]:
+    """One qubit's matrix as a phase and rotations about z, y and z."""
+    (a, b), (c, d) = matrix.tolist()
+    phase = cmath.phase(a * d - b * c) / 2
+    upper, lower = (cmath.phase(entry) - phase for entry in (a, c))
+    if not c:  # one rotation about z will do
+        lower = -upper
+    yield prefix + "Z", -upper - lower
+    yield prefix + "Y", 2 * math.atan2(abs(c), abs(a))
+    yield prefix + "Z", lower - upper
+    yield prefix + "I", -2 * phase
 
 
 def _block_diagonal(blocks: tuple[Matrix, Matrix], prefix: str) -> Iterator[FixedRotation]:

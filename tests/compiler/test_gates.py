@@ -37,14 +37,14 @@ def surrounded(operation):
     return Case(cirq.Circuit(generic, operation, generic), observable, [x], [a, b])
 
 
-def drawn(kind, controls, symbolic, seed=0):
+def drawn(kind, controls, symbolic, examples=UNITARY):
     """A random circuit with a gate of this kind, and values for its symbols well beyond one period."""
-    rng = np.random.default_rng([seed, len(controls), sum(controls), symbolic, *kind.__name__.encode()])
+    rng = np.random.default_rng([0, len(controls), sum(controls), symbolic, *kind.__name__.encode()])
 
     def angle():
         return rng.normal() * [a, b, x, a * x][rng.integers(4)] + 3 * rng.normal()
 
-    gate = UNITARY[kind](angle if symbolic else lambda: 3 * rng.normal(), rng)
+    gate = examples[kind](angle if symbolic else lambda: 3 * rng.normal(), rng)
     return surrounded(placed(gate, controls, rng)), rng.uniform(-4, 4, 2), rng.uniform(-4, 4, (2, 1))
 
 
@@ -69,13 +69,20 @@ def test_every_unitary_matches_the_simulator(kind):
             assert_matches(*drawn(kind, controls, symbolic))
 
 
+def short_subcircuit(angle, rng):
+    """Cirq takes 40 ms to make each rotation on three qubits with a symbol, and a file has them all."""
+    inner = cirq.CircuitOperation(cirq.FrozenCircuit(cirq.CX(Q[1], Q[0]) ** angle()))
+    circuit = cirq.FrozenCircuit(cirq.H(Q[0]) ** sympy.Symbol("t"), cirq.global_phase_operation(1j), inner)
+    return cirq.CircuitOperation(circuit, -2, param_resolver={"t": angle()})
+
+
 @pytest.mark.parametrize(
     "kind",
     [cirq.ThreeQubitDiagonalGate, cirq.CircuitOperation, cirq.PhasedFSimGate, cirq.ArithmeticGate],
     ids=lambda kind: kind.__name__,
 )
 def test_files_exports_and_qsim_agree(kind, tmp_path):
-    case, params, X = drawn(kind, (0,), symbolic=True)
+    case, params, X = drawn(kind, (0,), True, UNITARY | {cirq.CircuitOperation: short_subcircuit})
     net, expected = case.network(), case.outputs(params, X)
     cqnn.save(net, tmp_path / "model.json", params=params)
     model = cqnn.load(tmp_path / "model.json")

@@ -6,6 +6,7 @@ import pytest
 
 import cqnn
 from benchmarks.peers.common import Workload
+from benchmarks.timing import seconds
 from cqnn.paper.lab import QUICK
 
 jax = pytest.importorskip("jax")
@@ -23,7 +24,9 @@ def script():
 @pytest.mark.parametrize("entangled", [False, True])
 def test_the_contenders_gradients_are_compared(cupy, script, entangled, monkeypatch):
     workload, right = Workload(2, 2, 1, entangled, 5), cqnn.CudaEngine.loss_and_grad
+    monkeypatch.setattr(script, "milliseconds", lambda calls, **_: {n: seconds(calls[n]) for n in calls})
     script.gradients(workload, 3)
+    monkeypatch.setattr(script, "jax_steps", lambda *_: [])
     monkeypatch.setattr(
         cqnn.CudaEngine, "loss_and_grad", lambda *call: [1.01 * part for part in right(*call)]
     )

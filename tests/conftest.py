@@ -1,0 +1,15 @@
+"""Settings that save the tests' time, and change no result."""
+
+import gc
+import os
+
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # what JAX compiles here runs only a few times
+
+
+def pytest_collection():
+    """With PyTorch, JAX and Qiskit imported, each search of all objects for cycles takes about a second."""
+    gc.set_threshold(50_000, 20)
+
+
+def pytest_collection_finish():
+    gc.freeze()
