@@ -77,33 +77,36 @@ def exact_means(net: cqnn.QNN, params: np.ndarray, rows: np.ndarray, backend: An
     transpiled = Transpiled(net.program, backend.target, "none")
     circuit, names = transpiled.packed(transpiled.amplified[0], [0])
     is_aer = isinstance(backend, AerSimulator)
-    model = backend.options.noise_model if is_aer else _whole_noise(set(transpiled.layouts[0]), backend)
+    model = backend.options.noise_model if is_aer else _whole_noise(circuit, backend)
     points = net.program.slots.values(params, rows)
     means = measurement.constants(net.program, points)
+    values = transpiled.variables(points).reshape(-1, len(names))
+    outcomes = _outcomes(circuit, [dict(zip(names, own, strict=True)) for own in values], model)
     for mean, slots in zip(means, points, strict=True):
-        for setting, values in zip(transpiled.settings, transpiled.variables(slots), strict=True):
-            chances = _outcomes(circuit.assign_parameters(dict(zip(names, values, strict=True))), model)
-            bits = np.indices(chances.shape)[np.searchsorted(transpiled.measured, setting.qubits)][
-                setting.outcomes
-            ]
+        for setting in transpiled.settings:
+            chances, columns = next(outcomes), np.searchsorted(transpiled.measured, setting.qubits)
+            bits = np.indices(chances.shape)[columns[setting.outcomes]]
             worths = np.array([level[bit] for level, bit in zip(setting.levels(slots), bits, strict=True)])
             for readout, coefficient, factors in setting.weighted(slots):
                 mean[readout] += coefficient * np.sum(chances * worths[list(factors)].prod(axis=0))
     return (np.abs(means) if net.program.absolute else means).reshape(len(rows), *net.output_shape)
 
 
-def _whole_noise(places: set[int], backend: Any) -> Any:
-    """Each error as one Kraus map, since Aer drops a mixture's terms under 1e-10 and so loses trace."""
-    model = noise_on(places, backend.target)
-    for errors in model._local_quantum_errors.values():
-        for place, error in errors.items():
-            terms = zip(error.probabilities, error.circuits, strict=True)
-            errors[place] = kraus_error([p**0.5 * k for p, term in terms for k in Kraus(SuperOp(term)).data])
+def _whole_noise(circuit: Any, backend: Any) -> Any:
+    """The circuit's errors, each as one Kraus map, since Aer drops a mixture's terms under 1e-10."""
+    used = {(item.name, tuple(circuit.find_bit(q).index for q in item.qubits)) for item in circuit.data}
+    model = noise_on({qubit for _, place in used for qubit in place}, backend.target)
+    for name, errors in model._local_quantum_errors.items():
+        for place in [*errors]:
+            error = errors.pop(place)
+            if (name, place) in used:
+                terms = zip(error.probabilities, error.circuits, strict=True)
+                errors[place] = kraus_error([p**0.5 * k for p, op in terms for k in Kraus(SuperOp(op)).data])
     return model
 
 
-def _outcomes(circuit: Any, model: Any) -> np.ndarray:
-    """The chance of each outcome, with an axis for each bit. The errors of measuring are applied by hand."""
+def _outcomes(circuit: Any, bindings: list[dict[str, float]], model: Any) -> Iterator[np.ndarray]:
+    """For each binding, the chance of each outcome, with an axis for each bit."""
     measurements = sorted(
         circuit.get_instructions("measure"), key=lambda m: circuit.find_bit(m.clbits[0]).index
     )
@@ -112,7 +115,13 @@ def _outcomes(circuit: Any, model: Any) -> np.ndarray:
     circuit.save_density_matrix(places)
     simulator = AerSimulator(method="density_matrix", noise_model=model, fusion_enable=False)
     simulator.set_max_qubits(circuit.num_qubits)
-    state, misreadings = simulator.run(circuit, shots=1).result().data()["density_matrix"], []
+    result = simulator.run([circuit.assign_parameters(values) for values in bindings], shots=1).result()
+    return (_measured(result.data(index)["density_matrix"], places, model) for index in range(len(bindings)))
+
+
+def _measured(state: Any, places: list[int], model: Any) -> np.ndarray:
+    """The errors of measuring are applied by hand."""
+    misreadings = []
     for bit, place in enumerate(places):
         general = model._default_quantum_errors.get("measure")
         if error := model._local_quantum_errors.get("measure", {}).get((place,), general):

@@ -1,6 +1,7 @@
 """Independent answers from Cirq, and random circuits to ask about."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import cirq
 import numpy as np
@@ -81,19 +82,23 @@ def random_case(seed, n_qubits=3, n_gates=12, nonlinear=True):
     def letters(size):
         return "".join(pick("XYZ") for _ in range(size))
 
+    def phasor(paulis, exponent):
+        return cirq.PauliStringPhasorGate(cirq.DensePauliString(paulis), exponent_neg=exponent)
+
     def gate():
         size = rng.integers(1, min(n_qubits, 3) + 1)
         matrix = cirq.testing.random_unitary(2**size, random_state=int(rng.integers(2**31)))
         powers = [cirq.X, cirq.Y, cirq.Z, cirq.XX, cirq.YY, cirq.ZZ, cirq.CZ, cirq.CX]
-        return pick(
-            [
-                *(pick([cirq.rx, cirq.ry, cirq.rz])(angle()) for _ in range(3)),
-                pick(powers) ** angle(),
-                cirq.PauliStringPhasorGate(cirq.DensePauliString(letters(size)), exponent_neg=angle()),
-                pick([cirq.H, cirq.S, cirq.T, cirq.X, cirq.CZ, cirq.CX, cirq.SWAP, cirq.CCX, cirq.ISWAP]),
-                cirq.MatrixGate(matrix),
-            ]
-        )
+        named = [cirq.H, cirq.S, cirq.T, cirq.X, cirq.CZ, cirq.CX, cirq.SWAP, cirq.CCX, cirq.ISWAP]
+        # Cirq simplifies a phasor's angle, slowly. So it has one term, and only the chosen gate is made.
+        makers = [
+            *(partial(pick([cirq.rx, cirq.ry, cirq.rz]), angle()) for _ in range(3)),
+            partial(pow, pick(powers), angle()),
+            partial(phasor, letters(size), sympy.Add.make_args(angle())[0]),
+            partial(lambda gate: gate, pick(named)),
+            partial(cirq.MatrixGate, matrix),
+        ]
+        return pick(makers)()
 
     circuit = cirq.Circuit(cirq.ry(angle())(qubit) for qubit in qubits)
     for chosen in (gate() for _ in range(n_gates)):
@@ -137,3 +142,42 @@ class CirqEngine(ForwardEngine):
             ]
         )
         return cqnn.Estimate(values, np.zeros_like(values))
+
+
+class DenseEngine(ForwardEngine):
+    """Plain matrix products over a batch of slot values, so that parameter shift is quick."""
+
+    def expectations(self, program, slots):
+        shape = (len(slots),) + (2,) * program.n_qubits
+        matrices = {letter: cirq.unitary(getattr(cirq, letter)) for letter in "IXYZ"}
+
+        def applied(matrix, qubits, state):
+            tensor = matrix.reshape((2,) * 2 * len(qubits))
+            return cirq.targeted_left_multiply(tensor, state, [qubit + 1 for qubit in qubits])
+
+        def column(slot):
+            return slots[:, slot].reshape(-1, *[1] * program.n_qubits)
+
+        state = np.zeros(shape, complex)
+        state.reshape(len(slots), -1)[:, 0] = 1
+        for gate in program.gates:
+            if hasattr(gate, "matrix"):
+                state = applied(gate.matrix, gate.qubits, state)
+            else:
+                turned = applied(cirq.kron(*map(matrices.get, gate.paulis)), gate.qubits, state)
+                state = np.cos(column(gate.slot) / 2) * state - 1j * np.sin(column(gate.slot) / 2) * turned
+        values = np.zeros((len(slots), len(program.readouts)))
+        for index, readout in enumerate(program.readouts):
+            for coefficient, factors, _ in readout:
+                ket = state
+                for factor in factors:
+                    parts = (
+                        {factor.letter: 1}
+                        if hasattr(factor, "letter")
+                        else dict(zip("IXYZ", map(column, factor.slots), strict=True))
+                    )
+                    ket = sum(
+                        u * applied(matrices[letter], [factor.qubit], ket) for letter, u in parts.items()
+                    )
+                values[:, index] += coefficient * (state.conj() * ket).real.reshape(len(slots), -1).sum(1)
+        return cqnn.Estimate(values, 0 * values)

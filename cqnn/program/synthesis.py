@@ -51,7 +51,8 @@ def _significant(turns: Iterator[FixedRotation]) -> tuple[tuple[FixedRotation, .
 def _eigenphases(unitary: Matrix) -> tuple[Array, Matrix]:
     """Schur's vectors stay orthonormal where eigenvalues repeat, and those from `eig` do not."""
     triangle, vectors = scipy.linalg.schur(unitary, output="complex")
-    phases = np.angle(np.diag(triangle))
+    order = np.abs(vectors).argmax(axis=0).argsort(kind="stable")  # keeps a controlled gate's blocks
+    phases, vectors = np.angle(np.diag(triangle))[order], vectors[:, order]
     return np.where(phases < 1e-9 - np.pi, phases + 2 * np.pi, phases), vectors
 
 

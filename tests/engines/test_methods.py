@@ -60,15 +60,16 @@ def brickwork(n_layers, n_qubits, readout="z_sum"):
     return cqnn.QNN.from_cirq(circuit, readout, [x], params)
 
 
-@pytest.mark.parametrize("method", ["sweep", "cones"])
 @pytest.mark.parametrize("seed", range(24))
-def test_random_circuits_agree_with_the_state_vector(method, seed, monkeypatch):
+def test_random_circuits_agree_with_the_state_vector(seed, monkeypatch):
     case = random_case(seed, n_qubits=2 + seed % 6, n_gates=4 + seed % 5 * 3)
     case.observable = [case.observable + 0.3, NAMED[seed % 6], 0 * case.observable]
     net = case.network(absolute=seed % 4 == 0)
     engine = cqnn.NativeEngine(kernels.available()[seed % len(kernels.available())])
     expected = results(by("state", net, monkeypatch))
-    assert_allclose(results(by(method, net, monkeypatch), engine), expected, atol=1e-10, rtol=0)
+    for method in ("sweep", "cones"):
+        found = results(by(method, net, monkeypatch), engine)
+        assert_allclose(found, expected, atol=1e-10, rtol=0, err_msg=method)
 
 
 @pytest.mark.parametrize("method", ["sweep", "cones"])

@@ -14,8 +14,7 @@ import cqnn
 from cqnn._support import kernels
 from cqnn.compiler import readouts
 from cqnn.engines.plan import stages
-from cqnn.engines.shift import ForwardEngine
-from tests.oracles import Case, CirqEngine, paper_output, random_case
+from tests.oracles import Case, CirqEngine, DenseEngine, paper_output, random_case
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data" / "reference_values.json").read_text())
 SHAPE_KEYS = ("n_layers", "n_qubits", "n_inputs", "entangle", "encoding", "readout")
@@ -39,45 +38,6 @@ def small_tiles(monkeypatch):
     monkeypatch.setattr("cqnn.engines.native.MAX_NARROW_BITS", 6)
     monkeypatch.setattr(stages, "_FIRST_BITS", 5)
     monkeypatch.setattr(stages, "TILE_BITS", 3)
-
-
-class DenseEngine(ForwardEngine):
-    """Plain matrix products over a batch of slot values, so that parameter shift is quick."""
-
-    def expectations(self, program, slots):
-        shape = (len(slots),) + (2,) * program.n_qubits
-        matrices = {letter: cirq.unitary(getattr(cirq, letter)) for letter in "IXYZ"}
-
-        def applied(matrix, qubits, state):
-            tensor = matrix.reshape((2,) * 2 * len(qubits))
-            return cirq.targeted_left_multiply(tensor, state, [qubit + 1 for qubit in qubits])
-
-        def column(slot):
-            return slots[:, slot].reshape(-1, *[1] * program.n_qubits)
-
-        state = np.zeros(shape, complex)
-        state.reshape(len(slots), -1)[:, 0] = 1
-        for gate in program.gates:
-            if hasattr(gate, "matrix"):
-                state = applied(gate.matrix, gate.qubits, state)
-            else:
-                turned = applied(cirq.kron(*map(matrices.get, gate.paulis)), gate.qubits, state)
-                state = np.cos(column(gate.slot) / 2) * state - 1j * np.sin(column(gate.slot) / 2) * turned
-        values = np.zeros((len(slots), len(program.readouts)))
-        for index, readout in enumerate(program.readouts):
-            for coefficient, factors, _ in readout:
-                ket = state
-                for factor in factors:
-                    parts = (
-                        {factor.letter: 1}
-                        if hasattr(factor, "letter")
-                        else dict(zip("IXYZ", map(column, factor.slots), strict=True))
-                    )
-                    ket = sum(
-                        u * applied(matrices[letter], [factor.qubit], ket) for letter, u in parts.items()
-                    )
-                values[:, index] += coefficient * (state.conj() * ket).real.reshape(len(slots), -1).sum(1)
-        return cqnn.Estimate(values, 0 * values)
 
 
 def assert_derivatives_match_shift(net, seed=0, n_samples=3, shift=None):
@@ -204,13 +164,13 @@ def test_angles_whose_tangent_is_zero_or_huge(engine, value):
         )
 
 
-def test_deep_circuits_do_not_overflow(engine):
+def test_deep_circuits_do_not_overflow():
     net = cqnn.QNN(1500, 2, 1)
     params = net.random_params(0)
-    assert_allclose(
-        net.predict(params, [[0.3]], engine), net.predict(params, [[0.3]], DenseEngine()), atol=1e-12
-    )
-    assert np.abs(net.jacobian(params, [[0.3]], engine)).max() <= 4
+    expected = net.predict(params, [[0.3]], DenseEngine())
+    for engine in ENGINES:
+        assert_allclose(net.predict(params, [[0.3]], engine), expected, atol=1e-12)
+        assert np.abs(net.jacobian(params, [[0.3]], engine)).max() <= 4
 
 
 @pytest.mark.parametrize("n_qubits", [3, 5])

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
-from qiskit import ClassicalRegister, QuantumCircuit, qasm3
+from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit.exceptions import QiskitError
 from qiskit.transpiler import Target, generate_preset_pass_manager
+from qiskit_qasm3_import import convert  # type: ignore[import-untyped]
 
 from ... import measurement
 from ..._support.validation import Array
+from ...compiler.importers.qasm.parser import parsed
 from ...program import Direction, Program
 from ...program.pauli import light_cone
 from ...qasm.gates import Instruction
@@ -21,8 +23,6 @@ from .placement import Qubits, placements
 MITIGATIONS = ("none", "readout", "zne")
 _IDLE_ANGLE = "idle"
 _TURN = write(3, [0], turn_instructions(0, ("t0", "t1")), inputs={"t0": "", "t1": ""})
-
-_parsed = lru_cache(maxsize=8)(qasm3.loads)  # Parsing takes far longer than transpiling.
 
 
 class Transpiled:
@@ -115,6 +115,12 @@ class Transpiled:
 
 def register_name(copy: int) -> str:
     return f"copy{copy}"
+
+
+@lru_cache(maxsize=8)
+def _parsed(text: str) -> QuantumCircuit:
+    """As `qasm3.loads`, whose own parser would take far longer than transpiling."""
+    return convert(parsed(text))
 
 
 def _compact(wide: QuantumCircuit) -> tuple[QuantumCircuit, Qubits]:

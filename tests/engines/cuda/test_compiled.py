@@ -12,14 +12,15 @@ from cqnn.engines.jobs import JobKind
 from tests.engines.cuda.cases import CASES, H100, SMALL_CARD, launch_of
 
 KINDS = JobKind.PREDICT, JobKind.FEATURE_GRADIENT, JobKind.VJP, JobKind.JACOBIAN, JobKind.LOSS
+UNOPTIMISED = "--Ofast-compile=max"
 
 
-def compiled(net, kind, card, architecture):
+def compiled(net, kind, card, architecture, *more):
     """The launch, and the bytes of local and of static shared memory that ptxas reports."""
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
     plan, launch = launch_of(net, card, kind)
     extra = "--device-as-default-execution-space", f"-arch={architecture}", "--ptxas-options=-v", "--no-cache"
-    options = [option.encode() for option in (*OPTIONS, *extra)]
+    options = [option.encode() for option in (*OPTIONS, *extra, *more)]
     _, program = nvrtc.nvrtcCreateProgram(kernel_source(plan, kind, launch).encode(), b"kernel.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
     log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
@@ -30,7 +31,7 @@ def compiled(net, kind, card, architecture):
 
 @pytest.mark.parametrize(("name", "kind"), list(zip(CASES, cycle(KINDS))))
 def test_the_source_compiles_for_the_oldest_card_and_fits_it(name, kind):
-    launch, _, static = compiled(CASES[name][0], kind, SMALL_CARD, "sm_75")
+    launch, _, static = compiled(CASES[name][0], kind, SMALL_CARD, "sm_75", UNOPTIMISED)
     assert launch.shared_bytes + static <= SMALL_CARD.shared_bytes
 
 

@@ -9,7 +9,7 @@ import cqnn
 from cqnn.engines.jobs import JobKind
 from tests.angle_cases import ANGLES, PARAMS, X, a, b, c, mixed_case, x, y
 from tests.engines.cuda.cases import SMALL_CARD
-from tests.engines.cuda.test_compiled import compiled
+from tests.engines.cuda.test_compiled import UNOPTIMISED, compiled
 
 
 def with_every_function():
@@ -39,5 +39,5 @@ def test_a_value_outside_the_domain_is_refused(cupy):
 
 
 def test_the_source_compiles():
-    launch, _, static = compiled(with_every_function(), JobKind.VJP, SMALL_CARD, "sm_75")
+    launch, _, static = compiled(with_every_function(), JobKind.VJP, SMALL_CARD, "sm_75", UNOPTIMISED)
     assert launch.shared_bytes + static <= SMALL_CARD.shared_bytes

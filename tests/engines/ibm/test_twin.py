@@ -19,7 +19,7 @@ from benchmarks.hardware import exact_means, training_errors
 from cqnn.engines.ibm.twin import twin
 from cqnn.program import Channel
 from cqnn.program.transforms import side_by_side
-from tests.oracles import CirqEngine, random_case
+from tests.oracles import DenseEngine, random_case
 
 X = np.linspace(0.1, 1, 3)[:, None]
 A, B, C = cirq.LineQubit.range(3)
@@ -161,7 +161,7 @@ def test_trainable_axes_are_refused_where_errors_bend_them():
         twin(GENERAL.program, device("rz sx cx"))
 
 
-@pytest.mark.parametrize("engine", ["native", CirqEngine()], ids=["adjoint", "shift"])
+@pytest.mark.parametrize("engine", ["native", DenseEngine()], ids=["adjoint", "shift"])
 def test_derivatives_in_trainable_axes_follow_the_device(engine):
     noisy, sets = GENERAL.with_noise(device("misreading")), GENERAL.random_params(0, 2)
     sets[1, -4:] = [0.3, 0, 0, 1]  # at a pole, the turn's own angles have no derivative
