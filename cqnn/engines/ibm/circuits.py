@@ -8,7 +8,7 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit.exceptions import QiskitError
 from qiskit.transpiler import Target, generate_preset_pass_manager
-from qiskit_qasm3_import import convert  # type: ignore[import-untyped]
+from qiskit_qasm3_import import convert
 
 from ... import measurement
 from ..._support.validation import Array
