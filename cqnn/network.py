@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._support import validation as check
 from ._support.inputs import Inputs
+from ._support.seeds import generator
 from ._support.validation import Array
 from .architectures import FREQUENCIES, Architecture, Entangler, fixed_frequencies, layered_program
 from .compiler import Symbols, compile_circuit
@@ -294,7 +295,7 @@ class QNN:
         if check.number("low", low) > check.number("high", high):
             raise ValueError(f"low must not exceed high; got {low} and {high}")
         sets = () if size is None else (check.integer("size", size, minimum=0),)
-        return np.random.default_rng(seed).uniform(low, high, (*sets, self.n_params))
+        return generator(seed).uniform(low, high, (*sets, self.n_params))
 
     def bind(self, mask: ArrayLike, values: ArrayLike) -> Self:
         """A smaller network with the masked parameters fixed.
@@ -599,12 +600,15 @@ class QNN:
     def __repr__(self) -> str:
         if self.architecture is None or self.program.is_noisy:
             counts = (self.n_qubits, len(self.program.gates), self.n_inputs, self.n_params)
-            kind = ", with noise" * self.program.is_noisy + ", derivatives" * bool(self.program.operators)
-            return "<QNN: {} qubits, {} gates, {} inputs, {} parameters{}>".format(*counts, kind)
+            noise = ", with noise" if self.program.is_noisy else ""
+            kind = ", derivatives" if self.program.operators else ""
+            return "<QNN: {} qubits, {} gates, {} inputs, {} parameters{}{}>".format(*counts, noise, kind)
         defaults = asdict(Architecture(1, 1, 1))
         shown = [
             f"{name}={value!r}"
             for name, value in asdict(self.architecture).items()
             if name.startswith("n_") or value != defaults[name]
         ]
-        return f"QNN({', '.join(shown + ['absolute=True'] * self.program.absolute)})"
+        if self.program.absolute:
+            shown.append("absolute=True")
+        return f"QNN({', '.join(shown)})"

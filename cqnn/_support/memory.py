@@ -1,5 +1,6 @@
-"""Refusing work that cannot fit in memory, before it starts."""
+"""Refusing work that cannot fit in memory before it starts, and taking other work a block at a time."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 
@@ -28,3 +29,9 @@ def _free_bytes() -> int:
 def gibibytes(n_bytes: int) -> str:
     size = Decimal(n_bytes) / 2**30  # a state of 1,100 qubits would overflow a float
     return f"{size:,.1f} GiB" if size < 10**9 else f"{size:.1e} GiB"
+
+
+def blocks(count: int, size: int) -> Iterator[slice]:
+    """Slices of `size` items, or of one if that is less, which cover `count` items."""
+    size = max(size, 1)
+    return (slice(start, start + size) for start in range(0, count, size))

@@ -59,9 +59,11 @@ def unmasked_array(name: str, value: Any) -> NDArray[Any]:
 def _converted(name: str, value: Any) -> Array:
     array = unmasked_array(name, value)
     # NumPy would parse text, drop imaginary parts and count dates in its own units.
-    for item in array.flat if array.dtype.kind not in "biuf" else ():
-        if array.dtype != object or not isinstance(item, Real | np.bool_) or isinstance(item, np.timedelta64):
-            raise TypeError(f"{name} must hold real numbers; got {item!r}")
+    if array.dtype.kind not in "biuf":
+        for item in array.flat:
+            is_real = isinstance(item, Real | np.bool_) and not isinstance(item, np.timedelta64)
+            if array.dtype != object or not is_real:
+                raise TypeError(f"{name} must hold real numbers; got {item!r}")
     try:
         return np.require(array, np.float64, ["C", "A"])
     except OverflowError:

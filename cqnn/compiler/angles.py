@@ -6,8 +6,8 @@ from typing import Any
 
 import sympy
 
-from ..program.builder import Key, SlotBuilder
-from ..program.slots import ONE, Terms
+from ..program.builder import SlotBuilder
+from ..program.slots import ONE, Key, Terms
 
 
 class AngleReader(SlotBuilder):

@@ -8,6 +8,7 @@ import numpy as np
 import sympy
 
 from ..program import MAX_GATES
+from ..program.pauli import walsh_sums
 from ..program.source import SymbolicPhase
 
 
@@ -92,9 +93,7 @@ def _letters(phasor: cirq.PauliStringPhasorGate) -> str:
 
 def _diagonal(phases: Any, n_qubits: int) -> list[Form]:
     """One form for each string of Zs, by the Walsh transform, in which equal phases cancel exactly."""
-    sums = np.array(phases, dtype=object)
-    for _ in range(n_qubits):
-        sums = np.concatenate([sums[::2] + sums[1::2], sums[::2] - sums[1::2]])
+    sums = walsh_sums(np.array(phases, dtype=object))
     strings = map("".join, product("IZ", repeat=n_qubits))
     return [
         Form({paulis: -2 / len(sums)}, angle)

@@ -154,10 +154,8 @@ def _matrix_terms(given: Any, qubits: Sequence[cirq.Qid] | cirq.Qid) -> Iterator
             f"a matrix may act on at most {MAX_MATRIX_QUBITS} qubits; got {len(qubits)}. Write it as a sum "
             "of Pauli strings, projectors or smaller matrices"
         )
-    matrix, size = (
-        np.asarray(given.toarray() if hasattr(given, "toarray") else given, complex),
-        2 ** len(qubits),
-    )
+    matrix = np.asarray(given.toarray() if hasattr(given, "toarray") else given, complex)
+    size = 2 ** len(qubits)
     if matrix.shape != (size, size):
         raise ValueError(f"a matrix on {len(qubits)} qubits must have shape {size, size}; got {matrix.shape}")
     scale = np.abs(matrix).max()

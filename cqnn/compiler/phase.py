@@ -8,11 +8,11 @@ import numpy as np
 
 from .._support.memo import weakly_cached
 from ..program import Gate, Program, Rotation
-from ..program.slots import ONE, Terms, summed
-from . import _Lowering
+from ..program.slots import ONE, Terms, scaled, summed
 from .angles import AngleReader
 from .decomposition import Decomposer, Parts
 from .gate_forms import Form, rotation_forms
+from .lowering import Lowering
 
 
 @weakly_cached
@@ -38,7 +38,7 @@ def with_global_phase(program: Program, start: int = 0, stop: int | None = None)
     )
 
 
-class _PhaseLowering(_Lowering):
+class _PhaseLowering(Lowering):
     """Also collects the `phases`, each as the angle of a rotation about the identity."""
 
     def __init__(self, qubits: Sequence[cirq.Qid], reader: AngleReader) -> None:
@@ -56,7 +56,7 @@ class _PhaseLowering(_Lowering):
 
     def _rotations(self, qubits: tuple[int, ...], form: Form) -> Iterator[Rotation]:
         if share := form.shares.get("I" * len(qubits)):
-            self.phases.append({key: share * c for key, c in self.reader.read(form.angle).items()})
+            self.phases.append(scaled(self.reader.read(form.angle), share))
         return super()._rotations(qubits, form)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._support.memo import weakly_cached
-from .._support.memory import TooLargeError, require_memory
+from .._support.memory import TooLargeError, blocks, require_memory
 from .._support.validation import Array
 from ..program import Program
 from ..program.readouts import weight_slots
@@ -51,9 +51,10 @@ def loss_hessian(engine: Engine, program: Program, params: Array, X: Array, y: A
         left = _weight_params(program)
     else:
         hessians, left = np.zeros((len(params), n_params, n_params)), np.arange(n_params)
-    block = max(1, engine.batch_entries // (1 + (y.shape[1] + program.n_inputs) * len(table.slot)))
-    for hessian, own in zip(hessians, params, strict=True) if len(left) else ():
-        parts = (slice(start, start + block) for start in range(0, len(X), block))
+    if not len(left):
+        return hessians
+    parts = [*blocks(len(X), engine.batch_entries // (1 + (y.shape[1] + program.n_inputs) * len(table.slot)))]
+    for hessian, own in zip(hessians, params, strict=True):
         rows = 2 / y.size * sum(_rows(engine, program, own, X[part], y[part], left) for part in parts)
         hessian[left], hessian[:, left] = rows, np.transpose(rows)
         hessian[:] = (hessian + hessian.T) / 2
@@ -101,9 +102,8 @@ def _by_derivatives(
     engine: Engine, program: Program, params: Array, X: Array, residuals: Array, chosen: Indices
 ) -> Array:
     points = np.hstack([np.tile(params, (len(chosen), 1)), np.eye(len(params))[chosen]])
-    return engine.vjp(_along_params(program), points, X, np.tile(residuals, (len(chosen), 1, 1)))[0][
-        :, : len(params)
-    ]
+    d_points, _ = engine.vjp(_along_params(program), points, X, np.tile(residuals, (len(chosen), 1, 1)))
+    return d_points[:, : len(params)]
 
 
 def _by_shifts(

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._support.memo import weakly_cached
+from .._support.memory import blocks
 from .._support.validation import Array, finite_array
 from ..program import Program
 from .base import Engine, Estimate
@@ -49,8 +50,7 @@ class SlotRows:
 
     def blocks(self) -> Iterator[slice]:
         """Slices of a few megabytes each, which cover the rows."""
-        size = max(1, _BLOCK_ENTRIES // max(1, self.shape[1]))
-        return (slice(start, start + size) for start in range(0, len(self), size))
+        return blocks(len(self), _BLOCK_ENTRIES // max(1, self.shape[1]))
 
 
 class ForwardEngine(Engine):

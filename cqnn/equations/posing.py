@@ -1,7 +1,5 @@
 """What can be said of the conditions before solving: whether there are enough, and whether they agree."""
 
-from itertools import product
-
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -19,20 +17,19 @@ def check(problem: Problem) -> None:
     for axis, symbol in enumerate(problem.inputs):
         needed, given = _counts(problem, axis)
         if given < needed and all(_is_regular(equation, axis, problem.box) for equation in problem.equations):
+            is_periodic = given > 0 and _is_periodic(problem)
+            remedy = ". A periodic one needs its derivatives to match too" if is_periodic else ""
             raise ValueError(
                 f"conditions are missing: the problem is of order {needed} in {symbol}, so it needs {needed} "
-                f"at fixed values of {symbol}; got {given}"
-                + ". A periodic one needs its derivatives to match too"
-                * (given > 0 and _is_periodic(problem))
+                f"at fixed values of {symbol}; got {given}{remedy}"
             )
 
 
 def corners(problem: Problem) -> list[str]:
     """A sentence on conditions that disagree only where they meet, which still leaves something to solve."""
-    clash = _clash(problem, at_edges=True)
-    return [f"No smooth function can meet conditions that contradict each other at an edge: {clash}."] * bool(
-        clash
-    )
+    if clash := _clash(problem, at_edges=True):
+        return [f"No smooth function can meet conditions that contradict each other at an edge: {clash}."]
+    return []
 
 
 def surplus(problem: Problem) -> list[str]:
@@ -61,11 +58,12 @@ def _counts(problem: Problem, axis: int) -> tuple[int, int]:
 
 def _is_regular(equation: Relation, axis: int, box: Box) -> bool:
     """False if an end may need no condition: a coefficient is infinite, or a leading one may vanish."""
-    X = box.points(
-        np.array(list(product(*(np.linspace(-1, 1, 21 if k == axis else 1) for k in range(len(box.low))))))
-    )
+    edge = np.full((21, len(box.low)), -1.0)
+    edge[:, axis] = np.linspace(-1, 1, len(edge))
+    X = box.points(edge)
     X[0, axis], X[-1, axis] = box.low[axis], box.high[axis]
-    if not np.isfinite(equation.residuals(X, values := np.full((len(X), len(equation.terms)), 0.5))).all():
+    values = np.full((len(X), len(equation.terms)), 0.5)
+    if not np.isfinite(equation.residuals(X, values)).all():
         return False
     order = max(term.orders[axis] for term in equation.terms)
     for term, coefficient, slopes in zip(

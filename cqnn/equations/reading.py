@@ -170,9 +170,8 @@ def _unknowns(equations: list[_Written], inputs: tuple[sympy.Symbol, ...]) -> tu
             f"there must be one equation for each unknown function; got {len(equations)} for {functions}"
         )
     lefts = [{r.function for r in map(_reading, _derivatives(e.left)) if any(r.orders)} for e in equations]
-    if sorted(subjects := [function for left in lefts for function in left], key=str) == functions and all(
-        lefts
-    ):
+    subjects = [function for left in lefts for function in left]
+    if all(lefts) and sorted(subjects, key=str) == functions:
         functions = subjects
     unknowns = []
     for function in functions:

@@ -123,9 +123,8 @@ def _faults(problem: Problem, found: Found, tol: float) -> list[str]:
         ]
     # Surplus conditions that disagree only a little leave a residual that is small, but never vanishes.
     surplus = posing.surplus(problem)
-    if stage.error <= tol and stage.residual <= (
-        tol / 10 if surplus and len(problem.axes) == 1 else 100 * tol
-    ):
+    most_residual = tol / 10 if surplus and len(problem.axes) == 1 else 100 * tol
+    if stage.error <= tol and stage.residual <= most_residual:
         return []
     if found.reached is not None:
         return [f"The solution could not be followed beyond {found.reached:.4g}, where it may blow up."]

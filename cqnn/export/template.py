@@ -47,10 +47,9 @@ class Template:
         self.prescaled |= extreme[: program.n_inputs]
         """The inputs whose units are too extreme for Qiskit, so that the host scales them."""
         self.raw_names = numbered("x", program.n_inputs)
-        self.names = [
-            *(name + "_scaled" * bool(on) for name, on in zip(self.raw_names, self.prescaled, strict=True)),
-            *numbered("xf", len(self.table.nonlinear)),
-        ]
+        inputs = zip(self.raw_names, self.prescaled, strict=True)
+        self.names = [f"{name}_scaled" if is_scaled else name for name, is_scaled in inputs]
+        self.names += numbered("xf", len(self.table.nonlinear))
 
     def values(self, X: Array) -> dict[str, Array]:
         """Each variable's column of values for rows X (K, n)."""
@@ -87,7 +86,7 @@ class Template:
             for name, offset, scale in units
         ]
         renaming = {input_symbol(index): sympy.Symbol(text) for index, text in enumerate(scaled)}
-        formulas = [text * bool(on) for text, on in zip(scaled, self.prescaled, strict=True)]
+        formulas = [text if is_scaled else "" for text, is_scaled in zip(scaled, self.prescaled, strict=True)]
         formulas += [str(expression.xreplace(renaming)) for expression in self.table.nonlinear]
         remarks = [
             formula and (f"= {formula}" if gain == 1 else f"= {literal(gain)}*({formula})")

@@ -47,9 +47,8 @@ class Strings:
         own, swapped = (a << self._n_qubits | b for a, b in (generator[:2], generator[1::-1]))
         self.generators.append(generator)
         self._tests.append((own, swapped))
-        pending = {code ^ own for code in self._codes if (code & swapped).bit_count() & 1} - self._codes | {
-            own
-        }
+        commutators = {code ^ own for code in self._codes if (code & swapped).bit_count() & 1}
+        pending = {own, *commutators} - self._codes
         self._codes |= pending
         while pending:
             code = pending.pop()

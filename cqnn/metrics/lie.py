@@ -137,9 +137,8 @@ def _seen_from_start(gate: Sequence[_Turn], fixed: Sequence[_Turn]) -> PauliSum:
     generator = _added([(turn.axis, turn.rate) for turn in gate])
     for axis, angle, _ in reversed(fixed):
         if turned := [(string, weight) for string, weight in generator.items() if not commute(axis, string)]:
-            parts = [
-                *{**generator, **{string: math.cos(angle) * weight for string, weight in turned}}.items()
-            ]
+            shrunk = {string: math.cos(angle) * weight for string, weight in turned}
+            parts = [*(generator | shrunk).items()]
             for string, weight in turned:
                 partner, sign = signed(axis.times(string, 1))
                 parts.append((partner, sign * math.sin(angle) * weight))

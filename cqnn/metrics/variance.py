@@ -21,9 +21,7 @@ from .runner import Runner
 from .weights import NotExactError
 
 MAX_LINKS = 20_000_000
-_LARGEST_ERROR = (
-    0.1  # of the average, beyond which the draws that were missed matter more than those that were seen
-)
+_LARGEST_ERROR = 0.1  # of the average; beyond it, the draws that were missed matter more than those seen
 
 
 class Variances(np.ndarray[Any, np.dtype[np.float64]]):
@@ -108,9 +106,8 @@ def gradient_variance(
                 values, True, np.zeros_like(values), Sampled(values.sum() / max(values.size, 1), 0)
             )
     result = _sampled(net, row, n_draws, rng)
-    if exact is None and result.average.stderr > result.average * max(
-        _LARGEST_ERROR, 10 / math.sqrt(n_draws)
-    ):
+    largest_error = result.average * max(_LARGEST_ERROR, 10 / math.sqrt(n_draws))
+    if exact is None and result.average.stderr > largest_error:
         raise TooLargeError(
             f"this variance cannot be found exactly, and {n_draws:,} draws are too few for it: a handful "
             "outweigh all the others, as with a global readout on many qubits. Raise n_draws, or pass "
@@ -120,17 +117,15 @@ def gradient_variance(
 
 
 def _sampled(net: QNN, row: Array, n_draws: int, rng: np.random.Generator) -> Variances:
-    size = len(net.program.readouts) * net.n_params
+    program = net.program
+    size = len(program.readouts) * net.n_params
     require_memory(24 * n_draws * size, f"sampling {n_draws:,} gradients")
-    batches = draws(
-        net.program, (n_draws,), rng, len(net.program.readouts) * net.program.slots.n_slots + size
-    )
-    if (program := net.program).operators or weight_slots(program.readouts):
+    batches = draws(program, (n_draws,), rng, len(program.readouts) * program.slots.n_slots + size)
+    if program.operators or weight_slots(program.readouts):
         slopes = np.concatenate([net.jacobian(params, row)[:, 0] for params in batches])
     else:
-        slopes = np.concatenate(
-            [*map(Runner(program, row, program.readouts, program.absolute).jacobian, batches)]
-        )
+        runner = Runner(program, row, program.readouts, program.absolute)
+        slopes = np.concatenate([runner.jacobian(params) for params in batches])
     slopes = slopes.reshape(n_draws, *net.output_shape, net.n_params)
     squares = (slopes - slopes.mean(axis=0)) ** 2 * (n_draws / (n_draws - 1))
     values = squares.mean(axis=0)

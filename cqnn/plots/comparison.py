@@ -51,11 +51,7 @@ def compare(
     check.require(names, "columns must name at least one column; got none")
     if ax is None:
         size = 2 + 2.2 * len(names), 1.1 + 0.3 * len(table)
-        ax = (
-            pyplot.figure(figsize=size, layout="constrained")
-            .subplots(1, len(names), squeeze=False)[0]
-            .tolist()
-        )
+        ax = pyplot.subplots(1, len(names), figsize=size, layout="constrained")[1]
     panels = [*map(axes, np.ravel(np.array(ax, object)))]
     check.require(
         len(panels) == len(names), f"ax must have {len(names)} axes, one a column; got {len(panels)}"

@@ -70,5 +70,7 @@ def solution(
         ax = image(lambda rows: values(rows)[:, index], bounds, names[index], ax, style)
         ax.set_ylabel(plain(shown[1]))
     notes = [f"{symbol} = {value:g}" for symbol, value in point.items() if symbol not in shown]
-    ax.set(xlabel=plain(shown[0]), title=plain(", ".join(notes + ["not converged"] * (not solved.converged))))
+    if not solved.converged:
+        notes.append("not converged")
+    ax.set(xlabel=plain(shown[0]), title=plain(", ".join(notes)))
     return ax

@@ -97,6 +97,14 @@ class Program:
     def n_inputs(self) -> int:
         return len(self.input_names)
 
+    @property
+    def param_symbols(self) -> list[sympy.Symbol]:
+        return [*map(sympy.Symbol, self.param_names)]
+
+    @property
+    def input_symbols(self) -> list[sympy.Symbol]:
+        return [*map(sympy.Symbol, self.input_names)]
+
     @cached_property
     def gates(self) -> tuple[Gate, ...]:
         """Every gate, in time order."""
@@ -192,14 +200,13 @@ class Program:
         if params is not None and row is not None:
             return [*self.slots.values(params, row[None])[0].tolist()]
         return self.slots.expressions(
-            [*map(sympy.Symbol, self.param_names)] if params is None else params.tolist(),
-            [*map(sympy.Symbol, self.input_names)] if row is None else row.tolist(),
+            self.param_symbols if params is None else params.tolist(),
+            self.input_symbols if row is None else row.tolist(),
         )
 
     def named(self, formula: sympy.Expr) -> sympy.Expr:
         """One of the slots' formulas, in the user's own names."""
-        symbols = ([*map(sympy.Symbol, names)] for names in (self.param_names, self.input_names))
-        return formulas.named(formula, *symbols)
+        return formulas.named(formula, self.param_symbols, self.input_symbols)
 
     def circuit(self, slots: Sequence[Any]) -> cirq.Circuit:
         """The compiled gates in Cirq, for these slot values, each a number or a sympy expression."""
@@ -248,6 +255,11 @@ class Program:
                 products = [(c * u, {**ps, qubit: letter}) for c, ps in products for u, letter in parts]
             strings += [cirq.PauliString(paulis, coefficient=c) for c, paulis in products]
         return cirq.PauliSum.from_pauli_strings(strings)
+
+
+def check_width(n_qubits: int) -> None:
+    if n_qubits > MAX_QUBITS:
+        raise ValueError(f"a circuit may have at most {MAX_QUBITS:,} qubits; got {n_qubits:,}")
 
 
 def check_size(n_gates: int) -> None:

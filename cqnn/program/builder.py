@@ -15,10 +15,7 @@ from sympy.core.function import AppliedUndef
 from .._support.validation import Array
 from .features import evaluator, input_symbol
 from .formulas import DomainError, argument_of, indices_of, param_symbol, shape_of, shown
-from .slots import ONE, SlotTable, Terms, formula_index, summed
-
-Key = tuple[int, int]
-_CONSTANT: Terms = {(ONE, ONE): 1.0}
+from .slots import ONE, UNIT, Key, SlotTable, Terms, formula_index, scaled, summed
 
 
 class SlotBuilder:
@@ -94,7 +91,7 @@ class SlotBuilder:
         factors: list[Terms] = [{(p, ONE): 1.0} if isinstance(p, int) else {(ONE, ONE): p} for p in params]
         features = [*map(self.listed, (*self._features[: table.n_inputs], *table.nonlinear))]
         for known, formulas in (factors, table.factors), (features, table.mixed):
-            known += [*reversed([*map(moved, formulas)]), _CONSTANT]
+            known += [*reversed([*map(moved, formulas)]), UNIT]
         return [
             summed(
                 (key, c * share)
@@ -127,7 +124,7 @@ class SlotBuilder:
             self._whole(sympy.Mul(*(part for part, _ in own))) if own[1:] else own[0][1]
             for own in kinds.values()
         )
-        return reduce(self.times, others, {key: scale * c for key, c in product.items()})
+        return reduce(self.times, others, scaled(product, scale))
 
     def _products(self, left: Terms, right: Terms) -> Iterator[tuple[Key, float]]:
         for (p, f), a in left.items():

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import sympy
 
+from .._support.memory import blocks
 from .._support.validation import Array
 from .features import evaluator, input_symbol
 
@@ -92,10 +93,9 @@ class _Group(NamedTuple):
         size = max(1, _POINTS_AT_ONCE // max(n_points, 1))
         if size >= len(self.members):
             return [self]
-        runs = (slice(start, start + size) for start in range(0, len(self.members), size))
         return [
             _Group(self.shape, self.members[r], self.formulas[r], self.kinds, [a[r] for a in self.arguments])
-            for r in runs
+            for r in blocks(len(self.members), size)
         ]
 
     def evaluated(self, params: Array, X: Array, slope_in: int | None = None) -> Array:
@@ -170,7 +170,7 @@ class Formulas:
         member, set_, row = np.unravel_index(finite.argmin(), finite.shape)
         formula = group.formulas[member]
         got = [f"params[{p}] = {params[set_, p]}" for p in indices_of(formula, "param")]
-        subjects = ["params"] * bool(got)
+        subjects = ["params"] if got else []
         if "input" in group.kinds or not got:
             got.append(f"{X[row]} in row {row}")
             subjects.append("X")

@@ -60,7 +60,7 @@ def cirq_gate(gate: Gate, slots: Sequence[Any]) -> cirq.Gate:
     """The gate for these slot values, each a number or a sympy expression."""
     match gate:
         case Rotation():
-            return _rotation_gate(gate.paulis, slots[gate.slot])
+            return rotation_gate(gate.paulis, slots[gate.slot])
         case Fixed():
             return gate.gate
         case Channel():
@@ -71,7 +71,7 @@ def gives_back(gate: Gate, written: Any) -> bool:
     """Whether `cirq_gate` gives the gate that the user wrote, in kind and in phase."""
     match gate:
         case Rotation():
-            own: Any = _rotation_gate(gate.paulis, 1.0)
+            own: Any = rotation_gate(gate.paulis, 1.0)
             if type(written) is not type(own):
                 return False
             if isinstance(written, cirq.PauliStringPhasorGate):
@@ -83,7 +83,8 @@ def gives_back(gate: Gate, written: Any) -> bool:
             return False
 
 
-def _rotation_gate(paulis: str, angle: Any) -> cirq.Gate:
+def rotation_gate(paulis: str, angle: Any) -> cirq.Gate:
+    """exp(−i·angle·P/2), for a number or a sympy expression."""
     symbolic = isinstance(angle, sympy.Expr) and not angle.is_number
     angle = angle if symbolic else float(angle)
     if paulis in _ONE_QUBIT_ROTATIONS:

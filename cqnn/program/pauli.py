@@ -60,6 +60,20 @@ def commute(a: Masks, b: Masks) -> bool:
     return (a[0] & b[1] ^ a[1] & b[0]).bit_count() % 2 == 0
 
 
+def without_identities(qubits: Iterable[int], letters: str) -> tuple[tuple[int, ...], str]:
+    """The qubits that a string acts on, and its letters there."""
+    acted = tuple(qubit for qubit, letter in zip(qubits, letters, strict=True) if letter != "I")
+    return acted, letters.replace("I", "")
+
+
+def walsh_sums(diagonals: NDArray[Any]) -> NDArray[Any]:
+    """For diagonal matrices (..., 2**n), the trace of each one's product with every string of I and Z."""
+    for _ in range(diagonals.shape[-1].bit_length() - 1):
+        even, odd = diagonals[..., ::2], diagonals[..., 1::2]
+        diagonals = np.concatenate([even + odd, even - odd], axis=-1)
+    return diagonals
+
+
 def pauli_matrix(letters: Iterable[str]) -> Matrix:
     """A string's matrix. As in Cirq, the first qubit is the most significant bit."""
     return reduce(np.kron, [PAULI_MATRICES[letter] for letter in letters])

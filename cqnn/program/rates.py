@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
-from .builder import Key, SlotBuilder
+from .builder import SlotBuilder
 from .features import derivative, input_symbol
 from .formulas import Argument, argument_of, named, shape_of
 from .jets import Jets, Monomial, factorials
-from .slots import ONE, SlotTable, Terms, summed
+from .slots import ONE, Key, SlotTable, Terms, summed
 
 
 class Tangent(NamedTuple):

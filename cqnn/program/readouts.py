@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .._support.validation import is_ascending, require
+from .slots import Terms
 
 
 class Part(NamedTuple):
@@ -116,6 +117,18 @@ def moved(
         return Term(old.coefficient, tuple(map(factor, old.factors)), slot)
 
     return tuple(tuple(map(term, readout)) for readout in readouts)
+
+
+def with_own_slots(
+    readouts: Iterable[Readout], old_slots: Sequence[Terms], slots: list[Terms]
+) -> tuple[Readout, ...]:
+    """The readouts with copies of their old slots, which are appended to `slots`."""
+
+    def copied(slot: int) -> int:
+        slots.append(old_slots[slot])
+        return len(slots) - 1
+
+    return moved(readouts, copied)
 
 
 def check_readout(readout: Readout, n_qubits: int) -> None:

@@ -16,13 +16,22 @@ from .formulas import NOTHING, Formulas, indices_of, named
 ONE = -1
 """Stands for the number 1, in place of a factor or a feature."""
 
-Terms = Mapping[tuple[int, int], float]
-"""One slot's value, as {(factor, feature): coefficient}."""
+Key = tuple[int, int]
+"""A factor and a feature."""
+
+Terms = Mapping[Key, float]
+"""One slot's value, as the coefficient of each key."""
+
+UNIT: Terms = {(ONE, ONE): 1.0}
 
 
-def summed(terms: Iterable[tuple[tuple[int, int], float]]) -> Terms:
+def scaled(terms: Terms, scale: float) -> Terms:
+    return {key: scale * coefficient for key, coefficient in terms.items()}
+
+
+def summed(terms: Iterable[tuple[Key, float]]) -> Terms:
     """The terms with like ones added up."""
-    total: dict[tuple[int, int], float] = {}
+    total: dict[Key, float] = {}
     for key, coefficient in terms:
         total[key] = total.get(key, 0.0) + coefficient
     return total
@@ -85,7 +94,7 @@ class SlotTable:
     @cached_property
     def terms(self) -> tuple[Terms, ...]:
         """Each slot's terms."""
-        slots: list[dict[tuple[int, int], float]] = [{} for _ in range(self.n_slots)]
+        slots: list[dict[Key, float]] = [{} for _ in range(self.n_slots)]
         columns = (self.slot, self.param, self.feature, self.coefficient)
         for slot, param, feature, coefficient in zip(*(c.tolist() for c in columns), strict=True):
             slots[slot][param, feature] = coefficient

@@ -11,7 +11,7 @@ import sympy
 
 from . import Channel, Fixed, Gate, Program, Readout, Rotation
 from .builder import SlotBuilder
-from .readouts import Reading, moved
+from .readouts import Reading, moved, with_own_slots
 from .slots import Terms
 from .source import Source, resolved
 
@@ -51,13 +51,8 @@ def with_repeated_readouts(program: Program, times: int) -> Program:
     """The program with its list of readouts so many times over. Each copy has slots of its own."""
     table, readouts = program.slots, [*program.readouts]
     slots = [*table.terms]
-
-    def copied(slot: int) -> int:
-        slots.append(table.terms[slot])
-        return len(slots) - 1
-
     for _ in range(1, times):
-        readouts += moved(program.readouts, copied)
+        readouts += with_own_slots(program.readouts, table.terms, slots)
     return replace(
         program,
         readouts=tuple(readouts),

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..program import Channel, Fixed, Gate, Rotation
-from ..program.pauli import Matrix, quarter_turns
+from ..program.pauli import Matrix, quarter_turns, without_identities
 from ..program.synthesis import pauli_rotations
 
 _NAMED_GATES: dict[str, cirq.Gate] = {
@@ -87,8 +87,7 @@ def _parts(matrix: Matrix, qubits: tuple[int, ...]) -> Iterator[Instruction]:
             yield from _parts(cirq.unitary(operation), tuple(qubits[q.x] for q in operation.qubits))
     else:
         for paulis, angle in pauli_rotations(matrix):
-            acted = tuple(qubit for qubit, letter in zip(qubits, paulis, strict=True) if letter != "I")
-            yield from rotation_instructions(acted, paulis.replace("I", ""), float(angle))
+            yield from rotation_instructions(*without_identities(qubits, paulis), float(angle))
 
 
 def _same(a: NDArray[Any], b: NDArray[Any]) -> bool:

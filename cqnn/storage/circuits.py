@@ -46,14 +46,11 @@ def from_record(record: schema.Circuit, program: Program) -> Source:
     return Source(circuit)
 
 
-def _symbols(program: Program) -> list[sympy.Symbol]:
-    return [*map(sympy.Symbol, program.input_names + program.param_names)]
-
-
 class _Writer:
     def __init__(self, program: Program) -> None:
         self.records: list[schema.Gate | schema.Subcircuit] = []
-        self._inputs, self._symbols = set(program.input_names), _symbols(program)
+        self._inputs = set(program.input_names)
+        self._symbols = program.input_symbols + program.param_symbols
         self._symbol_index = {symbol.name: index for index, symbol in enumerate(self._symbols)}
         self._by_content: dict[bytes, int] = {}
         self._by_identity: dict[int, tuple[cirq.Gate, int]] = {}
@@ -126,7 +123,7 @@ def _equivalent(operation: cirq.Operation, input_names: set[str]) -> cirq.Operat
 
 class _Reader:
     def __init__(self, program: Program) -> None:
-        self._symbols = _symbols(program)
+        self._symbols = program.input_symbols + program.param_symbols
         self._gates: list[cirq.Gate | cirq.CircuitOperation] = []
         self._sizes: list[int] = []
 

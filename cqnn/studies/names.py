@@ -45,9 +45,7 @@ def _name(item: Any) -> str:
 def _variations(net: QNN) -> list[str]:
     defaults = {field.name: field.default for field in fields(Architecture)}
     chosen = {name: getattr(net.architecture, name) for name in _VARIATIONS}
-    flags = ["absolute"] * net.program.absolute + ["noisy"] * net.program.is_noisy
-    return [
-        value if "_" in value else f"{name}={value}"
-        for name, value in chosen.items()
-        if value != defaults[name]
-    ] + flags
+    changed = {name: value for name, value in chosen.items() if value != defaults[name]}
+    words = [value if "_" in value else f"{name}={value}" for name, value in changed.items()]
+    flags = {"absolute": net.program.absolute, "noisy": net.program.is_noisy}
+    return words + [flag for flag, is_set in flags.items() if is_set]

@@ -17,6 +17,7 @@ from qiskit.transpiler import Target
 from qiskit_ibm_runtime import fake_provider
 
 from ..._support.fingerprints import fingerprint
+from ..._support.memory import blocks
 from ..._support.validation import extra_module
 from .jobs import Job, Pub
 from .mitigation import Shots
@@ -148,11 +149,10 @@ class Simulation(Runner):
         job, seed = self._waiting.pop(job_id)
         rng = np.random.default_rng([seed, job.rows.start])
         layouts = job.transpiled.layouts
-        together = max(1, _SIMULATED_QUBITS // len(layouts[0]))
         entangled, parts = job.transpiled.amplified[0].num_nonlocal_gates() > 0, []
         with _reported(f"simulate {self.backend.name}"):
-            for first in range(0, job.copies, together):
-                copies = range(job.copies)[first : first + together]
+            for together in blocks(job.copies, _SIMULATED_QUBITS // len(layouts[0])):
+                copies = range(job.copies)[together]
                 simulator = self._simulator({qubit for copy in copies for qubit in layouts[copy]}, entangled)
                 parts.append([self._sample(simulator, pub, job.shots, rng) for pub in job.pubs(copies)])
         return [
@@ -163,12 +163,10 @@ class Simulation(Runner):
         self, simulator: BackendV2, pub: Pub, shots: int, rng: np.random.Generator
     ) -> dict[str, BitArray]:
         """Each piece gets its own seed: within one job, equal circuits would get equal noise."""
-        step, pieces = max(1, _SIMULATED_EXECUTIONS // shots), []
-        for start in range(0, len(pub.values), step):
+        pieces = []
+        for rows in blocks(len(pub.values), _SIMULATED_EXECUTIONS // shots):
             options = {"simulator": {"seed_simulator": int(rng.integers(2**31))}}
-            job = runtime.Sampler(simulator, options).run(
-                [pub.bound(slice(start, start + step))], shots=shots
-            )
+            job = runtime.Sampler(simulator, options).run([pub.bound(rows)], shots=shots)
             pieces.append(job.result()[0].data)
         return {name: BitArray.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 

@@ -17,13 +17,12 @@ from ...program import Program, Rotation
 from ...program.builder import SlotBuilder
 from ...program.pauli import rotation_matrix
 from ...program.readouts import Direction, Factor, Reading, Term
-from ...program.slots import ONE, Terms, summed
+from ...program.slots import ONE, UNIT, Terms, scaled, summed
 from . import backends
 from .circuits import Transpiled
 from .noise import ROUNDING, DeviceNoise, Fuser
 
 _ROTATIONS = {"rx": "X", "ry": "Y", "rz": "Z", "rxx": "XX", "ryy": "YY", "rzz": "ZZ", "rzx": "ZX"}
-_CONSTANT: Terms = {(ONE, ONE): 1.0}
 _FLAT_AT_ZERO = 1e-300  # under a root, it gives a length the slope 0 where it has none
 # A reading is a sinusoid in each angle of its turn, so three latitudes by three longitudes settle it.
 _PROBES = np.array(
@@ -104,10 +103,10 @@ class _Builder:
 
     def _as_read(self, term: Term, weights: dict[Factor, list[Terms]]) -> Term:
         first = len(self.slots)
-        slots = [terms for factor in term.factors for terms in weights[factor]] or [_CONSTANT]
+        slots = [terms for factor in term.factors for terms in weights[factor]] or [UNIT]
         if term.slot is not None:  # it goes into the first factor, whose weights are constants
             own = self.plain.slots.terms[term.slot]
-            slots[:4] = [_combination([terms.get((ONE, ONE), 0.0)], [own]) for terms in slots[:4]]
+            slots[:4] = [scaled(own, terms.get((ONE, ONE), 0.0)) for terms in slots[:4]]
         elif not term.factors:
             return term
         self.slots += slots
@@ -137,7 +136,7 @@ class _Builder:
         for variable in variables:
             if terms := self.variables.get(variable.name):
                 self.gates.append(Rotation(qubits, paulis, len(self.slots)))
-                self.slots.append(_combination([float(angle.gradient(variable))], [terms]))
+                self.slots.append(scaled(terms, float(angle.gradient(variable))))
 
     def _weights(self, factor: Factor) -> list[Terms]:
         """The weights of I, X, Y and Z in what the device reports for a factor, u0 + |u|·(mean of ±1)."""
@@ -147,9 +146,9 @@ class _Builder:
             reading[0] += sum(part.constant for part in identity)
             return [{(ONE, ONE): share} for share in reading.tolist()]
         middle, *axis = (self.plain.slots.terms[slot] for slot in factor.slots)
-        if all(terms.keys() <= _CONSTANT.keys() for terms in axis):
+        if all(terms.keys() <= UNIT.keys() for terms in axis):
             fixed = np.array([terms.get((ONE, ONE), 0.0) for terms in axis])
-            axis, shares = [_CONSTANT], np.linalg.norm(fixed) * self._reading(factor.qubit, fixed)[:, None]
+            axis, shares = [UNIT], np.linalg.norm(fixed) * self._reading(factor.qubit, fixed)[:, None]
         else:
             shares = self._affine_reading(factor.qubit)
             axis.append(self._length(axis) if shares[:, -1].any() else {})

@@ -15,6 +15,7 @@ import numpy as np
 from qsimcirq import qsim
 from qsimcirq.qsim_simulator import QSimOptions
 
+from ..._support.memory import blocks
 from ..._support.validation import Array
 from ...measurement import Setting
 from ...program import Channel, Fixed, Pauli, Program, Readout, Rotation
@@ -74,8 +75,8 @@ class IdealCircuits(Circuits):
     _simulate = qsim.qsim_simulate_fullstate
 
     def build(self, slots: Array, setting: Setting | None = None) -> Iterator[Any]:
-        step = max(1, _MATRICES_AT_ONCE // (1 + len(self.program.gates)))
-        for rows in np.split(slots, range(step, len(slots), step)):
+        for block in blocks(len(slots), _MATRICES_AT_ONCE // (1 + len(self.program.gates))):
+            rows = slots[block]
             steps = cast(Iterator[_MatrixGate], _steps(self.program, rows, setting))
             gates = [
                 (list(qubits), np.broadcast_to(_entries(matrix), (len(rows), 2 * 4 ** len(qubits))))

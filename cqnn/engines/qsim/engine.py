@@ -121,7 +121,9 @@ class QsimEngine(ForwardEngine):
     def _add_trajectories(self, program: Program, slots: Array, averages: Averages) -> None:
         terms = measurement.all_terms(program)
         alone = [(Term(1.0, tuple(terms.factors[bit] for bit in bits)),) for *_, bits in terms.products]
-        for row, runs in enumerate(self._runs(program, alone, slots) if alone else ()):
+        if not alone:
+            return
+        for row, runs in enumerate(self._runs(program, alone, slots)):
             averages.add_runs(row, terms.weighted(slots[row]), terms.levels(slots[row]), np.array(runs))
 
     def _add_shots(self, program: Program, slots: Array, shots: int, averages: Averages) -> None:
@@ -129,10 +131,8 @@ class QsimEngine(ForwardEngine):
         for setting in measurement.settings(program):
             rows = zip(circuits.build(slots, setting), setting.levels(slots), strict=True)
             for row, (circuit, levels) in enumerate(rows):
-                products, seeds = (
-                    setting.weighted(slots[row]),
-                    self._seeds(program, min(shots, self.trajectories)),
-                )
+                products = setting.weighted(slots[row])
+                seeds = self._seeds(program, min(shots, self.trajectories))
                 tallies = self._tallies(circuits.probabilities(circuit, seeds), setting, shots, len(seeds))
                 if len(seeds) == 1:
                     averages.add_shots(row, products, levels, next(tallies))

@@ -8,7 +8,7 @@ import numpy as np
 import pennylane as qml
 import sympy
 
-from ....program.gates import Rotation, cirq_gate
+from ....program.gates import rotation_gate
 from .formulas import expression
 from .steps import FIXED, WORDS, Controls, Step, inverse, steps
 
@@ -72,7 +72,7 @@ def _rotation(letters: Mapping[Hashable, str], angle: Any, controls: Controls) -
         phase = np.exp(-0.5j * angle) if isinstance(angle, float) else sympy.exp(-sympy.I * angle / 2)
         yield cirq.GlobalPhaseGate(phase), wires, controls
     elif word in WORDS.values():
-        yield cirq_gate(Rotation((), word, 0), [angle]), wires, controls
+        yield rotation_gate(word, angle), wires, controls
     else:  # Clifford gates cost the kernel nothing, and Cirq takes 40 ms to make one phasor with a symbol
         turns = [(_ONTO_Z[letter], [wire]) for wire, letter in letters.items() if letter != "Z"]
         parity = [(cirq.CNOT, [wire, wires[-1]], ()) for wire in wires[:-1]]

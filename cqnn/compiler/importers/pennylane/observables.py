@@ -12,7 +12,7 @@ import pennylane as qml
 
 from ....program import MAX_MATRIX_QUBITS
 from ...observable import Observable
-from .values import Unsupported, constant
+from .values import Unsupported, constant, require_constant
 
 MAX_OUTCOME_WIRES = 12  # each outcome is a readout
 
@@ -55,8 +55,7 @@ def _matrix_terms(op: Any) -> Terms:
             f"the observable {op.name} has no matrix on at most {MAX_MATRIX_QUBITS} qubits. Write it as a "
             "sum of Pauli words, projectors or smaller matrices"
         )
-    for value in op.data:
-        constant(op, value)
+    require_constant(op)
     matrix = constant(op, op.matrix() if op.has_matrix else op.sparse_matrix())
     wire_of: dict[cirq.Qid, Hashable] = dict(zip(cirq.LineQubit.range(len(op.wires)), op.wires, strict=True))
     hermitian = Observable((matrix + matrix.conj().T) / 2, [*wire_of])

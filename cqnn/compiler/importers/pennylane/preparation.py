@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...._support.validation import Array
+from ....program.pauli import walsh_sums
 from .values import Unsupported
 
 MAX_STATE_QUBITS = 12  # a state takes a rotation for each amplitude
@@ -44,7 +45,5 @@ def _words(n: int, has_phases: bool) -> tuple[str, ...]:
 
 def _walsh(values: Array) -> Array:
     """The weights of the strings of I and Z whose sum has this diagonal."""
-    for _ in range(values.shape[-1].bit_length() - 1):
-        even, odd = values[..., ::2], values[..., 1::2]
-        values = np.concatenate([even + odd, even - odd], -1) / 2
-    return values
+    weights: Array = walsh_sums(values) / values.shape[-1]
+    return weights

@@ -10,7 +10,7 @@ import pennylane as qml
 from ....program import MAX_CHANNEL_QUBITS, MAX_MATRIX_QUBITS
 from .observables import terms
 from .preparation import replacing_channel, state_rotations
-from .values import Unsupported, constant, known
+from .values import Unsupported, constant, known, require_constant
 
 FIXED: dict[type, cirq.Gate] = {
     qml.X: cirq.X,
@@ -107,7 +107,7 @@ def _uncommon_steps(op: Any, controls: Controls) -> Steps:
         yield Step(qml.AngleEmbedding, wires, (("rotation", qml.RX),), controls), (np.pi * bits,)
         yield Step(qml.GlobalPhase, (), (), controls), (-np.pi / 2 * bits.sum(-1),)
     elif isinstance(op, qml.operation.Channel):
-        _require_constant(op)
+        _require_one_matrix(op)
         kraus = np.array([constant(op, matrix) for matrix in op.kraus_matrices()])
         yield Step("channel", wires, kraus.tobytes(), controls), ()
     elif isinstance(op, qml.QubitDensityMatrix) and len(wires) <= MAX_CHANNEL_QUBITS:
@@ -122,7 +122,7 @@ def _uncommon_steps(op: Any, controls: Controls) -> Steps:
     elif not _is_better_as_matrix(op) and op.has_decomposition:
         yield from steps(op.decomposition(), controls)
     elif op.has_matrix and len(wires) <= MAX_MATRIX_QUBITS:
-        _require_constant(op)
+        _require_one_matrix(op)
         yield Step("matrix", wires, _unitary(op).tobytes(), controls), ()
     else:
         raise Unsupported(
@@ -145,9 +145,8 @@ def _is_better_as_matrix(op: Any) -> bool:
     return bool(not op.data and op.has_matrix and len(op.wires) <= _DECOMPOSE_ABOVE_WIRES)
 
 
-def _require_constant(op: Any) -> None:
-    for value in op.data:
-        constant(op, value)
+def _require_one_matrix(op: Any) -> None:
+    require_constant(op)
     if op.batch_size:
         raise Unsupported(f"{op.name} is a matrix, so it cannot be broadcast. Write it with rotations")
 

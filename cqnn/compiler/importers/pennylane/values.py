@@ -27,6 +27,11 @@ def known(value: Any, dtype: type = complex) -> NDArray[Any] | None:
         return None
 
 
+def require_constant(op: Any) -> None:
+    for value in op.data:
+        constant(op, value)
+
+
 def constant(owner: Any, value: Any) -> NDArray[np.complex128]:
     """One of an operator's values, which must be constant."""
     if (array := known(value)) is None:

@@ -29,18 +29,15 @@ _ONLY_IN_VERSION_3 = re.compile(r"stdgates\.inc|(^|;)\s*(qubit|bit|input)\b|\$\d
 
 
 def translated(text: str | bytes | PathLike[str], observable: Any, inputs: Any, params: Any) -> Translation:
+    rule = "text must be OpenQASM, or a pathlib.Path to a file of it"
     if isinstance(text, PathLike):
         source = _with_includes(Path(text), Path(text).resolve().parent, set())
     elif isinstance(text, str | bytes):
         source = _INCLUDE.sub(_standard_include, _without_comments(text))
     else:
-        raise TypeError(
-            f"text must be OpenQASM, or a pathlib.Path to a file of it; got {type(text).__name__}"
-        )
+        raise TypeError(f"{rule}; got {type(text).__name__}")
     if ";" not in source:
-        raise ValueError(
-            f"text must be OpenQASM, or a pathlib.Path to a file of it; got {source.strip()!r:.80}"
-        )
+        raise ValueError(f"{rule}; got {source.strip()!r:.80}")
     stated = _VERSION.search(source)
     version = int(stated[1]) if stated else 3 if _ONLY_IN_VERSION_3.search(source) else 2
     if version == 2:
@@ -96,7 +93,7 @@ def _version_2(source: str) -> Any:
     own = set(re.findall(r"\b(?:gate|qreg|creg)\s+(\w+)", source))
     known = [gate for name, gate in _VERSION_2_GATES.items() if name not in own]
     before, *after = _INCLUDE.split(source)[::2]  # Qiskit takes the standard include only once
-    source = before + 'include "qelib1.inc";' * bool(after) + "".join(after)
+    source = "".join([before, 'include "qelib1.inc";', *after]) if after else before
     try:
         return qasm2.loads(
             source, include_path=(), custom_instructions=known, custom_classical=qasm2.LEGACY_CUSTOM_CLASSICAL

@@ -16,9 +16,7 @@ Scope = Mapping[str, Any]
 
 MEASURED = object()
 """The value of a bit."""
-CONSTANTS = dict(
-    zip(["pi", "π", "tau", "τ", "euler", "ℇ"], [math.pi] * 2 + [math.tau] * 2 + [math.e] * 2, strict=True)
-)
+CONSTANTS = {"pi": math.pi, "π": math.pi, "tau": math.tau, "τ": math.tau, "euler": math.e, "ℇ": math.e}
 
 _UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "!": operator.not_}
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
@@ -26,15 +24,10 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     **{"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le},
     **{">": operator.gt, ">=": operator.ge, "&&": lambda a, b: a and b, "||": lambda a, b: a or b},
 }
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{
-        name: getattr(sympy, name) for name in ("sin", "cos", "tan", "exp", "log", "sqrt", "floor", "ceiling")
-    },
-    **{
-        prefix + name: getattr(sympy, f"a{name}") for name in ("sin", "cos", "tan") for prefix in ("a", "arc")
-    },
-    **{"mod": sympy.Mod, "abs": sympy.Abs, "sign": sympy.sign},  # Qiskit writes some that are not standard
-}
+_FUNCTION_NAMES = "sin cos tan asin acos atan exp log sqrt floor ceiling sign"  # with Qiskit's own spellings
+_FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(sympy, name) for name in _FUNCTION_NAMES.split()}
+_FUNCTIONS |= {"arcsin": sympy.asin, "arccos": sympy.acos, "arctan": sympy.atan}
+_FUNCTIONS |= {"mod": sympy.Mod, "abs": sympy.Abs}
 
 
 def value_of(node: Any, scope: Scope, whole: bool = False) -> Any:
@@ -92,7 +85,8 @@ def combined(symbol: str, left: Any, right: Any, whole: bool = False) -> Any:
             )
         return left // right
     if symbol not in _BINARY:
-        raise Refusal(f"the operator {symbol} is not supported" + ". A power is written **" * (symbol == "^"))
+        remedy = ". A power is written **" if symbol == "^" else ""
+        raise Refusal(f"the operator {symbol} is not supported{remedy}")
     return plain(_BINARY[symbol](left, right))
 
 

@@ -65,10 +65,10 @@ class Reader:
                     node, node.modifiers, [_angle(value_of(node.argument, scope))], qubits, scope
                 )
             case ast.QuantumMeasurementStatement(measure=ast.QuantumMeasurement() as measure):
-                return [cirq.measure(*row) for row in _broadcast([value_of(measure.qubit, scope)])]
+                return _measured(value_of(measure.qubit, scope))
             case ast.ClassicalDeclaration(init_expression=ast.QuantumMeasurement() as measure):
                 scope[node.identifier.name] = MEASURED
-                return [cirq.measure(*row) for row in _broadcast([value_of(measure.qubit, scope)])]
+                return _measured(value_of(measure.qubit, scope))
             case ast.QuantumReset():
                 return [cirq.reset(*row) for row in _broadcast([value_of(node.qubits, scope)])]
             case ast.ForInLoop():
@@ -179,6 +179,10 @@ def _check_counts(name: str, n_angles: int, n_qubits: int, angles: list[Any], qu
         raise Refusal(
             f"{name!r} takes {n_angles} arguments and {n_qubits} qubits; got {len(angles)} and {len(qubits)}"
         )
+
+
+def _measured(operand: Any) -> Steps:
+    return [cirq.measure(*row) for row in _broadcast([operand])]
 
 
 def _broadcast(operands: list[Any]) -> Iterator[list[cirq.Qid]]:

@@ -9,7 +9,7 @@ import sympy
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
-from ....program import MAX_QUBITS, check_size
+from ....program import check_size, check_width
 from ... import readouts
 from ...observable import Observable
 from .instructions import circuit_steps
@@ -35,8 +35,7 @@ def translated(circuit: QuantumCircuit, observable: Any, inputs: Any, params: An
 
 
 def line(n_qubits: int) -> list[cirq.LineQubit]:
-    if n_qubits > MAX_QUBITS:
-        raise ValueError(f"a circuit may have at most {MAX_QUBITS:,} qubits; got {n_qubits:,}")
+    check_width(n_qubits)
     return cirq.LineQubit.range(n_qubits)
 
 
