@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet
 CXX_SOURCES := $(wildcard csrc/*.h csrc/*/*.h csrc/*/*.cpp)
 BENCHMARKS ?= gradients sweeps derivatives equations ansatzes angles interfaces training spsa regression fourier measures states qsim hardware adapters pennylane_device files importing
 
-.PHONY: demo test lint bench frameworks gpu
+.PHONY: demo test lint docs bench frameworks gpu
 
 demo: .venv/.cqnn
 	$(BIN)/cqnn demo
@@ -18,6 +18,9 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
+
+docs: .venv/.docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/docs
 
 bench: .venv/.bench frameworks
 	-$(INSTALL) --group optional-peers
@@ -54,6 +57,6 @@ build/jaqsi/.installed:
 	$(INSTALL) --editable ".[ibm,cluster]"
 	touch $@
 
-.venv/.test .venv/.lint .venv/.bench .venv/.frameworks: .venv/.%: .venv/.cqnn
+.venv/.test .venv/.lint .venv/.docs .venv/.bench .venv/.frameworks: .venv/.%: .venv/.cqnn
 	$(INSTALL) --group $*
 	touch $@

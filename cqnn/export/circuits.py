@@ -28,6 +28,14 @@ def to_qasm(
     -------
     str
 
+    Notes
+    -----
+    The gates are rx, ry, rz, x, y, z, h, s, sdg, t, tdg, cx, cz and ccx, and angles keep all their digits. E2
+    costs one CZ. A two-qubit matrix costs at most three, unless the shortest circuit would round it to a
+    simpler gate. With qubits other than LineQubit(0) to LineQubit(9999), q[i] is `net.qubits[i]`. Your own
+    names never appear. In a template, an angle of over 100 inputs takes several rotations, and an unused
+    input appears as `rz(0.0*x1)`.
+
     Examples
     --------
     >>> import cqnn
@@ -53,6 +61,16 @@ def qasm_inputs(
     Returns
     -------
     dict of str to ndarray (K,)
+
+    Notes
+    -----
+    x0, x1, … are the inputs in your units. From 11 on they are padded, as x00, so that Qiskit's alphabetical
+    order is yours. xf0, xf1, … are non-linear formulas of the inputs, since Qiskit imports no functions.
+
+    Qiskit treats numbers under 2e-15 as zero. So x3 becomes x3_scaled, which is (x − offset) / scale, if its
+    scale is under 1e-9 or a slope would fall under 1e-14. A variable whose steepest slope is under 1e-13 or
+    over 1e9 comes multiplied by that slope, and such an input is called x3_scaled too. Comments in the
+    template give the formulas.
 
     Examples
     --------

@@ -30,6 +30,7 @@ def count(net: ModelLike) -> int:
     Returns
     -------
     int
+        Python will not print one of over 4,300 digits, but it prints `decimal.Decimal(count)`.
 
     Examples
     --------

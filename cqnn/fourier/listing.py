@@ -130,7 +130,7 @@ def coefficients(
     """The coefficients at `frequencies` (F, n_inputs), which are 0 where the spectrum has no such term.
 
     Call it as `coefficients(net, params, frequencies)`, or as `coefficients(model, frequencies)` for a
-    `Model` or a fitted regressor.
+    `Model` or a fitted regressor. A frequency must match to rounding, so give `2**0.5` and not 1.41421356.
 
     Returns
     -------

@@ -61,6 +61,7 @@ class SampledSpectrum:
 
     @property
     def n_peaks(self) -> int:
+        """The number of peaks."""
         return len(self.frequencies)
 
     def __repr__(self) -> str:

@@ -83,6 +83,7 @@ class Spectrum(Tabular):
 
     @property
     def input_names(self) -> tuple[str, ...]:
+        """The name of each column of `frequencies`."""
         return self.inputs.names
 
     def __len__(self) -> int:
@@ -150,6 +151,7 @@ class Spectrum(Tabular):
 
     @property
     def summary(self) -> str:
+        """One line with the number of terms and the error bound."""
         error = f", within {np.max(self.error_bound):.3g} of the output" if np.any(self.error_bound) else ""
         return f"Spectrum of {len(self):,} terms{error}"
 

@@ -111,6 +111,7 @@ class Peaks(Tabular):
 
     @property
     def summary(self) -> str:
+        """One line that says what was found."""
         resolution = ", ".join(f"{width:.3g}" for width in self.resolution)
         found = f"{len(self)} and a trend" if self.trend else len(self)
         return f"Peaks: {found}, with {self.explained:.2%} of the variance; resolution {resolution}"

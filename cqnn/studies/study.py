@@ -63,7 +63,8 @@ class Study:
     optimizer, max_iter, learning_rate, engine
         As in `cqnn.fit`. The engine runs the students; teachers stay on the native one.
     seed
-        Decides every number in the results but the times.
+        Decides every number in the results but the times, simulated shots included. A fit does not depend on
+        what else is in the study.
 
     Examples
     --------
@@ -124,6 +125,7 @@ class Study:
 
     @property
     def n_fits(self) -> int:
+        """The number of fits, and so of rows in the results."""
         return len(self.teachers) * self.draws * len(self.students) * self.restarts
 
     def target(self, teacher: str | None = None, draw: int = 0) -> Callable[[Array], Array]:
@@ -184,7 +186,15 @@ class Study:
         -------
         pandas.DataFrame
             Each fit's teacher, draw, student and restart, its `loss`, `test_loss` and `params`, how it
-            ended, and the columns of `describe`.
+            ended, and the columns of `describe`, with N_h and Γ missing where counting takes over a second.
+            A fit started at `params_by_name(net, seed)`.
+
+        Notes
+        -----
+        A folder compares engines by their options, calibration and noise model, and counts "native" and
+        "cuda" as one. A noise model or engine of your own counts with its attributes and code, so leave
+        anything that changes as it runs out of its `__getstate__`. A study on a GPU or an `IBMEngine` stays
+        in this process, and all its fits share that engine's budget.
         """
         workers = None if workers is None else check.integer("workers", workers)
         if workers and scheduler is not None:

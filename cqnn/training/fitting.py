@@ -114,6 +114,31 @@ def fit(
     KeyboardInterrupt
         On Ctrl-C, with the `FitResult` so far as its `result`.
 
+    Notes
+    -----
+    Random starts are uniform in [−π/2, π/2]. They differ from `net.random_params(seed)`, so a student never
+    starts on its teacher. On the native engine, a restart's result depends neither on the threads nor on the
+    other restarts. To that end BLAS is held to one thread during the fit.
+
+    "lm" takes the Jacobian a few thousand rows at a time, so many rows need little memory. A step that "lm"
+    or "lbfgs" rejects counts as an iteration, so their histories never rise.
+
+    "spsa" shifts all parameters at once by ± `perturbation`, and takes Adam's step. At step t, the default
+    rate is 0.04 / (1 + t/50)^0.602 and the default perturbation 0.05 / (1 + t)^0.101. With "spsa" or batches,
+    `history` holds estimates and `tol` does not apply. `loss` and `target_loss` are still measured on all
+    rows, except after Ctrl-C.
+
+    "qng" uses the whole Fubini–Study metric, as a mean over the rows and with 0.01 added to its diagonal. It
+    is simulated on the CPU whatever the engine, so the network must have no noise and no derivatives.
+
+    A resumed fit needs `sample_weight`, `validation` and `engine` again, and your functions too if the result
+    was pickled. A restart that has converged, stalled or diverged rests unless the data or `tol` have
+    changed. Another optimiser or `trainable` starts afresh from each restart's parameters.
+
+    A loss of your own that returns one value for each sample, or one in all, may couple the outputs, and y
+    may then hold a label or any row for each sample. One value in all cannot take `sample_weight`. Every 20
+    iterations its derivative is checked against its value, with no engine call. Kinks and jumps are allowed.
+
     Examples
     --------
     >>> import cqnn, numpy as np

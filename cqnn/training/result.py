@@ -44,8 +44,15 @@ class Restart:
     history: Array
     """The loss at the start and after each iteration, (n_iter + 1,)."""
     stop_reason: str
-    """One of "converged", "stalled", "target_loss", "max_iter", "diverged", "early_stopping", "callback" and
-    "interrupted"."""
+    """Why it ended:
+
+    - "converged", "target_loss", "max_iter" or "early_stopping": it met `tol`, `target_loss`, `max_iter` or
+      `patience`.
+    - "stalled": the steps of "lm" or "lbfgs" shrank to nothing on a slope, or the gradient has vanished.
+    - "diverged": a step overflowed or left an angle's domain. It keeps its last finite parameters.
+    - "callback" or "interrupted": the callback or Ctrl-C stopped the fit. A restart that never began is
+      "interrupted", with a loss of NaN.
+    """
     loss: float
     """The loss of `params` on all the training data."""
     best_iter: int
@@ -58,6 +65,7 @@ class Restart:
 
     @property
     def n_iter(self) -> int:
+        """The number of iterations."""
         return len(self.history) - 1
 
     def __repr__(self) -> str:
@@ -116,6 +124,9 @@ def _summary(run: Restart) -> str:
 @dataclass(frozen=True, eq=False)
 class Progress:
     """What a callback sees after an iteration: the leader among the restarts that took it.
+
+    Restarts run in groups if they do not fit in memory together, or differ in their frozen parameters. The
+    iterations then count anew for each group.
 
     Examples
     --------
