@@ -16,8 +16,11 @@ import numpy as np
 
 LAUNCHER = """
 extern "C" bool launch(unsigned blocks, unsigned threads, unsigned shared, int cooperative,
-                       long long* n, double** p) {
-  return run_grid(blocks, threads, shared, cooperative, [=] {
+                       long long* sizes, double** pointers) {
+  static long long* n;
+  static double** p;
+  n = sizes, p = pointers;
+  return run_grid(blocks, threads, shared, cooperative, [] {
     cqnn::run(n[0], n[1], n[2], n[3], p[0], p[1], p[2], p[3], p[4], p[5], p[6], (unsigned*)p[7]);
   });
 }
@@ -136,15 +139,44 @@ def zeros(shape, dtype=float):
     return ndarray(np.zeros(shape, dtype))
 
 
+def _compile(*arguments, source=None):
+    command = [
+        "g++",
+        *os.environ.get("CQNN_CXXFLAGS", "").split(),
+        "-O0",
+        "-std=c++20",
+        "-w",
+        "-fPIC",
+        *arguments,
+    ]
+    # A sanitizer that is preloaded here must not run in the compiler too.
+    environment = os.environ | {"LD_PRELOAD": ""}
+    subprocess.run(command, input=source, text=True, check=True, env=environment, cwd=Path(__file__).parent)
+
+
+@cache
+def _threads():
+    """The object file of host.cpp."""
+    file = tempfile.NamedTemporaryFile(suffix=".o")  # noqa: SIM115
+    _compile("-c", "host.cpp", "-o", file.name)
+    return file
+
+
 @cache
 def _library(source):
     with tempfile.TemporaryDirectory() as folder:
-        header, path = Path(__file__).with_name("host.h"), f"{folder}/kernel.so"
-        flags = [*os.environ.get("CQNN_CXXFLAGS", "").split(), "-O0", "-std=c++20", "-w", "-shared", "-fPIC"]
-        command = ["g++", *flags, "-include", header, "-x", "c++", "-", "-o", path]
-        # A sanitizer that is preloaded here must not run in the compiler too.
-        subprocess.run(
-            command, input=source + LAUNCHER, text=True, check=True, env=os.environ | {"LD_PRELOAD": ""}
+        path = f"{folder}/kernel.so"
+        _compile(
+            "-shared",
+            "-o",
+            path,
+            _threads().name,
+            "-include",
+            "host.h",
+            "-x",
+            "c++",
+            "-",
+            source=source + LAUNCHER,
         )
         return ctypes.CDLL(path)
 
