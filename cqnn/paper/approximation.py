@@ -12,7 +12,7 @@ from .. import plots
 from ..model import Model
 from ..network import QNN
 from ..plots.canvas import BLUE, RED
-from ..plots.predictions import grid
+from ..plots.maps import grid
 from ..studies import Study, best_restarts, summarize
 from .lab import L_MAX, Lab
 from .section import OPTIMIZER_NAMES, Claim, Section, claim, loss_table, new_figure, trained_claim

@@ -10,7 +10,7 @@ from matplotlib.colors import CenteredNorm
 from .. import plots
 from ..model import Model
 from ..network import QNN
-from ..plots.predictions import grid
+from ..plots.maps import grid
 from ..studies import best_restarts, summarize
 from ..studies.teachers import drawn_model
 from .entanglement import ENTANGLE

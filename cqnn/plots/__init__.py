@@ -2,7 +2,8 @@
 
 from .comparison import compare
 from .curves import gamma, loss_against_depth
-from .predictions import fit, prediction_map, residual_map
+from .maps import prediction_map, residual_map
+from .predictions import fit
 from .solutions import solution
 from .spectra import spectrum
 

@@ -13,7 +13,8 @@ from .._support import validation as check
 from .._support.validation import Array
 from ..equations import Solution
 from .canvas import COLORS, axes, plain
-from .predictions import CURVE_POINTS, image
+from .maps import image
+from .predictions import CURVE_POINTS
 
 
 def solution(

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from math import ceil, inf
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Self
@@ -31,6 +32,8 @@ from .history import History
 from .jobs import Job, JobPlan, split, time_limits
 from .mitigation import Shots, estimates
 from .record import Entry, Record, RecordError, call_key, content, held, takes
+from .rehearsal import first_request
+from .runners import Service, Simulation
 
 DEVICE_BUDGET = 60.0
 DEVICE_RECORD = "cqnn-jobs"
@@ -124,7 +127,7 @@ class IBMEngine(ForwardEngine):
         self.record = None if folder is None else Path(folder).absolute()
         usual = "stop" if real else "reuse"
         self.recorded = usual if recorded is None else check.option("recorded", recorded, _IF_RECORDED)
-        self._runner = backends.Service(self.backend) if real else backends.Simulation(self.backend)
+        self._runner = Service(self.backend) if real else Simulation(self.backend)
         self._transpiled: WeakKeyDictionary[Program, dict[str, Transpiled]] = WeakKeyDictionary()
         self._history = History()
         self._task: tuple[int, ...] = ()
@@ -144,12 +147,9 @@ class IBMEngine(ForwardEngine):
         """
         if not callable(method):
             raise TypeError(f"method must be one that takes engine=, such as net.predict; got {method!r}")
-        try:
-            method(*args, **kwargs, engine=_Rehearsal())
-        except _Request as request:
-            program, rows = request.args
-        else:
+        if (request := first_request(partial(method, *args, **kwargs))) is None:
             return JobPlan()
+        program, rows = request
         key = self._key(program, rows) if self.record and self.record.exists() else None
         return JobPlan.of(self._prepared(program, rows, key).new_jobs if program.factors else [])
 
@@ -329,21 +329,6 @@ class IBMEngine(ForwardEngine):
 
     def __repr__(self) -> str:
         return f"<IBMEngine on {self.backend.name}: {self.shots} shots, mitigation {self.mitigation!r}>"
-
-
-class _Request(BaseException):
-    """Carries the program and the rows that an engine was asked to run.
-
-    It ends the planned method, which would otherwise go on to use, print or save made-up values.
-    """
-
-
-class _Rehearsal(ForwardEngine):
-    def expectations(self, program: Program, slots: Array) -> Estimate:
-        return self.measure(program, SlotRows(program, slots))
-
-    def measure(self, program: Program, rows: SlotRows) -> Estimate:
-        raise _Request(program, rows)
 
 
 def _check_fit(shots: Shots, transpiled: Transpiled, entry: Entry) -> None:

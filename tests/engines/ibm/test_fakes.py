@@ -17,7 +17,7 @@ from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 from qiskit_ibm_runtime.fake_provider import FakeBelemV2, FakeFez, FakeFractionalBackend, FakeSherbrooke
 
 import cqnn
-from cqnn.engines.ibm import BudgetError, JobPlan, backends
+from cqnn.engines.ibm import BudgetError, JobPlan, backends, runners
 from cqnn.engines.ibm.circuits import Transpiled
 from tests.oracles import random_case
 
@@ -107,13 +107,13 @@ def test_three_qubits_run_on_fez():
 
 def test_a_wide_unentangled_network_is_simulated_without_a_state_vector(monkeypatch):
     methods = []
-    sample = backends.Simulation._sample
+    sample = runners.Simulation._sample
 
     def watched(self, simulator, *args):
         methods.append(simulator.options.method)
         return sample(self, simulator, *args)
 
-    monkeypatch.setattr(backends.Simulation, "_sample", watched)
+    monkeypatch.setattr(runners.Simulation, "_sample", watched)
     net = cqnn.QNN(1, 12, 1, "none")
     engine = cqnn.IBMEngine(FEZ, 100, seed=0, mitigation="none")
     assert abs(scores(net, net.random_params(0), [0.3], engine)) < 4.5

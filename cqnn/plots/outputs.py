@@ -1,0 +1,38 @@
+"""One output of whatever predicts: a model, a regressor or a function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from numpy.typing import ArrayLike
+
+from .._support import validation as check
+from .._support.validation import Array
+from ..model import Model, ModelLike, as_model
+
+Predictor = ModelLike | Callable[[Array], ArrayLike]
+Outputs = Callable[[Array], Array]
+
+
+def predictor(model: Predictor, params: ArrayLike | None, output: int) -> Outputs:
+    source = model if callable(model) else as_model(model, params)
+
+    def predict(rows: Array) -> Array:
+        if isinstance(source, Model) and source.net.n_inputs != rows.shape[1]:
+            raise ValueError(
+                f"model must have {rows.shape[1]} inputs for this plot; got {source.net.n_inputs}"
+            )
+        outputs = source.predict(rows) if isinstance(source, Model) else source(rows)
+        return column("the model's outputs", outputs, len(rows), output)
+
+    return predict
+
+
+def column(name: str, value: ArrayLike, n_rows: int, output: int) -> Array:
+    array = check.finite_array(name, value)
+    if array.ndim not in (1, 2) or len(array) != n_rows:
+        raise ValueError(f"{name} must have shape ({n_rows},) or ({n_rows}, n_outputs); got {array.shape}")
+    columns = array.reshape(n_rows, -1)
+    if check.integer("output", output, minimum=0) >= columns.shape[1]:
+        raise ValueError(f"output must be below {columns.shape[1]}, the number of outputs; got {output}")
+    return columns[:, output]
