@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import cirq
 import jax
@@ -32,7 +33,8 @@ def network(workload: Workload, noisy: bool) -> cqnn.QNN:
     """With noise, each qubit meets the peers' two channels after each layer."""
 
     def entangler(qubits: list[cirq.LineQubit]) -> cirq.OP_TREE:
-        yield cqnn.architectures.ENTANGLERS["e2"](qubits)
+        for a, b in pairwise(qubits):
+            yield cirq.PauliStringPhasor(cirq.X(a) * cirq.Y(b), exponent_neg=-0.25, exponent_pos=0.25)
         for channel in (cirq.depolarize(peer_density.P), cirq.amplitude_damp(peer_density.GAMMA)):
             yield cirq.Moment(channel.on_each(qubits))
 

@@ -1,42 +1,27 @@
-"""The paper's layered networks, and variations on them, as Cirq circuits."""
+"""The paper's layered networks, and variations on them. Only what users give in Cirq's terms needs Cirq."""
 
-from collections.abc import Callable, Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
-import cirq
 import numpy as np
-import sympy
 
+from ._support.collector import collector_paused
+from ._support.lazy import cirq, sympy
 from ._support.validation import Array, finite_array, integer, option
-from .compiler import compile_circuit, readouts
-from .program import MAX_ANGLE_TERMS, MAX_GATES, MAX_QUBITS, Program, check_size
+from .compiler import readouts, recompiled
+from .compiler.angles import AngleReader
+from .compiler.channels import without_final_measurements
+from .program import MAX_ANGLE_TERMS, MAX_GATES, MAX_QUBITS, Program, check_names, check_size
+from .program.gates import NAMED_MATRICES, Fixed, Gate, Rotation, shifted
+from .program.slots import ONE, SlotTable, Terms
 
-Entangler = Callable[[Sequence[cirq.LineQubit]], cirq.OP_TREE]
+Entangler: TypeAlias = "Callable[[Sequence[cirq.LineQubit]], cirq.OP_TREE]"
 
-E2 = cirq.PauliStringPhasorGate(cirq.DensePauliString("XY"), exponent_neg=-0.25, exponent_pos=0.25)
-"""(I + i·X⊗Y)/√2, the paper's Eq. 9."""
-
-
-def _ring(qubits: Sequence[cirq.LineQubit]) -> Iterator[tuple[cirq.LineQubit, cirq.LineQubit]]:
-    return pairwise([*qubits, qubits[0]] if len(qubits) > 2 else qubits)
-
-
-def _xy_coupling(qubits: Sequence[cirq.LineQubit]) -> Iterator[cirq.Operation]:
-    """exp(i·γ·X⊗Y) along the chain, which is E2 at γ = π/4."""
-    for a, b in pairwise(qubits):
-        turn = sympy.Symbol(f"gamma_{a.x}") / sympy.pi
-        gate = cirq.PauliStringPhasorGate(E2.dense_pauli_string, exponent_neg=-turn, exponent_pos=turn)
-        yield gate.on(a, b)
-
-
-ENTANGLERS: dict[str, Entangler] = {
-    "e2": lambda qubits: [E2.on(*pair) for pair in pairwise(qubits)],
-    "cz_ring": lambda qubits: [cirq.CZ(*pair) for pair in _ring(qubits)],
-    "cnot_ring": lambda qubits: [cirq.CNOT(*pair) for pair in _ring(qubits)],
-    "xy": _xy_coupling,
-}
+ENTANGLERS = ("e2", "cz_ring", "cnot_ring", "xy")
 FREQUENCIES = ("trainable", "unit", "ternary")
 
 
@@ -76,76 +61,137 @@ class Architecture:
         return f"{kind}({self.n_layers},{self.n_qubits})"
 
 
+@collector_paused()
 def layered_program(
     shape: Architecture, readout: readouts.Observables, entangler: str | Entangler, absolute: bool
 ) -> Program:
-    """Build and compile the circuit, with every frequency trainable."""
-    qubits = cirq.LineQubit.range(shape.n_qubits)
+    """The network, with every frequency trainable."""
+    qubits: Sequence[Any] = range(shape.n_qubits)
+    if not readouts.are_names(readout):
+        qubits = cirq.LineQubit.range(shape.n_qubits)
     observables = readouts.listed(readout, "readout", qubits)
     _check_on(qubits, "readout", readouts.qubits_of(observables))
-    if isinstance(entangler, cirq.Gate):
-        raise TypeError(f"entangler must be a name or a function of the qubits; got the gate {entangler}")
-    build = entangler if callable(entangler) else ENTANGLERS[option("entangler", entangler, ENTANGLERS)]
-    coupling = cirq.Circuit() if shape.entangle == "none" else _coupling(build, qubits)
-    check_size(sum(map(len, coupling)) * (shape.n_layers if shape.entangle == "all" else 1))
-    coupling_names = list(
-        dict.fromkeys(n for op in coupling.all_operations() for n in sorted(cirq.parameter_names(op)))
-    )
+    couplings = _couplings(shape, entangler)
+    check_size(sum(len(coupling.gates) for coupling in couplings))
 
-    inputs = [sympy.Symbol(f"x{index}") for index in range(shape.n_inputs)]
-    moments: list[cirq.Moment] = []
-    params: list[sympy.Symbol] = []
-    coupling_params: list[sympy.Symbol] = []
-    for layer in range(shape.n_layers):
-        columns = [_rotations(f"{layer}_{qubit.x}", inputs, shape.encoding, params) for qubit in qubits]
-        moments += [
-            cirq.Moment.from_ops(*map(cirq.Gate.on, row, qubits)) for row in zip(*columns, strict=True)
-        ]
-        if shape.entangle == "all" or layer == shape.n_layers - 1:
-            renaming = {name: sympy.Symbol(f"{name}_layer{layer}") for name in coupling_names}
-            coupling_params += renaming.values()
-            moments += cirq.resolve_parameters(coupling, renaming, recursive=False) if renaming else coupling
-    circuit = cirq.Circuit.from_moments(*moments)
-    taken = {symbol.name for symbol in inputs + params}
-    weights = [name for name in readouts.symbols_of(observables) if name not in taken]
-    program = compile_circuit(
-        circuit,
-        observables if isinstance(readout, list | tuple) else observables[0],
-        inputs,
-        params,
+    inputs = [f"x{index}" for index in range(shape.n_inputs)]
+    params = _rotation_params(shape)
+    n_rotation_params, taken = len(params), {*inputs, *params}
+    params += readouts.weight_names(observables, shape.n_qubits)
+    params += [name for name in readouts.symbols_of(observables) if name not in taken]
+    coupling_params = []
+    for layer, coupling in enumerate(couplings):
+        coupling_params.append(range(len(params), len(params) + coupling.n_params))
+        params += [f"{name}_layer{layer}" for name in coupling.param_names]
+    check_names(params + inputs)
+
+    reader = AngleReader(params, inputs)
+    moments: list[tuple[Gate, ...]] = []
+    slots: list[Terms] = []
+    for layer, coupling in enumerate(couplings):
+        for axis, angles in zip("YX", _angles(shape, layer), strict=True):
+            moments.append(tuple(Rotation((q,), axis, len(slots) + q) for q in range(shape.n_qubits)))
+            slots += angles
+        moments += (tuple(shifted(gate, 0, len(slots)) for gate in moment) for moment in coupling.moments)
+        slots += reader.adopted(coupling.slots, coupling_params[layer])
+    program = Program(
+        labels=tuple(range(shape.n_qubits)),
+        moments=tuple(moments),
+        readouts=readouts.compiled(observables, qubits, reader, n_rotation_params, slots),
+        slots=reader.table(slots),
+        param_names=tuple(params),
+        input_names=tuple(inputs),
         absolute=absolute,
-        last_params=[*weights, *coupling_params],
-        keep_source=callable(entangler),
+        readout_axis=isinstance(readout, list | tuple),
     )
-    # The gates give tidier angles than the unevaluated ones above.
-    return replace(program, source=None) if program.source and program.is_as_written else program
+    if all(coupling.is_as_written for coupling in couplings):
+        return program
+    return _with_source(program, couplings)
 
 
-def _rotations(
-    place: str, inputs: Sequence[sympy.Symbol], encoding: str, params: list[sympy.Symbol]
-) -> tuple[cirq.Gate, cirq.Gate]:
-    """One qubit's two gates in one layer. Their symbols are appended to `params`."""
-    omega = [sympy.Symbol(f"omega_{place}_{index}") for index in range(len(inputs))]
-    beta, alpha = sympy.Symbol(f"beta_{place}"), sympy.Symbol(f"alpha_{place}")
-    params += [*omega, beta, alpha]
-    # Left unevaluated, since sympy's sorting of terms would take most of the time.
-    products = (sympy.Mul(w, x, evaluate=False) for w, x in zip(omega, inputs, strict=True))
-    data = sympy.Mul(2, sympy.Add(*products, beta, evaluate=False), evaluate=False)
-    trained = sympy.Mul(2, alpha, evaluate=False)
-    return (cirq.ry(trained), cirq.rx(data)) if encoding == "x" else (cirq.ry(data), cirq.rx(trained))
+def _rotation_params(shape: Architecture) -> list[str]:
+    """Layer by layer and qubit by qubit: an ω for each input, β and α."""
+    roles = [*(("omega", f"_{index}") for index in range(shape.n_inputs)), ("beta", ""), ("alpha", "")]
+    places = [f"_{layer}_{qubit}" for layer in range(shape.n_layers) for qubit in range(shape.n_qubits)]
+    return [role + place + suffix for place in places for role, suffix in roles]
 
 
-def _coupling(build: Entangler, qubits: Sequence[cirq.LineQubit]) -> cirq.Circuit:
-    operations = build(qubits)
+def _angles(shape: Architecture, layer: int) -> tuple[list[Terms], list[Terms]]:
+    """The angles of a layer's Ry and Rx gates. The encoding has 2(ω·x + β), and the other 2α."""
+    n, width = shape.n_inputs, shape.n_inputs + 2
+    firsts = range(layer * shape.n_qubits * width, (layer + 1) * shape.n_qubits * width, width)
+    features = [*enumerate([*range(n), ONE])]
+    data: list[Terms] = [{(first + at, feature): 2.0 for at, feature in features} for first in firsts]
+    trained: list[Terms] = [{(first + n + 1, ONE): 2.0} for first in firsts]
+    return (trained, data) if shape.encoding == "x" else (data, trained)
+
+
+def _couplings(shape: Architecture, entangler: str | Entangler) -> list[Program]:
+    """What ends each layer, as a program whose parameters are the entangler's symbols."""
+    if not callable(entangler):
+        option("entangler", entangler, ENTANGLERS)
+    elif isinstance(entangler, cirq.Gate):
+        raise TypeError(f"entangler must be a name or a function of the qubits; got the gate {entangler}")
+    nothing = _coupling(shape.n_qubits)
+    if shape.entangle == "none":
+        return [nothing] * shape.n_layers
+    if callable(entangler):
+        inner, last = _own_coupling(entangler, shape.n_qubits)
+    else:
+        inner = last = _named_coupling(entangler, shape.n_qubits)
+    return [inner if shape.entangle == "all" else nothing] * (shape.n_layers - 1) + [last]
+
+
+def _coupling(
+    n_qubits: int, gates: Sequence[Gate] = (), angles: Sequence[Terms] = (), params: Sequence[str] = ()
+) -> Program:
+    moments, table = tuple((gate,) for gate in gates), SlotTable.from_terms(angles, 0)
+    return Program(tuple(range(n_qubits)), moments, ((),), table, tuple(params), ())
+
+
+def _named_coupling(name: str, n_qubits: int) -> Program:
+    """A ring of gates, or exp(i·γ·X⊗Y) along the chain. At γ = π/4 that is E2, the paper's Eq. 9."""
+    chain = [*pairwise(range(n_qubits))]
+    if gate := {"cz_ring": "CZ", "cnot_ring": "CX"}.get(name):
+        ring = [*chain, (n_qubits - 1, 0)] if n_qubits > 2 else chain
+        return _coupling(n_qubits, [Fixed(pair, NAMED_MATRICES[gate], gate) for pair in ring])
+    rotations = [Rotation(pair, "XY", slot) for slot, pair in enumerate(chain)]
+    if name == "e2":
+        return _coupling(n_qubits, rotations, [{(ONE, ONE): -np.pi / 2}] * len(chain))
+    gammas = [f"gamma_{qubit}" for qubit, _ in chain]
+    return _coupling(n_qubits, rotations, [{(qubit, ONE): -2.0} for qubit, _ in chain], gammas)
+
+
+def _own_coupling(entangler: Entangler, n_qubits: int) -> tuple[Program, Program]:
+    """The user's entangler inside the circuit, and at its end, where final measurements are dropped."""
+    operations = entangler(qubits := cirq.LineQubit.range(n_qubits))
     try:
-        coupling = cirq.Circuit(operations)
+        circuit = cirq.Circuit(operations)
     except TypeError:
         raise TypeError(f"entangler must return Cirq operations; got {operations!r}") from None
-    _check_on(qubits, "entangler", coupling.all_qubits())
-    return coupling
+    _check_on(qubits, "entangler", circuit.all_qubits())
+    names = (
+        name for operation in circuit.all_operations() for name in sorted(cirq.parameter_names(operation))
+    )
+    blank = _coupling(n_qubits, params=[*dict.fromkeys(names)])
+    inner, final = recompiled(blank, circuit), [*without_final_measurements(circuit).values()]
+    return inner, inner if final == circuit.moments else recompiled(blank, cirq.Circuit.from_moments(*final))
 
 
-def _check_on(qubits: Sequence[cirq.LineQubit], argument: str, used: Any) -> None:
+def _with_source(program: Program, couplings: Sequence[Program]) -> Program:
+    """Each layer's two moments of rotations, and then the entangler as its user wrote it."""
+    from .program.source import Source, resolved  # it loads Cirq
+
+    angles = program.slots.expressions(program.param_symbols, program.input_symbols)
+    moments: list[cirq.Moment] = []
+    for layer, coupling in enumerate(couplings):
+        moments += program.cirq_moments(program.moments[len(moments) : len(moments) + 2], angles)
+        renaming = {name: sympy.Symbol(f"{name}_layer{layer}") for name in coupling.param_names}
+        moments += resolved(coupling.source_circuit(), renaming)
+    return replace(program, source=Source(cirq.FrozenCircuit.from_moments(*moments)))
+
+
+def _check_on(qubits: Sequence[Any], argument: str, used: Any) -> None:
     if strays := set(used) - set(qubits):
         raise ValueError(f"{argument} must act on cirq.LineQubit.range({len(qubits)}); got {min(strays)!r}")
 

@@ -8,17 +8,16 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-import cirq
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._support import validation as check
 from ._support.inputs import Inputs
+from ._support.lazy import cirq
 from ._support.seeds import generator
 from ._support.validation import Array
 from .architectures import FREQUENCIES, Architecture, Entangler, fixed_frequencies, layered_program
 from .compiler import Symbols, compile_circuit
-from .compiler.noise import noise_model, with_noise
 from .compiler.readouts import Observables, given_back
 from .engines import Engine, EngineLike, Estimate, resolve
 from .engines.hessians import loss_hessian, loss_hvp
@@ -28,7 +27,6 @@ from .program import Program
 from .program.outcomes import qubit_indices, with_outcomes
 from .program.pauli import Matrix
 from .program.readouts import weight_slots
-from .program.source import printable
 from .program.taylor import Orders, differentiated, read_orders
 
 _named_program = lru_cache(maxsize=32)(layered_program)
@@ -344,6 +342,8 @@ class QNN:
 
             noisy = twin(self.program, noise)
         else:
+            from .compiler.noise import noise_model, with_noise
+
             noisy = with_noise(self.program, noise_model(noise))
         return self.from_program(noisy, self.architecture if noisy.n_qubits == self.n_qubits else None)
 
@@ -395,6 +395,8 @@ class QNN:
         -------
         cirq.Circuit
         """
+        from .program.source import printable  # it loads Cirq
+
         theta = None if params is None else check.shaped_array("params", params, (self.n_params,))
         row = None if x is None else self.inputs.row(x)
         return printable(self.program.on_every_qubit(self.program.source_circuit(theta, row)))

@@ -1,22 +1,19 @@
 """The one way from users' data to rows of numbers. It knows dates, missing values and column names."""
 
+from __future__ import annotations
+
 import datetime
+import sys
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from . import validation as check
+from .lazy import pd
 from .validation import Array
 
 Kind = Literal["number", "date", "duration"]
-
-_EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
-_CELL_TYPES: dict[Kind, tuple[type, ...]] = {
-    "date": (datetime.date, np.datetime64, pd.Period),
-    "duration": (datetime.timedelta, np.timedelta64),
-}
 
 
 class Data(NamedTuple):
@@ -34,9 +31,10 @@ def read(name: str, value: Any, one_row: bool = False) -> Data:
         import pyarrow
 
         value = pyarrow.table(value).to_pandas()  # from Polars, Arrow and the like
-    if isinstance(value, pd.Series):
+    has_pandas = "pandas" in sys.modules
+    if has_pandas and isinstance(value, pd.Series):
         frame, shape = value.to_frame().T if one_row else value.to_frame(), value.shape
-    elif isinstance(value, pd.DataFrame):
+    elif has_pandas and isinstance(value, pd.DataFrame):
         frame, shape = value, value.shape
     elif check.is_cupy(value):
         return Data(value, None, {})
@@ -58,7 +56,8 @@ def read(name: str, value: Any, one_row: bool = False) -> Data:
 
 def days(times: pd.Series) -> Array:
     """Durations in days, or dates in days since 1970-01-01 UTC. The unit of storage changes no bit."""
-    elapsed = times if times.dtype.kind == "m" else pd.to_datetime(times, utc=True) - _EPOCH
+    epoch = pd.Timestamp(0, unit="s", tz="UTC")
+    elapsed = times if times.dtype.kind == "m" else pd.to_datetime(times, utc=True) - epoch
     second = np.timedelta64(1, "s")
     with np.errstate(invalid="ignore"):  # NaT leaves a rest of NaT, and so gives NaN
         whole, rest = divmod(elapsed.to_numpy(), second)
@@ -78,7 +77,11 @@ def _column(name: str, label: Any, cells: pd.Series) -> tuple[Kind, Any]:
     if cells.dtype.kind in "mM":
         return "date" if cells.dtype.kind == "M" else "duration", days(cells)
     types = set(map(type, cells)) if cells.dtype == object else set()
-    for kind, allowed in _CELL_TYPES.items():
+    cell_types: dict[Kind, tuple[type, ...]] = {
+        "date": (datetime.date, np.datetime64, pd.Period),
+        "duration": (datetime.timedelta, np.timedelta64),
+    }
+    for kind, allowed in cell_types.items():
         if found := {cell_type for cell_type in types if issubclass(cell_type, allowed)}:
             if found != types:
                 raise TypeError(f"{name} must not mix {kind}s with other values; column {label!r} does")
@@ -103,7 +106,7 @@ class Inputs:
     def of_numbers(cls, names: tuple[str, ...]) -> Self:
         return cls(names, tuple("number" for _ in names))
 
-    def fitted_to(self, data: Data) -> "Inputs":
+    def fitted_to(self, data: Data) -> Inputs:
         """These inputs, with the training data's names and kinds."""
         kinds = tuple(data.times.get(index, "number") for index in range(len(self.names)))
         return Inputs(data.labels or self.names, kinds, data.labels is not None)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
+from .lazy import scipy
 from .validation import Array
 
 
@@ -16,5 +16,5 @@ def periodogram(points: Array, values: NDArray[Any], widths: Array, shape: Any) 
     """
     grid, cells = np.zeros(shape, values.dtype), np.rint(points / widths).astype(int)
     np.add.at(grid.ravel(), np.ravel_multi_index(tuple(cells.T), shape, mode="wrap"), values)
-    heights: Array = np.abs(fft.fftn(grid) if np.iscomplexobj(grid) else fft.rfftn(grid))
+    heights: Array = np.abs(scipy.fft.fftn(grid) if np.iscomplexobj(grid) else scipy.fft.rfftn(grid))
     return heights

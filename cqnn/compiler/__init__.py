@@ -1,42 +1,26 @@
 """From a Cirq circuit to a `Program`."""
 
-from collections import Counter
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
-import cirq
 import numpy as np
-import sympy
 
+from .._support.collector import collector_paused
+from .._support.lazy import cirq, sympy
 from .._support.validation import flag
-from ..program import MAX_MATRIX_QUBITS as MAX_MATRIX_QUBITS
-from ..program import MAX_QUBITS as MAX_QUBITS
-from ..program import Program, check_size, check_width
-from ..program.gates import Channel as Channel
-from ..program.gates import Fixed as Fixed
-from ..program.gates import Gate as Gate
-from ..program.gates import Rotation as Rotation
-from ..program.pauli import Matrix as Matrix
-from ..program.readouts import moved as moved
+from ..program import Program, check_names, check_size, check_width
 from ..program.readouts import with_own_slots
-from ..program.slots import Terms as Terms
-from ..program.source import Source
 from . import readouts
 from .angles import AngleReader
-from .channels import DEPHASING as DEPHASING
-from .channels import kraus_operators as kraus_operators
-from .channels import with_orthonormal_rows as with_orthonormal_rows
 from .channels import without_final_measurements
-from .decomposition import SOUND as SOUND
-from .decomposition import Decomposer as Decomposer
-from .gate_forms import Form as Form
-from .gate_forms import is_written_as_rotation as is_written_as_rotation
-from .gate_forms import rotation_forms as rotation_forms
-from .lowering import Lowering
 
-Symbols = Sequence[sympy.Symbol | str]
+Symbols: TypeAlias = "Sequence[sympy.Symbol | str]"
 
 
+@collector_paused()
 def compile_circuit(
     circuit: cirq.AbstractCircuit,
     observable: readouts.Observables,
@@ -44,10 +28,11 @@ def compile_circuit(
     params: Symbols,
     *,
     absolute: bool = False,
-    last_params: Symbols = (),
-    keep_source: bool = True,
 ) -> Program:
-    """Compile a circuit. Its parameters are `params`, then the readouts' weights, then `last_params`."""
+    """Compile a circuit. Its parameters are `params`, and then the `general` readouts' weights."""
+    from ..program.source import Source  # these two load Cirq
+    from .lowering import Lowering
+
     if not isinstance(circuit, cirq.AbstractCircuit):
         raise TypeError(f"circuit must be a cirq.Circuit; got {type(circuit).__name__}")
     check_size(sum(map(len, circuit)))
@@ -57,21 +42,16 @@ def compile_circuit(
         raise ValueError("circuit must act on at least one qubit; got an empty circuit")
     check_width(len(qubits))
     first_names, weight_names = _names("params", params), readouts.weight_names(observables, len(qubits))
-    param_names = (*first_names, *weight_names, *_names("params", last_params))
+    param_names = (*first_names, *weight_names)
     input_names = _names("inputs", inputs)
-    if twice := [name for name, uses in Counter(param_names + input_names).items() if uses > 1]:
-        raise ValueError(
-            f"inputs, params and readout weights must have distinct names; got {twice[0]!r} twice"
-        )
+    check_names(param_names + input_names)
 
     lowering = Lowering(qubits, AngleReader(param_names, input_names))
     written = without_final_measurements(circuit)
     moments = tuple(lowering.moment(moment, index) for index, moment in written.items())
-    measured = readouts.compiled(
-        observables, lowering.index_of, lowering.reader, len(first_names), lowering.angles
-    )
+    measured = readouts.compiled(observables, qubits, lowering.reader, len(first_names), lowering.angles)
     return Program(
-        qubits=qubits,
+        labels=qubits,
         moments=moments,
         readouts=measured,
         slots=lowering.reader.table(lowering.angles),
@@ -79,7 +59,7 @@ def compile_circuit(
         input_names=input_names,
         absolute=flag("absolute", absolute),
         readout_axis=isinstance(observable, list | tuple),
-        source=Source(_as_written(circuit, [*written.values()])) if keep_source else None,
+        source=Source(_as_written(circuit, [*written.values()])),
     )
 
 
@@ -92,6 +72,9 @@ def _as_written(circuit: cirq.AbstractCircuit, kept: list[cirq.Moment]) -> cirq.
 
 def recompiled(program: Program, circuit: cirq.AbstractCircuit) -> Program:
     """The program with another circuit on its qubits and symbols, and the same readouts."""
+    from ..program.source import Source
+    from .lowering import Lowering
+
     check_size(sum(map(len, circuit)))
     if strays := circuit.all_qubits() - set(program.qubits):
         raise ValueError(f"noise must act on the network's own qubits; got {min(strays)!r}")

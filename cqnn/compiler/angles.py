@@ -1,11 +1,12 @@
 """Reading the sympy expressions that users write as angles and weights."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any
 
-import sympy
-
+from .._support.lazy import sympy
 from ..program.builder import SlotBuilder
 from ..program.slots import ONE, Key, Terms
 

@@ -1,10 +1,12 @@
 """Cirq's channels and measurements as Kraus operators."""
 
+from __future__ import annotations
+
 from functools import lru_cache
 
-import cirq
 import numpy as np
 
+from .._support.lazy import cirq
 from ..program import MAX_CHANNEL_QUBITS, check_size
 from ..program.pauli import Matrix
 

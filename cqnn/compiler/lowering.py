@@ -31,16 +31,24 @@ class Lowering:
         self.angles: list[Terms] = []
         self._decomposer = Decomposer()
         self._n_gates = 0
+        self._noise_moments: dict[int, tuple[cirq.Moment, tuple[Gate, ...]]] = {}
         self._channels: dict[int, tuple[cirq.Gate, Matrix]] = {}
 
     def moment(self, moment: cirq.Moment, index: int) -> tuple[Gate, ...]:
+        if id(moment) in self._noise_moments:
+            known = self._noise_moments[id(moment)][1]
+            self._count(len(known))
+            return known
         gates: list[Gate] = []
         for operation in moment:
             try:
                 gates += self._gates(operation.untagged)
             except (ValueError, TypeError, RecursionError) as error:
                 raise ValueError(f"cannot compile {operation!s:.300} in moment {index}: {error}") from None
-        return tuple(gates)
+        lowered = tuple(gates)
+        if all(isinstance(gate, Channel) for gate in gates):
+            self._noise_moments[id(moment)] = moment, lowered
+        return lowered
 
     def _gates(self, operation: cirq.Operation) -> Iterator[Gate]:
         self._count(1)

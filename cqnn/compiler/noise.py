@@ -13,6 +13,7 @@ import cirq
 import numpy as np
 import sympy
 
+from .._support.collector import collector_paused
 from ..program import MAX_CHANNEL_QUBITS, Program
 from ..program.source import resolved
 from . import recompiled
@@ -21,7 +22,7 @@ from .decomposition import symbol_values
 _Values = Mapping[str, float]
 _Placement = Callable[[cirq.Circuit, cirq.NoiseModel], cirq.Circuit]
 
-_BLIND_TO_ANGLES = (cirq.ConstantQubitNoiseModel, cirq.devices.ThermalNoiseModel, type(cirq.NO_NOISE))
+_BLIND_TO_ANGLES = (cirq.devices.ThermalNoiseModel, type(cirq.NO_NOISE))
 _NAMED_EXPONENTS = (0.0, 1.0, 0.5, -0.5, 0.25)  # where a power equals a gate that a model may look for
 _RANGES = ((0.0, 1.0), (-1.0, 0.0), (-100.0, 100.0))
 
@@ -37,9 +38,12 @@ def noise_model(noise: Any) -> cirq.NoiseModel:
         raise TypeError(f"noise must be a cirq.NoiseModel or a one-qubit channel; got {noise!r}") from None
 
 
+@collector_paused()
 def with_noise(program: Program, model: cirq.NoiseModel) -> Program:
     """The program of its source circuit under a noise model."""
     circuit = program.source_circuit()
+    if type(model) is cirq.ConstantQubitNoiseModel:
+        return recompiled(program, _with_constant_noise(circuit, model))
     if _is_blind_to_angles(model) or not cirq.is_parameterized(circuit):
         return recompiled(program, circuit.with_noise(model))
     try:
@@ -54,6 +58,17 @@ def with_noise(program: Program, model: cirq.NoiseModel) -> Program:
             f"{type(model).__name__} does. It may add rotations whose angles are linear in the gate's"
         )
     return recompiled(program, noisy)
+
+
+def _with_constant_noise(circuit: cirq.Circuit, model: cirq.NoiseModel) -> cirq.Circuit:
+    """`circuit.with_noise(model)`, whose moments of noise are here one object, made and compiled once."""
+    pair: Any = model.noisy_moment(marker := cirq.Moment(), sorted(circuit.all_qubits()))
+    moments: list[cirq.Moment] = []
+    for moment in circuit:
+        moments += (
+            [moment] if model.is_virtual_moment(moment) else (moment if m is marker else m for m in pair)
+        )
+    return cirq.Circuit.from_moments(*moments, tags=circuit.tags)
 
 
 def _is_blind_to_angles(model: cirq.NoiseModel) -> bool:

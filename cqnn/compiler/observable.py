@@ -7,14 +7,13 @@ from itertools import product
 from numbers import Number
 from typing import Any, Self
 
-import cirq
 import numpy as np
-import sympy
 
+from .._support.lazy import cirq, sympy
 from ..program import MAX_MATRIX_QUBITS
 from ..program.pauli import PAULI_MATRICES
 
-Factors = frozenset[tuple[cirq.Qid, str]]
+Factors = frozenset[tuple["cirq.Qid", str]]
 """A label for each qubit: "X", "Y" or "Z", or one of those after "+" or "-" for its projector (I ± P)/2."""
 
 _LABELS = {sign + letter for sign in ("", "+", "-") for letter in "XYZ"}

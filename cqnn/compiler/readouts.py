@@ -1,13 +1,14 @@
 """Reading what users pass as a readout, and giving it back."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from __future__ import annotations
 
-import cirq
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
+from .._support.lazy import cirq, scipy
 from .._support.validation import option
 from ..program import MAX_MATRIX_QUBITS, Program
 from ..program.readouts import Direction, Factor, Pauli, Projector, Readout, Term, label_of, labelled
@@ -17,9 +18,16 @@ from .observable import Observable
 
 NAMES = tuple(f"{axis}_{reach}" for axis in ("x", "y", "z", "general") for reach in ("sum", "product"))
 
-_Operator = cirq.PauliSum | cirq.PauliString[Any] | cirq.ProjectorSum | cirq.ProjectorString | Observable
-ObservableLike = str | _Operator | NDArray[Any]
-Observables = ObservableLike | Sequence[ObservableLike]
+ObservableLike: TypeAlias = (
+    "str | cirq.PauliSum | cirq.PauliString[Any] | cirq.ProjectorSum | cirq.ProjectorString | Observable"
+    " | NDArray[Any]"
+)
+Observables: TypeAlias = "ObservableLike | Sequence[ObservableLike]"
+
+
+def are_names(observables: Observables) -> bool:
+    given = observables if isinstance(observables, list | tuple) else [observables]
+    return all(isinstance(observable, str) for observable in given)
 
 
 def listed(observables: Observables, argument: str, qubits: Sequence[cirq.Qid]) -> list[str | Observable]:
@@ -33,7 +41,7 @@ def listed(observables: Observables, argument: str, qubits: Sequence[cirq.Qid]) 
 def _checked(observable: Any, argument: str, qubits: Sequence[cirq.Qid]) -> str | Observable:
     if isinstance(observable, str):
         return option(argument, observable, NAMES)
-    if (isinstance(observable, np.ndarray) or issparse(observable)) and observable.ndim == 2:
+    if (isinstance(observable, np.ndarray) or scipy.sparse.issparse(observable)) and observable.ndim == 2:
         qubits = qubits or cirq.LineQubit.range(observable.shape[0].bit_length() - 1)
         if observable.shape[0] != 2 ** len(qubits):
             raise ValueError(
@@ -70,7 +78,7 @@ def weight_names(observables: Sequence[str | Observable], n_qubits: int) -> list
 
 def compiled(
     observables: Sequence[str | Observable],
-    index_of: dict[cirq.Qid, int],
+    labels: Sequence[Any],
     reader: AngleReader,
     first_param: int,
     slots: list[Terms],
@@ -79,7 +87,7 @@ def compiled(
 
     The `general` ones take the parameters from `first_param` on.
     """
-    readouts = []
+    readouts, index_of = [], {label: index for index, label in enumerate(labels)}
     for observable in observables:
         if isinstance(observable, Observable):
             readouts.append(tuple(_terms(observable, index_of, reader, slots)))

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from .. import _native
 from .._support import kernels, threads
+from .._support.collector import collector_paused
 from .._support.memory import require_memory
 from .._support.validation import Array, integer, option
 from ..program import Program
@@ -88,6 +89,7 @@ def _planned(kernel: str, program: Program, planner: Planner = choices, hosted: 
     return plans.setdefault(program, _plan(kernel, program, planner, hosted))
 
 
+@collector_paused()
 def _plan(kernel: str, program: Program, planner: Planner, hosted: bool) -> _Planned:
     lane_bits = _native.kernels()[kernel]
     best, *others = planner(program, Target(lane_bits, MAX_NARROW_BITS, METHODS, hosted))

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-import cirq
 import numpy as np
 
+from .._support.lazy import cirq
 from .._support.memo import weakly_cached
 from .._support.memory import require_memory
 from .._support.validation import Array

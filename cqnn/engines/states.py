@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-import cirq
 import numpy as np
 
+from .._support.lazy import cirq
 from .._support.memo import weakly_cached
 from .._support.memory import require_memory
 from .._support.validation import Array
-from ..compiler.phase import with_global_phase
 from ..program import Program
 from ..program.outcomes import with_outcomes
 from ..program.pauli import Matrix
@@ -20,14 +19,17 @@ from .native import NativeEngine
 from .overlaps import overlap_of
 from .plan.amplitudes import MAX_PROJECTED_QUBITS, MAX_STATE_QUBITS, WholeState
 from .plan.curvature import fisher_choices
-from .qsim import QsimEngine
 
 _AMPLITUDES = WholeState()
 
 
 def states(engine: Engine, program: Program, params: Array, X: Array) -> Matrix:
     """The state vectors (R, K, 2**Q) of the user's own circuit."""
-    exact = program if program.is_as_written else with_global_phase(program)
+    if program.is_as_written:
+        return compiled_states(engine, program, params, X)
+    from ..compiler.phase import with_global_phase  # it loads Cirq
+
+    exact = with_global_phase(program)
     found = compiled_states(engine, exact or program, params, X)
     if exact is None:  # only the gates themselves know their phase
         simulator = cirq.Simulator(dtype=np.complex128)
@@ -41,6 +43,8 @@ def compiled_states(engine: Engine, program: Program, params: Array, X: Array) -
     """Those of the program's gates, which may differ by a phase."""
     if isinstance(engine, NativeEngine):
         return _run(engine, JobKind.PREDICT, program, params, X).view(np.complex128)
+    from .qsim import QsimEngine  # it loads Cirq
+
     if isinstance(engine, QsimEngine) and engine.shots is None and engine.noise is None:
         return engine.states(program, params, X)
     raise ValueError(

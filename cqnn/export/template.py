@@ -3,12 +3,12 @@
 from itertools import pairwise
 
 import numpy as np
-import sympy
 
+from .._support.lazy import sympy
 from .._support.validation import Array, finite_array
 from ..model import Model
 from ..program.builder import bound
-from ..program.features import input_symbol
+from ..program.formulas import named
 from ..qasm.gates import Instruction
 from ..qasm.writer import literal, numbered, program_instructions, wires, write
 
@@ -85,9 +85,10 @@ class Template:
             name if (offset, scale) == (0, 1) else f"({_shifted(name, offset)}/{literal(scale)})"
             for name, offset, scale in units
         ]
-        renaming = {input_symbol(index): sympy.Symbol(text) for index, text in enumerate(scaled)}
         formulas = [text if is_scaled else "" for text, is_scaled in zip(scaled, self.prescaled, strict=True)]
-        formulas += [str(expression.xreplace(renaming)) for expression in self.table.nonlinear]
+        if self.table.nonlinear:
+            symbols = [*map(sympy.Symbol, scaled)]
+            formulas += [str(named(expression, (), symbols)) for expression in self.table.nonlinear]
         remarks = [
             formula and (f"= {formula}" if gain == 1 else f"= {literal(gain)}*({formula})")
             for formula, gain in zip(formulas, self.gains, strict=True)

@@ -1,9 +1,8 @@
 """Generic parameters, where angles have formulas of them such as exp(a) or a·b."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from .._support.lazy import scipy
 from .._support.validation import Array
 from ..program import Program
 from ..program.formulas import NOTHING, Formulas, indices_of, param_symbol
@@ -32,8 +31,8 @@ def check_unrelated(program: Program) -> None:
     plain = np.intersect1d(table.param, table.params_in_formulas())
     formulas = [*table.factors, *map(param_symbol, plain.tolist())]
     links = [(number, p) for number, formula in enumerate(formulas) for p in indices_of(formula, "param")]
-    incidence = coo_array((np.ones(len(links)), np.transpose(links))).tocsr()
-    _, family_of = connected_components(incidence @ incidence.T, directed=False)
+    incidence = scipy.sparse.coo_array((np.ones(len(links)), np.transpose(links))).tocsr()
+    _, family_of = scipy.sparse.csgraph.connected_components(incidence @ incidence.T, directed=False)
     n_points = np.bincount(family_of).max() + 8
     steps = np.random.default_rng(0).uniform(-_NEARBY, _NEARBY, (n_points, program.n_params))
     values = Formulas(formulas).values(generic_params(program) + steps, NOTHING)[:, 0]

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple, overload
 
 import numpy as np
-import scipy.spatial
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _fourier
 from .._support import threads
 from .._support.inputs import Inputs
+from .._support.lazy import scipy
 from .._support.memory import TooLargeError
 from .._support.validation import Array
 from ..model import Model, ModelLike, as_model

@@ -1,5 +1,7 @@
 """Finding the exact relations that floats stand for, such as 0.1 + 0.2 = 0.3 or √8 = 2√2."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections import Counter, defaultdict
@@ -9,10 +11,9 @@ from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
+from .._support.lazy import scipy
 from .._support.validation import Array
 
 ROUNDING = 2e-15
@@ -133,9 +134,9 @@ def combinations(
 
 
 @lru_cache(maxsize=2)
-def _patterns(size: int) -> list[csr_array]:
+def _patterns(size: int) -> list[scipy.sparse.csr_array]:
     """Rows of multiples: those with the fewest terms ±1, up to sign, and if they are few, all the subsets."""
-    blocks = [csr_array((1, size), dtype=np.int8)]
+    blocks = [scipy.sparse.csr_array((1, size), dtype=np.int8)]
     for terms in range(1, size + 1):
         if sum(block.shape[0] for block in blocks) + math.comb(size, terms) * 2 ** (terms - 1) > _MOST_SUMS:
             break
@@ -143,9 +144,9 @@ def _patterns(size: int) -> list[csr_array]:
         signs = 1 - 2 * _subsets(terms)[::2]
         entries = np.tile(signs.ravel(), len(places)), places.repeat(len(signs), axis=0).ravel()
         starts = np.arange(0, len(entries[0]) + 1, terms, dtype=np.int32)
-        blocks.append(csr_array((*entries, starts), (len(starts) - 1, size)))
+        blocks.append(scipy.sparse.csr_array((*entries, starts), (len(starts) - 1, size)))
     shortest = scipy.sparse.vstack(blocks, "csr")
-    return [shortest, csr_array(_subsets(size))] if 2**size <= _MOST_SUMS else [shortest]
+    return [shortest, scipy.sparse.csr_array(_subsets(size))] if 2**size <= _MOST_SUMS else [shortest]
 
 
 def _subsets(size: int) -> NDArray[np.int8]:
@@ -153,7 +154,7 @@ def _subsets(size: int) -> NDArray[np.int8]:
     return np.unpackbits(words.view(np.uint8), axis=1, count=size, bitorder="little").view(np.int8)
 
 
-def _impose_ties(multiples: csr_array, numbers: Array, known: dict[float, Combination]) -> None:
+def _impose_ties(multiples: scipy.sparse.csr_array, numbers: Array, known: dict[float, Combination]) -> None:
     """Impose the relations between those of the sums that are equal in size."""
     sums = multiples @ numbers
     sizes = np.abs(sums)
@@ -180,7 +181,9 @@ def _impose_ties(multiples: csr_array, numbers: Array, known: dict[float, Combin
         rows = _unexplained(rows[1:], numbers, known)
 
 
-def _unexplained(rows: csr_array, numbers: Array, known: Mapping[float, Combination]) -> csr_array:
+def _unexplained(
+    rows: scipy.sparse.csr_array, numbers: Array, known: Mapping[float, Combination]
+) -> scipy.sparse.csr_array:
     """The relations that `known` does not imply, which fail when its unrelated numbers are drawn afresh."""
     draw = np.random.default_rng(0)
     factors: dict[float, float] = defaultdict(draw.normal)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy
 from numpy.typing import ArrayLike
 
 from .._support import validation as check
+from .._support.lazy import scipy
 from .._support.memory import TooLargeError
 from .._support.validation import Array
 from ..engines import EngineLike

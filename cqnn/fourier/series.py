@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from .. import _fourier
 from .._support import threads
 from .._support import validation as check
 from .._support.inputs import Inputs
+from .._support.lazy import pd
 from .._support.validation import Array
 from ..transfer.matrices import Complex
 

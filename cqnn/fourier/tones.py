@@ -17,11 +17,10 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-import scipy
 from numpy.typing import ArrayLike
 
 from .._support import validation as check
+from .._support.lazy import pd, scipy
 from .._support.periodogram import periodogram
 from .._support.validation import Array
 from ..model import Model, as_model

@@ -14,7 +14,6 @@ from .._support import validation as check
 from .._support.inputs import Inputs
 from .._support.memory import TooLargeError
 from .._support.validation import Array
-from ..compiler.phase import with_global_phase
 from ..model import Model, ModelLike, as_model
 from ..network import QNN
 from ..program import Channel, Fixed, Gate, Program, Rotation
@@ -185,6 +184,8 @@ def _encodes(program: Program, gate: Gate) -> bool:
 
 def _expansion(model: Model, start: int, stop: int) -> UnitaryExpansion:
     """That of a range of moments."""
+    from ..compiler.phase import with_global_phase  # it loads Cirq
+
     program = model.net.program
     if not program.is_as_written and (exact := with_global_phase(program, start, stop)):
         check_series(exact := replace(exact, absolute=False))

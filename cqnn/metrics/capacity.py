@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp
 
 from .._support import validation as check
+from .._support.lazy import scipy
 from .._support.validation import Array
 from ..network import QNN
 from .draws import draws, network
@@ -67,7 +67,7 @@ def effective_dimension(
     def without(left_out: slice) -> float:
         kept = np.delete(eigenvalues, left_out, axis=0)
         volumes = np.log1p(resolution * net.n_params / (kept.sum(axis=1).mean() or 1) * kept).sum(axis=1) / 2
-        return float(2 * logsumexp(volumes, b=1 / len(kept)) / np.log(resolution))
+        return float(2 * scipy.special.logsumexp(volumes, b=1 / len(kept)) / np.log(resolution))
 
     return jackknife(without, n_draws)
 

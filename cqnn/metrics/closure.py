@@ -1,10 +1,12 @@
 """The Lie algebras that Pauli strings, and real sums of them, generate."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from .._support.lazy import scipy
 from .._support.memory import TooLargeError
 from .._support.validation import Array
 from ..program.pauli import PauliString, commute
@@ -88,8 +90,10 @@ def _dimension_of_sums(generators: Sequence[PauliSum], strings: Sequence[PauliSt
     weights = weights if whole is None else whole
     own_axis, sources, targets, signs = np.array([*_commutators(axes, place)], int).reshape(-1, 4).T
 
-    def bracket(generator: Array) -> csr_array:
-        return csr_array((generator[own_axis] * signs, (sources, targets)), shape=(len(strings),) * 2)
+    def bracket(generator: Array) -> scipy.sparse.csr_array:
+        return scipy.sparse.csr_array(
+            (generator[own_axis] * signs, (sources, targets)), shape=(len(strings),) * 2
+        )
 
     found = vectors = np.zeros((len(generators), len(strings)))
     vectors[:, [place[axis] for axis in axes]] = weights

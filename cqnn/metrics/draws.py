@@ -1,5 +1,7 @@
 """The random parameters that measures average over, and the inputs at which they do."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,9 +9,9 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-import sympy
 from numpy.typing import ArrayLike
 
+from .._support.lazy import sympy
 from .._support.seeds import generator
 from .._support.validation import Array
 from ..network import QNN

@@ -21,8 +21,9 @@ from .._support.memory import TooLargeError, require_memory
 from .._support.validation import Array
 from ..program import Program
 from ..transfer.matrices import Indices
+from ..transfer.operations import Operation
 from ..transfer.order import cone_of, schedule
-from ..transfer.sweep import MAX_OPERATOR_SIZE, Operation, Sweep
+from ..transfer.sweep import MAX_OPERATOR_SIZE, Sweep
 from .weights import Distribution, NotExactError, RandomWeights
 
 _BITS = MAX_OPERATOR_SIZE.bit_length()  # for each copy's entry, in the index of a pair

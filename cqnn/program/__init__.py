@@ -1,17 +1,19 @@
 """The compiled form of a network, which engines, analysis and export all read."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from math import prod
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import cirq
 import numpy as np
-import sympy
 from numpy.typing import NDArray
 
+from .._support.lazy import cirq, sympy
 from .._support.validation import Array, is_ascending, require
 from . import builder, formulas
 from .gates import Channel, Fixed, Gate, Rotation, cirq_gate, fits_its_qubits, gives_back
@@ -19,7 +21,9 @@ from .jets import VALUE, Jets, Operator
 from .rates import Rates, Tangent
 from .readouts import Direction, Factor, Pauli, Reading, Readout, Term, check_readout, weight_slots
 from .slots import ONE, SlotTable
-from .source import Source, resolved
+
+if TYPE_CHECKING:
+    from .source import Source  # it loads Cirq
 
 __all__ = ["Channel", "Direction", "Fixed", "Gate", "Pauli", "Program", "Readout", "Rotation", "Term"]
 
@@ -39,7 +43,8 @@ class Program:
     overlap only where one of the user's gates became several.
     """
 
-    qubits: tuple[cirq.Qid, ...]
+    labels: tuple[Any, ...]
+    """The qubits. They may all be given as numbers, which stand for `cirq.LineQubit`s and need no Cirq."""
     moments: tuple[tuple[Gate, ...], ...]
     readouts: tuple[Readout, ...]
     slots: SlotTable
@@ -61,8 +66,8 @@ class Program:
     def __post_init__(self) -> None:
         """Check all that engines take on trust."""
         names, table = self.param_names + self.input_names, self.slots
-        require(is_ascending(self.qubits), "qubits must be distinct and in order")
-        require(len(set(names)) == len(names), "parameters and inputs must have distinct names")
+        require(is_ascending(self.labels), "qubits must be distinct and in order")
+        check_names(names)
         require(self.readout_axis or len(self.readouts) == 1, "several readouts need a readout axis")
         require(len(self.operators) in (0, len(self.readouts)), "each readout must have its operator")
         directions = {index for operator in self.operators for own, _ in operator for index in own}
@@ -85,9 +90,13 @@ class Program:
         table.check(self.n_params)
         require(not table.has_inputs[weights].any(), "a readout's weights must not depend on the inputs")
 
+    @cached_property
+    def qubits(self) -> tuple[cirq.Qid, ...]:
+        return tuple(cirq.LineQubit(label) if isinstance(label, int) else label for label in self.labels)
+
     @property
     def n_qubits(self) -> int:
-        return len(self.qubits)
+        return len(self.labels)
 
     @property
     def n_params(self) -> int:
@@ -180,21 +189,21 @@ class Program:
         if (source := self.source) is not None:
             numbers = np.broadcast_to(values, mask.sum()).tolist()
             bound = dict(zip(compress(self.param_names, mask), numbers, strict=True))
-            source = Source(source.circuit, {**source.bound, **bound})
+            source = replace(source, bound={**source.bound, **bound})
         return replace(self, slots=builder.bound(self.slots, mask, values), param_names=names, source=source)
 
     def source_circuit(self, params: Array | None = None, row: Array | None = None) -> cirq.Circuit:
         """The user's own circuit, with symbols for whichever of the parameters and the inputs is left out."""
         if self.source is None:
             return self._compiled_circuit(self._angles(params, row))
-        values = dict(self.source.bound)
+        values: dict[str, float] = {}
         if params is not None:
             self.slots.check_domain(params, np.empty((0, self.n_inputs)) if row is None else row[None])
             values.update(zip(self.param_names, params.tolist(), strict=True))
         if row is not None:
             self.slots.features(row[None])  # refuses a row at which an angle is not real
             values.update(zip(self.input_names, row.tolist(), strict=True))
-        return resolved(self.source.circuit, values).unfreeze()
+        return self.source.at(values)
 
     def _angles(self, params: Array | None, row: Array | None) -> Sequence[Any]:
         if params is not None and row is not None:
@@ -213,11 +222,13 @@ class Program:
         return self.on_every_qubit(self._compiled_circuit(slots))
 
     def _compiled_circuit(self, slots: Sequence[Any]) -> cirq.Circuit:
-        moments: list[cirq.Moment] = []
-        for moment in self.moments:
+        return cirq.Circuit.from_moments(*self.cirq_moments(self.moments, slots))
+
+    def cirq_moments(self, moments: Iterable[Sequence[Gate]], slots: Sequence[Any]) -> Iterator[cirq.Moment]:
+        """Some of the moments in Cirq. One whose gates overlap becomes several."""
+        for moment in moments:
             operations = (cirq_gate(g, slots).on(*(self.qubits[q] for q in g.qubits)) for g in moment)
-            moments += cirq.Circuit(operations).moments or [cirq.Moment()]
-        return cirq.Circuit.from_moments(*moments)
+            yield from cirq.Circuit(operations).moments or [cirq.Moment()]
 
     def on_every_qubit(self, circuit: cirq.Circuit) -> cirq.Circuit:
         """Cirq forgets a qubit that no gate touches, so the first moment gains an identity on it."""
@@ -255,6 +266,12 @@ class Program:
                 products = [(c * u, {**ps, qubit: letter}) for c, ps in products for u, letter in parts]
             strings += [cirq.PauliString(paulis, coefficient=c) for c, paulis in products]
         return cirq.PauliSum.from_pauli_strings(strings)
+
+
+def check_names(names: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        twice = next(name for name, uses in Counter(names).items() if uses > 1)
+        raise ValueError(f"inputs, params and readout weights must have distinct names; got {twice!r} twice")
 
 
 def check_width(n_qubits: int) -> None:

@@ -1,5 +1,7 @@
 """Making a slot table: from sympy expressions, and from other tables."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +10,9 @@ from functools import reduce
 from typing import Any, Self
 
 import numpy as np
-import sympy
 from numpy.typing import NDArray
-from sympy.core.function import AppliedUndef
 
+from .._support.lazy import sympy
 from .._support.validation import Array
 from .features import evaluator, input_symbol
 from .formulas import DomainError, argument_of, indices_of, param_symbol, shape_of, shown
@@ -23,10 +24,10 @@ class SlotBuilder:
 
     def __init__(self, n_inputs: int) -> None:
         self.n_inputs = n_inputs
-        self._features: list[sympy.Expr] = [*map(input_symbol, range(n_inputs))]
+        self._nonlinear: list[sympy.Expr] = []
         self._factors: list[sympy.Expr] = []
         self._mixed: list[sympy.Expr] = []
-        self._keys = {feature: (ONE, index) for index, feature in enumerate(self._features)}
+        self._keys: dict[sympy.Expr, Key] = {}
 
     def extend(self, table: SlotTable) -> Self:
         """Begin with a table's formulas, so that its terms mean the same here."""
@@ -62,7 +63,9 @@ class SlotBuilder:
     def feature(self, index: int) -> sympy.Expr:
         if index < ONE:
             return self._mixed[formula_index(index)]
-        return sympy.S.One if index == ONE else self._features[index]
+        if index >= self.n_inputs:
+            return self._nonlinear[index - self.n_inputs]
+        return sympy.S.One if index == ONE else input_symbol(index)
 
     def listed(self, formula: sympy.Expr) -> Terms:
         """The one term that is a formula of `param_symbol`s and `input_symbol`s."""
@@ -89,7 +92,8 @@ class SlotBuilder:
             raise DomainError(f"values must keep {shown(formula)} real and finite; got {given}")
 
         factors: list[Terms] = [{(p, ONE): 1.0} if isinstance(p, int) else {(ONE, ONE): p} for p in params]
-        features = [*map(self.listed, (*self._features[: table.n_inputs], *table.nonlinear))]
+        features: list[Terms] = [{(ONE, index): 1.0} for index in range(table.n_inputs)]
+        features += map(self.listed, table.nonlinear)
         for known, formulas in (factors, table.factors), (features, table.mixed):
             known += [*reversed([*map(moved, formulas)]), UNIT]
         return [
@@ -109,7 +113,7 @@ class SlotBuilder:
             ps, fs = (_renumbered(key[side] for terms in slots for key in terms) for side in (0, 1))
             slots = [{(ps.get(p, p), fs.get(f, f)): c for (p, f), c in terms.items()} for terms in slots]
             factors, mixed = [*map(self.factor, ps)], [*map(self.feature, fs)]
-        return SlotTable.from_terms(slots, self.n_inputs, self._features[self.n_inputs :], factors, mixed)
+        return SlotTable.from_terms(slots, self.n_inputs, self._nonlinear, factors, mixed)
 
     def _product(self, parts: Sequence[sympy.Expr]) -> Terms:
         """Parts of one kind stay together: (π − x0)(π − x1), multiplied out, would lose digits."""
@@ -139,7 +143,7 @@ class SlotBuilder:
                     yield (p if q == ONE else q, f if g == ONE else g), a * b
 
     def _whole(self, expression: sympy.Expr) -> Terms:
-        if expression.has(AppliedUndef, sympy.Derivative, sympy.Integral):
+        if expression.has(sympy.core.function.AppliedUndef, sympy.Derivative, sympy.Integral):
             raise ValueError(f"its angle must be made of functions that have values; got {expression}")
         keys = {symbol: self.key(symbol) for symbol in expression.free_symbols}
         renaming = {s: self.feature(f) if p == ONE else self.factor(p) for s, (p, f) in keys.items()}
@@ -147,7 +151,7 @@ class SlotBuilder:
 
     def _append(self, formula: sympy.Expr) -> None:
         if not indices_of(formula, "param"):
-            key, formulas = (ONE, len(self._features)), self._features
+            key, formulas = (ONE, self.n_inputs + len(self._nonlinear)), self._nonlinear
         elif indices_of(formula, "input"):
             key, formulas = (ONE, formula_index(len(self._mixed))), self._mixed
         else:

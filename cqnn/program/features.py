@@ -1,41 +1,47 @@
 """Values and slopes of expressions of the inputs: by NumPy, and by sympy in the rows where NumPy may err."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
-import sympy
 from numpy.typing import NDArray
 
+from .._support.lazy import sympy
 from .._support.validation import Array
 
-_DIGITS, _EXACT_STEP = 80, sympy.Rational(1, 10**30)
+_DIGITS, _STEPS_IN_ONE = 80, 10**30
 _MAX_EXACT_ARGUMENT = 10_000  # beyond it, sympy's functions might never finish
-_ANY_SIZE = (sympy.Add, sympy.Mul, sympy.log, sympy.Abs, sympy.Max, sympy.Min, sympy.Rel)
-_NEVER_EXACT = (sympy.jn, sympy.yn, sympy.lowergamma, sympy.uppergamma)  # at x < 0, sympy errs or hangs
 
 _RELIABLE = """
     Mod Heaviside SingularityFunction erf erfc erf2 erfi erfinv erfcinv gamma polygamma beta
     lowergamma uppergamma
     Si Ei fresnels fresnelc airyai airybi airyaiprime airybiprime legendre chebyshevt chebyshevu laguerre
 """
-# Where NumPy and SciPy compute what sympy means. Other elementary functions are right everywhere, and other
-# special functions are left to sympy.
-_DOMAINS: dict[type, Any] = {
-    **{getattr(sympy, name): lambda *_: True for name in _RELIABLE.split()},
-    **dict.fromkeys([sympy.besselj, sympy.bessely, sympy.besseli, sympy.besselk], lambda n, _: n > -10),
-    **dict.fromkeys([sympy.jn, sympy.yn], lambda n, x: (n >= 0) & (n % 1 == 0) & (x >= 0)),
-    **dict.fromkeys([sympy.factorial, sympy.loggamma, sympy.Ci], lambda x: x >= 0),
-    sympy.binomial: lambda n, k: abs(n) + abs(k) < 100,
-    sympy.factorial2: lambda n: n % 1 == 0,
-    sympy.LambertW: lambda x, branch=0: (x > -1 / np.e) & ((branch == 0) | ((branch == -1) & (x < 0))),
-    sympy.zeta: lambda _, shift=1: shift > 0,
-    sympy.harmonic: lambda n, *_: n >= 0,
-    sympy.acot: lambda x: x != 0,  # NumPy's zero has a sign
-    sympy.atan2: lambda y, x: (y != 0) | (x >= 0),
-}
+
+
+@cache
+def _domains() -> dict[type, Any]:
+    """Where NumPy and SciPy compute what sympy means.
+
+    Other elementary functions are right everywhere, and other special functions are left to sympy.
+    """
+    return {
+        **{getattr(sympy, name): lambda *_: True for name in _RELIABLE.split()},
+        **dict.fromkeys([sympy.besselj, sympy.bessely, sympy.besseli, sympy.besselk], lambda n, _: n > -10),
+        **dict.fromkeys([sympy.jn, sympy.yn], lambda n, x: (n >= 0) & (n % 1 == 0) & (x >= 0)),
+        **dict.fromkeys([sympy.factorial, sympy.loggamma, sympy.Ci], lambda x: x >= 0),
+        sympy.binomial: lambda n, k: abs(n) + abs(k) < 100,
+        sympy.factorial2: lambda n: n % 1 == 0,
+        sympy.LambertW: lambda x, branch=0: (x > -1 / np.e) & ((branch == 0) | ((branch == -1) & (x < 0))),
+        sympy.zeta: lambda _, shift=1: shift > 0,
+        sympy.harmonic: lambda n, *_: n >= 0,
+        sympy.acot: lambda x: x != 0,  # NumPy's zero has a sign
+        sympy.atan2: lambda y, x: (y != 0) | (x >= 0),
+    }
 
 
 def input_symbol(index: int) -> sympy.Symbol:
@@ -129,7 +135,7 @@ def _risk(expression: sympy.Basic, X: Array) -> Any:
             if not _is_polynomial(part):
                 sizes = np.abs(_computed(part, X))
                 risk = risk + np.where(np.isfinite(sizes), 0, sizes)
-    if domain := _DOMAINS.get(type(expression)):
+    if domain := _domains().get(type(expression)):
         return np.where(domain(*(_computed(part, X).real for part in expression.args)), risk, np.nan)
     elementary = type(expression).__module__.startswith("sympy.functions.elementary")
     return np.nan if isinstance(expression, sympy.Function) and not elementary else risk
@@ -182,7 +188,9 @@ def _exact(expression: sympy.Basic, point: dict[sympy.Symbol, sympy.Expr]) -> An
     parts = [_exact(part, point) for part in expression.args]
     arguments = parts[1:] if isinstance(expression, sympy.Pow) else parts
     huge = any(isinstance(part, sympy.Expr) and abs(part) > _MAX_EXACT_ARGUMENT for part in arguments)
-    if isinstance(expression, _NEVER_EXACT) or (huge and not isinstance(expression, _ANY_SIZE)):
+    any_size = sympy.Add, sympy.Mul, sympy.log, sympy.Abs, sympy.Max, sympy.Min, sympy.Rel
+    never_exact = sympy.jn, sympy.yn, sympy.lowergamma, sympy.uppergamma  # at x < 0, sympy errs or hangs
+    if isinstance(expression, never_exact) or (huge and not isinstance(expression, any_size)):
         raise ArithmeticError("sympy cannot be asked for this value")
     value = expression.func(*parts)
     return value.evalf(_DIGITS) if isinstance(value, sympy.Expr) else value
@@ -192,7 +200,7 @@ def _exact(expression: sympy.Basic, point: dict[sympy.Symbol, sympy.Expr]) -> An
 def _exact_slope(feature: sympy.Expr, index: int, coordinates: frozenset[tuple[Any, Any]]) -> float:
     """The slope on both sides, if they agree."""
     point, symbol = dict(coordinates), input_symbol(index)
-    step, here = _EXACT_STEP * (abs(point[symbol]) or 1), _exact(feature, point)
+    step, here = (abs(point[symbol]) or sympy.S.One) / _STEPS_IN_ONE, _exact(feature, point)
     left, right = (
         complex((_exact(feature, point | {symbol: point[symbol] + move}) - here) / move)
         for move in (-step, step)

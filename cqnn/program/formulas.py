@@ -1,13 +1,15 @@
 """Many expressions of parameters and inputs at once. Those of one shape share their compiled form."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import sympy
 
+from .._support.lazy import sympy
 from .._support.memory import blocks
 from .._support.validation import Array
 from .features import evaluator, input_symbol
@@ -88,7 +90,7 @@ class _Group(NamedTuple):
     kinds: tuple[Kind, ...]
     arguments: list[Any]
 
-    def parts(self, n_points: int) -> list["_Group"]:
+    def parts(self, n_points: int) -> list[_Group]:
         """The members, so few at a time that their numbers stay in cache."""
         size = max(1, _POINTS_AT_ONCE // max(n_points, 1))
         if size >= len(self.members):

@@ -1,21 +1,24 @@
 """The kinds of gate in a program. Qubits are named by their index in it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import cirq
 import numpy as np
-import sympy
 
-from .pauli import Matrix
+from .._support.lazy import cirq, sympy
+from .pauli import PAULI_MATRICES, Matrix
 
-_ONE_QUBIT_ROTATIONS = {"X": cirq.rx, "Y": cirq.ry, "Z": cirq.rz}
-_TWO_QUBIT_POWERS: dict[str, Callable[..., cirq.Gate]] = {
-    "XX": cirq.XXPowGate,
-    "YY": cirq.YYPowGate,
-    "ZZ": cirq.ZZPowGate,
+NAMED_MATRICES: dict[str, Matrix] = {
+    **{letter: PAULI_MATRICES[letter] for letter in "XYZ"},
+    "H": np.sqrt(0.5) * (PAULI_MATRICES["X"] + PAULI_MATRICES["Z"]),
+    "CZ": np.diag(np.array([1, 1, 1, -1], complex)),
+    "CX": np.eye(4, dtype=complex)[[0, 1, 3, 2]],
+    "CCX": np.eye(8, dtype=complex)[[0, 1, 2, 3, 4, 5, 7, 6]],
 }
+"""The commonest fixed gates, by their names in Cirq."""
 
 
 class Rotation(NamedTuple):
@@ -32,7 +35,12 @@ class Fixed:
 
     qubits: tuple[int, ...]
     matrix: Matrix
-    gate: cirq.Gate
+    written: cirq.Gate | str
+    """Cirq's gate, or one of the names in `NAMED_MATRICES`, which need no Cirq."""
+
+    @property
+    def gate(self) -> cirq.Gate:
+        return getattr(cirq, self.written) if isinstance(self.written, str) else self.written
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +62,16 @@ def fits_its_qubits(gate: Gate) -> bool:
             return len(gate.matrix) == 1 << len(gate.qubits)
         case Channel():
             return gate.kraus.shape[1:] == (1 << len(gate.qubits),) * 2
+
+
+def shifted(gate: Gate, first_qubit: int, first_slot: int) -> Gate:
+    """The gate with its qubits and its slot counted on from these."""
+    qubits = tuple(first_qubit + qubit for qubit in gate.qubits) if first_qubit else gate.qubits
+    match gate:
+        case Rotation():
+            return Rotation(qubits, gate.paulis, first_slot + gate.slot)
+        case Fixed() | Channel():
+            return replace(gate, qubits=qubits) if first_qubit else gate
 
 
 def cirq_gate(gate: Gate, slots: Sequence[Any]) -> cirq.Gate:
@@ -87,11 +105,21 @@ def rotation_gate(paulis: str, angle: Any) -> cirq.Gate:
     """exp(−i·angle·P/2), for a number or a sympy expression."""
     symbolic = isinstance(angle, sympy.Expr) and not angle.is_number
     angle = angle if symbolic else float(angle)
-    if paulis in _ONE_QUBIT_ROTATIONS:
-        return _ONE_QUBIT_ROTATIONS[paulis](angle)
+    if len(paulis) == 1:
+        return {"X": cirq.rx, "Y": cirq.ry, "Z": cirq.rz}[paulis](angle)
     half_turns = angle / (sympy.pi if symbolic else np.pi)
-    if paulis in _TWO_QUBIT_POWERS:
-        return _TWO_QUBIT_POWERS[paulis](exponent=half_turns, global_shift=-0.5)
-    return cirq.PauliStringPhasorGate(
-        cirq.DensePauliString(paulis), exponent_neg=half_turns / 2, exponent_pos=-half_turns / 2
-    )
+    if paulis in ("XX", "YY", "ZZ"):
+        power: cirq.Gate = getattr(cirq, f"{paulis}PowGate")(exponent=half_turns, global_shift=-0.5)
+        return power
+    return phasor(cirq.DensePauliString(paulis), half_turns / 2, -half_turns / 2)
+
+
+def phasor(dense_pauli_string: cirq.DensePauliString, exponent_neg: Any, exponent_pos: Any) -> cirq.Gate:
+    """Cirq's `PauliStringPhasorGate`, whose constructor spends 20 ms to see if a formula is constant."""
+    given = {"exponent_neg": exponent_neg, "exponent_pos": exponent_pos}
+    formulas = {name: value for name, value in given.items() if getattr(value, "free_symbols", None)}
+    if dense_pauli_string.coefficient != 1:  # Cirq then swaps the exponents, or refuses
+        formulas = {}
+    gate = cirq.PauliStringPhasorGate(dense_pauli_string, **given | dict.fromkeys(formulas, 0))
+    vars(gate).update({f"_{name}": formula for name, formula in formulas.items()})
+    return gate

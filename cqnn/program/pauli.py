@@ -1,9 +1,12 @@
 """The Pauli algebra: strings, their matrices and spans, quarter turns about them, and light cones."""
 
 import math
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from heapq import heappop, heappush
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -152,16 +155,39 @@ class OnQubits(Protocol):
 Placed = TypeVar("Placed", bound=OnQubits)
 
 
-def light_cone(
-    gates: Sequence[Placed], qubits: Iterable[int], acts: Callable[[Placed], bool] = lambda _: True
-) -> list[Placed]:
-    """The gates that can affect these qubits at the end, in time order.
+class Wires(Generic[Placed]):
+    """Gates linked along each qubit, so that a light cone takes no time for those outside it."""
 
-    `acts` is asked about each gate that touches the cone, last first, and may know that it has no effect.
-    """
-    reached, kept = set(qubits), []
-    for gate in reversed(gates):
-        if not reached.isdisjoint(gate.qubits) and acts(gate):
-            reached.update(gate.qubits)
-            kept.append(gate)
-    return kept[::-1]
+    def __init__(self, gates: Sequence[Placed]) -> None:
+        self._gates = gates
+        self._on: dict[int, list[int]] = defaultdict(list)
+        for index, gate in enumerate(gates):
+            for qubit in gate.qubits:
+                self._on[qubit].append(index)
+
+    def light_cone(
+        self, qubits: Iterable[int], acts: Callable[[Placed], bool] = lambda _: True
+    ) -> list[Placed]:
+        """The gates that can affect these qubits at the end, in time order.
+
+        `acts` is asked about each gate that touches the cone, last first, and may know that it has no effect.
+        """
+        reached: set[int] = set()
+        pending: list[int] = []  # negated, so that the heap gives the last gate first
+        kept, latest = [], len(self._gates)
+
+        def reach(some: Iterable[int]) -> None:
+            for qubit in set(some) - reached:
+                reached.add(qubit)
+                for index in self._on[qubit][: bisect_left(self._on[qubit], latest)]:
+                    heappush(pending, -index)
+
+        reach(qubits)
+        while pending:
+            if (index := -heappop(pending)) < latest:
+                latest, gate = index, self._gates[index]
+                if acts(gate):
+                    kept.append(gate)
+                    if not reached.issuperset(gate.qubits):
+                        reach(gate.qubits)
+        return kept[::-1]

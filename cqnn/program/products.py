@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-
+from .._support.lazy import scipy
 from .._support.memo import weakly_cached
 from . import Channel, Fixed, Gate, Program, Rotation
 from .builder import SlotBuilder
@@ -23,8 +21,8 @@ def independent_parts(program: Program) -> list[Program]:
 def _parts(program: Program) -> list[Program]:
     links = [(gate.qubits[0], qubit) for gate in program.gates for qubit in gate.qubits]
     ends = [first for first, _ in links], [other for _, other in links]
-    graph = coo_array(([True] * len(links), ends), shape=(program.n_qubits,) * 2)
-    count, labels = connected_components(graph, directed=False)
+    graph = scipy.sparse.coo_array(([True] * len(links), ends), shape=(program.n_qubits,) * 2)
+    count, labels = scipy.sparse.csgraph.connected_components(graph, directed=False)
     groups: list[list[int]] = []
     for label in range(count):
         qubits = (labels == label).nonzero()[0].tolist()
@@ -50,7 +48,7 @@ def circuit_on(program: Program, qubits: Sequence[int]) -> Program:
 
     return replace(
         program,
-        qubits=tuple(program.qubits[qubit] for qubit in qubits),
+        labels=tuple(program.labels[qubit] for qubit in qubits),
         moments=tuple(tuple(moved(g) for g in gates if g.qubits[0] in place) for gates in program.moments),
         readouts=((),),
         slots=SlotBuilder(table.n_inputs).extend(table).table(slots),

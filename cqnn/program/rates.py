@@ -1,13 +1,15 @@
 """The derivatives of a table's slots. Each is again a sum of terms, so the chain rule serves it too."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import sympy
 
+from .._support.lazy import sympy
 from .builder import SlotBuilder
 from .features import derivative, input_symbol
 from .formulas import Argument, argument_of, named, shape_of
@@ -67,6 +69,10 @@ class Rates:
 
     def _slope(self, factor: int, feature: int, direction: int) -> Terms:
         """The derivative of a factor or a feature, where the other is ONE."""
+        if factor >= ONE and ONE <= feature < self._builder.n_inputs:  # it is no formula
+            argument: Argument = ("param", factor) if feature == ONE else ("input", feature)
+            speed = None if factor == feature else self._speed(argument, direction)
+            return {speed: 1.0} if speed else {}
         if (key := (factor, feature, direction)) not in self._slopes:
             builder, parts = self._builder, list[tuple[Key, float]]()
             shape, leaves = shape_of(builder.factor(factor) if feature == ONE else builder.feature(feature))

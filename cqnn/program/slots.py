@@ -1,15 +1,17 @@
 """The table that turns parameters and inputs into the numbers that a circuit and its readouts need."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
-import sympy
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
+from .._support.lazy import scipy, sympy
 from .._support.validation import Array, require
 from .formulas import NOTHING, Formulas, indices_of, named
 
@@ -82,10 +84,13 @@ class SlotTable:
     @classmethod
     def from_terms(cls, slots: Sequence[Terms], n_inputs: int, *formulas: Iterable[sympy.Expr]) -> Self:
         """Build the table from each slot's terms, and the lists of formulas that they refer to."""
-        rows = [(s, *key, c) for s, terms in enumerate(slots) for key, c in sorted(terms.items()) if c]
-        columns = np.array(rows, dtype=float).reshape(-1, 4).T
-        slot, param, feature = np.ascontiguousarray(columns[:3], dtype=np.int32)
-        return cls(len(slots), n_inputs, slot, param, feature, columns[3].copy(), *map(tuple, formulas))
+        slot = np.repeat(np.arange(len(slots), dtype=np.int32), np.fromiter(map(len, slots), int))
+        param, feature = np.fromiter(chain.from_iterable(chain(*slots)), np.int32).reshape(-1, 2).T
+        coefficient = np.array([c for terms in slots for c in terms.values()], float)
+        order = np.lexsort((feature, param, slot))
+        kept = order[coefficient[order] != 0]
+        columns = slot[kept], param[kept], feature[kept], coefficient[kept]
+        return cls(len(slots), n_inputs, *columns, *map(tuple, formulas))
 
     def with_terms(self, slots: Sequence[Terms]) -> Self:
         """Other slots, in the same factors and features."""
@@ -158,12 +163,12 @@ class SlotTable:
         np.add.at(table, places, self._weights(params))
         return table[..., ONE], table[..., :ONE]
 
-    def sparse_affine(self, params: Array) -> tuple[Array, csr_array]:
+    def sparse_affine(self, params: Array) -> tuple[Array, scipy.sparse.csr_array]:
         """`affine` for one parameter set, in memory that grows only with the terms."""
         weights, constant = self._weights(params), self.feature == ONE
         shape = self.n_slots, self.n_features + len(self.mixed)
         places = self.slot[~constant], self.feature[~constant] % (shape[1] + 1)
-        slopes = csr_array((weights[~constant], places), shape=shape)
+        slopes = scipy.sparse.csr_array((weights[~constant], places), shape=shape)
         slopes.eliminate_zeros()
         return np.bincount(self.slot[constant], weights[constant], self.n_slots).astype(float), slopes
 

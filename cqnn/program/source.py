@@ -17,6 +17,10 @@ class Source:
     circuit: cirq.FrozenCircuit
     bound: Mapping[str, float] = field(default_factory=dict)
 
+    def at(self, values: Mapping[str, float]) -> cirq.Circuit:
+        """The circuit with these values too."""
+        return resolved(self.circuit, {**self.bound, **values}).unfreeze()
+
 
 def resolved(part: _Part, values: Mapping[str, Any]) -> _Part:
     """A circuit or a part of one, with a number or another symbol for each of the named symbols."""

@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import combinations, product
 
 import numpy as np
-import scipy.linalg
 
+from .._support.lazy import scipy
 from .._support.validation import Array
 from .pauli import Matrix, PauliString, commute, pauli_matrix
 

@@ -1,19 +1,23 @@
 """Programs made from others: side by side on qubits of their own, or with their readouts repeated."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, count, zip_longest
 from operator import add
+from typing import TYPE_CHECKING
 
-import cirq
-import sympy
-
-from . import Channel, Fixed, Gate, Program, Readout, Rotation
+from .._support.lazy import cirq, sympy
+from . import Gate, Program, Readout
 from .builder import SlotBuilder
+from .gates import shifted
 from .readouts import Reading, moved, with_own_slots
 from .slots import Terms
-from .source import Source, resolved
+
+if TYPE_CHECKING:
+    from .source import Source
 
 
 def side_by_side(programs: Sequence[Program]) -> Program:
@@ -25,7 +29,9 @@ def side_by_side(programs: Sequence[Program]) -> Program:
     readings: dict[int, Reading | None] = {}
     builder, n_qubits = SlotBuilder(programs[0].n_inputs), 0
     for index, program in enumerate(programs):
-        tracks.append([[_gate(gate, n_qubits, len(slots)) for gate in moment] for moment in program.moments])
+        tracks.append(
+            [[shifted(gate, n_qubits, len(slots)) for gate in moment] for moment in program.moments]
+        )
         readouts += moved(program.readouts, partial(add, len(slots)), n_qubits)
         slots += builder.adopted(program.slots, range(len(names), len(names) + program.n_params))
         names += [f"y{index}_{name}" for name in program.param_names]
@@ -35,7 +41,7 @@ def side_by_side(programs: Sequence[Program]) -> Program:
     operators = (program.readout_operators for program in programs)
     return replace(
         first,
-        qubits=tuple(cirq.LineQubit.range(n_qubits)),
+        labels=tuple(range(n_qubits)),
         moments=tuple(tuple(chain(*parts)) for parts in zip_longest(*tracks, fillvalue=())),
         readouts=tuple(readouts),
         slots=builder.table(slots),
@@ -63,6 +69,8 @@ def with_repeated_readouts(program: Program, times: int) -> Program:
 
 
 def _source(programs: Sequence[Program], names: Sequence[str]) -> Source:
+    from .source import Source, resolved  # it loads Cirq
+
     lines, symbols = map(cirq.LineQubit, count()), map(sympy.Symbol, names)
     circuits = [
         resolved(
@@ -71,12 +79,3 @@ def _source(programs: Sequence[Program], names: Sequence[str]) -> Source:
         for program in programs
     ]
     return Source(cirq.Circuit.zip(*circuits).freeze())
-
-
-def _gate(gate: Gate, first_qubit: int, first_slot: int) -> Gate:
-    qubits = tuple(first_qubit + qubit for qubit in gate.qubits)
-    match gate:
-        case Rotation():
-            return Rotation(qubits, gate.paulis, first_slot + gate.slot)
-        case Fixed() | Channel():
-            return replace(gate, qubits=qubits)

@@ -5,28 +5,18 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import cirq
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.lazy import cirq
 from ..program import Channel, Fixed, Gate, Rotation
+from ..program.gates import NAMED_MATRICES
 from ..program.pauli import Matrix, quarter_turns, without_identities
 from ..program.synthesis import pauli_rotations
 
-_NAMED_GATES: dict[str, cirq.Gate] = {
-    "x": cirq.X,
-    "y": cirq.Y,
-    "z": cirq.Z,
-    "h": cirq.H,
-    "s": cirq.S,
-    "sdg": cirq.S**-1,
-    "t": cirq.T,
-    "tdg": cirq.T**-1,
-    "cx": cirq.CX,
-    "cz": cirq.CZ,
-    "ccx": cirq.CCX,
-}
-MATRICES = {name: cirq.unitary(gate) for name, gate in _NAMED_GATES.items()}
+_PHASES = {"s": 1j, "sdg": -1j, "t": 1j**0.5, "tdg": 1j**-0.5}
+MATRICES = {name.lower(): matrix for name, matrix in NAMED_MATRICES.items()}
+MATRICES |= {name: np.diag([1, phase]) for name, phase in _PHASES.items()}
 _ROUNDING = 1e-13
 
 # The gates that turn each Pauli into Z, and those that turn it back.

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-import cirq
-
+from .._support.lazy import cirq
 from ..program import MAX_QUBITS, Program
 from .gates import Instruction, instructions
 
@@ -13,7 +12,10 @@ Angle = float | str
 
 def wires(program: Program) -> Sequence[int]:
     """Each qubit's index in the register: i for LineQubit(i), and for other kinds their place in order."""
-    line = [q.x for q in program.qubits if isinstance(q, cirq.LineQubit) and 0 <= q.x < MAX_QUBITS]
+    places = (
+        q if isinstance(q, int) else q.x if isinstance(q, cirq.LineQubit) else -1 for q in program.labels
+    )
+    line = [place for place in places if 0 <= place < MAX_QUBITS]
     return line if len(line) == program.n_qubits else range(program.n_qubits)
 
 

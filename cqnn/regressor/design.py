@@ -1,5 +1,7 @@
 """The user's settings, and the networks that they leave to choose from."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral

@@ -72,7 +72,7 @@ def to_trees(formulas: Iterable[sympy.Expr], n_inputs: int) -> list[Any]:
 
 def from_trees(trees: Sequence[Any], n_inputs: int, n_params: int) -> tuple[sympy.Expr, ...]:
     """The formulas exactly as they were saved, so that they round as they did."""
-    symbols = [*map(input_symbol, range(n_inputs)), *map(param_symbol, range(n_params))] if trees else []
+    symbols = [*map(input_symbol, range(n_inputs)), *map(param_symbol, range(n_params))]
     formulas = tuple(with_symbols(tree, symbols) for tree in trees)
     for formula in formulas:
         evaluator(shape_of(formula)[0])

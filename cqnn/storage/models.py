@@ -9,7 +9,7 @@ from .._support.validation import require
 from ..architectures import Architecture
 from ..model import Model
 from ..network import QNN
-from . import circuits, programs, schema
+from . import programs, schema
 
 
 def to_record(model: Model) -> schema.Model:
@@ -39,13 +39,20 @@ def inputs_from(columns: schema.Columns, net: QNN) -> Inputs:
 
 def network_to_record(net: QNN) -> schema.Network:
     shape = None if net.architecture is None else schema.Architecture(**vars(net.architecture))
-    return schema.Network(shape, programs.to_record(net.program), circuits.to_record(net.program))
+    record = schema.Network(shape, programs.to_record(net.program))
+    if net.program.source is not None:
+        from . import circuits  # it loads Cirq
+
+        record.circuit = circuits.to_record(net.program)
+    return record
 
 
 def network_from_record(record: schema.Network) -> QNN:
     """The program alone decides the outputs. The architecture only names the network."""
     program = programs.from_record(record.program)
     if record.circuit is not None:
+        from . import circuits
+
         program = replace(program, source=circuits.from_record(record.circuit, program))
     shape = None if record.architecture is None else Architecture(**asdict(record.architecture))
     require(

@@ -1,19 +1,21 @@
 """A `Program` as plain data, and back. It checks itself as it is rebuilt."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
-import cirq
 import numpy as np
 
+from .._support.lazy import cirq, sympy
 from .._support.validation import is_ascending, require
 from ..program import Channel, Direction, Fixed, Gate, Program, Rotation, Term
 from ..program.jets import operator_of
 from ..program.pauli import Matrix
 from ..program.readouts import label_of, labelled, weight_slots
 from ..program.slots import SlotTable
-from . import expressions, gates, schema, unitaries
+from . import schema, unitaries
 
 
 def to_record(program: Program) -> schema.Program:
@@ -35,7 +37,7 @@ def to_record(program: Program) -> schema.Program:
 
     table = program.slots
     return schema.Program(
-        qubits=_labels(program.qubits),
+        qubits=_labels(program.labels),
         param_names=program.param_names,
         input_names=program.input_names,
         moments=[[gate_record(gate) for gate in moment] for moment in program.moments],
@@ -46,9 +48,9 @@ def to_record(program: Program) -> schema.Program:
             param=table.param.tolist(),
             feature=table.feature.tolist(),
             coefficient=table.coefficient.tolist(),
-            nonlinear=expressions.to_trees(table.nonlinear, table.n_inputs),
-            factors=expressions.to_trees(table.factors, table.n_inputs),
-            mixed=expressions.to_trees(table.mixed, table.n_inputs),
+            nonlinear=_to_trees(table.nonlinear, table.n_inputs),
+            factors=_to_trees(table.factors, table.n_inputs),
+            mixed=_to_trees(table.mixed, table.n_inputs),
         ),
         absolute=program.absolute,
         derivatives=[*map(list, program.operators)],
@@ -56,6 +58,22 @@ def to_record(program: Program) -> schema.Program:
         channels=[_kraus_record(gate) for _, gate in channels.values()],
         readings=[*(program.readings or {}).items()],
     )
+
+
+def _to_trees(formulas: Sequence[sympy.Expr], n_inputs: int) -> list[Any]:
+    if not formulas:
+        return []
+    from .expressions import to_trees  # it loads sympy
+
+    return to_trees(formulas, n_inputs)
+
+
+def _from_trees(trees: Sequence[Any], n_inputs: int, n_params: int) -> tuple[sympy.Expr, ...]:
+    if not trees:
+        return ()
+    from .expressions import from_trees
+
+    return from_trees(trees, n_inputs, n_params)
 
 
 def _kraus_record(gate: Channel) -> schema.Kraus:
@@ -70,12 +88,16 @@ def _term_record(term: Term) -> schema.Term:
     return schema.Term(coefficient if term.slot is None else (coefficient, term.slot), factors)
 
 
-def _labels(qubits: Sequence[cirq.Qid]) -> list[int | tuple[int, int] | str]:
+def _labels(qubits: Sequence[Any]) -> list[int | tuple[int, int] | str]:
     """Loading never imports a user's class, so other kinds of qubit become names that sort as they did."""
+    if all(isinstance(qubit, int) for qubit in qubits):
+        return [*qubits]
+    from .gates import text_of
+
     labels = [label for label in map(_label, qubits) if label is not None]
     if len(labels) == len(qubits) and is_ascending(map(_qubit, labels)):
         return labels
-    return [f"{index}:{gates.text_of(qubit, 'qubit')}" for index, qubit in enumerate(qubits)]
+    return [f"{index}:{text_of(qubit, 'qubit')}" for index, qubit in enumerate(qubits)]
 
 
 def _label(qubit: cirq.Qid) -> int | tuple[int, int] | str | None:
@@ -118,13 +140,13 @@ def from_record(record: schema.Program) -> Program:
     n_slots += len(weight_slots(readouts))
     table, n_inputs = record.slots, len(record.input_names)
     slot, param, feature = (np.array(column, np.int32) for column in (table.slot, table.param, table.feature))
-    formulas = [expressions.from_trees(table.nonlinear, n_inputs, 0)]
+    formulas = [_from_trees(table.nonlinear, n_inputs, 0)]
     formulas += [
-        expressions.from_trees(trees, n_inputs, len(record.param_names))
-        for trees in (table.factors, table.mixed)
+        _from_trees(trees, n_inputs, len(record.param_names)) for trees in (table.factors, table.mixed)
     ]
+    on_a_line = all(isinstance(label, int) for label in record.qubits)
     return Program(
-        qubits=tuple(map(_qubit, record.qubits)),
+        labels=tuple(record.qubits if on_a_line else map(_qubit, record.qubits)),
         moments=moments,
         readouts=readouts,
         slots=SlotTable(

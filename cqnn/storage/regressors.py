@@ -1,13 +1,14 @@
 """A fitted regressor's settings and uncertainty as plain data, and back."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
-import cirq
 import numpy as np
-import sympy
 
+from .._support.lazy import cirq, sympy
 from .._support.validation import Array, require, shaped_array
 from ..compiler import readouts
 from ..model import Model

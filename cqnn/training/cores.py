@@ -3,6 +3,7 @@
 BLAS's own threads are slower than that on small matrices, and change the rounding with their number.
 """
 
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -18,7 +19,11 @@ from .._support.validation import Array
 
 _MIN_SHARE = 2e6  # multiplications that repay the waking of a thread
 
-_libraries = cache(ThreadpoolController)
+
+@cache
+def _libraries(with_scipy: bool) -> ThreadpoolController:
+    """Those loaded so far. SciPy brings a BLAS of its own."""
+    return ThreadpoolController()
 
 
 class Cores:
@@ -36,7 +41,7 @@ class Cores:
         self.helpers, self._token = ThreadPoolExecutor(self.threads), _current.set(self)
         with self._lock:  # the limit is the whole process's, and fits in several threads may overlap
             if not Cores._open:
-                Cores._blas_limit = _libraries().limit(limits=1, user_api="blas")
+                Cores._blas_limit = _libraries("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
             Cores._open += 1
 
     def __exit__(self, *error: object) -> None:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
 from .._support import validation as check
+from .._support.lazy import scipy
 from .._support.validation import Array
 from .user_loss import LossFunction, UserLoss
 
@@ -95,7 +95,7 @@ class Logistic(Loss):
         return y
 
     def pointwise(self, outputs: Array, y: Array) -> PointLosses:
-        chance = expit(outputs)
+        chance = scipy.special.expit(outputs)
         value = y * np.logaddexp(0, -outputs) + (1 - y) * np.logaddexp(0, outputs)
         return value, chance - y, np.maximum(chance * (1 - chance), 1e-8)
 

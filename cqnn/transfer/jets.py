@@ -11,7 +11,8 @@ from ..program.jets import Operator, Product
 from . import effects
 from .bonds import Weight
 from .matrices import Indices
-from .sweep import MAX_OPERATOR_SIZE, Operation, Step, Sweep
+from .operations import Operation
+from .sweep import MAX_OPERATOR_SIZE, Step, Sweep
 
 _SINE, _MINUS_SINE = 2, 3  # among a rotation's weights
 

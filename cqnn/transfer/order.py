@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from .._support.memo import weakly_cached
 from ..program import Channel, Direction, Fixed, Program, Readout, Rotation
-from ..program.pauli import light_cone
+from ..program.pauli import Wires
 from . import matrices
 from .matrices import ANY
 
@@ -25,29 +26,29 @@ Crossed = Rotation | Fixed | Noise
 """What a sweep takes a readout through."""
 
 
-@lru_cache(maxsize=8)
-def _merged(program: Program) -> list[Crossed]:
+@weakly_cached
+def _merged(program: Program) -> Wires[Crossed]:
     """The gates, with each qubit's consecutive one-qubit channels as one."""
     gates: list[Crossed] = []
     open_at: dict[int, int] = {}
+    noise_of = cache(lambda kraus, qubits: Noise(qubits, matrices.on_strings(kraus, len(qubits)).tobytes()))
+    joined = cache(_joined)
     for gate in program.gates:
-        match gate:
-            case Channel():
-                table = matrices.on_strings(gate.kraus.tobytes(), len(gate.qubits))
-                if len(gate.qubits) == 1 and gate.qubits[0] in open_at:
-                    earlier = gates[index := open_at[gate.qubits[0]]]
-                    assert isinstance(earlier, Noise)
-                    table = table @ np.frombuffer(earlier.table).reshape(4, 4)
-                    gates[index] = Noise(gate.qubits, table.tobytes())
-                    continue
-                gates.append(Noise(gate.qubits, table.tobytes()))
-            case Rotation() | Fixed():
-                gates.append(gate)
-        for qubit in gate.qubits:
-            open_at.pop(qubit, None)
-        if isinstance(gate, Channel) and len(gate.qubits) == 1:
-            open_at[gate.qubits[0]] = len(gates) - 1
-    return gates
+        crossed = noise_of(gate.kraus.tobytes(), gate.qubits) if isinstance(gate, Channel) else gate
+        if not isinstance(crossed, Noise) or len(gate.qubits) > 1:
+            for qubit in gate.qubits:
+                open_at.pop(qubit, None)
+        elif (index := open_at.setdefault(gate.qubits[0], len(gates))) < len(gates):
+            earlier = gates[index]
+            assert isinstance(earlier, Noise)
+            gates[index] = Noise(gate.qubits, joined(earlier.table, crossed.table))
+            continue
+        gates.append(crossed)
+    return Wires(gates)
+
+
+def _joined(earlier: bytes, later: bytes) -> bytes:
+    return (np.frombuffer(later).reshape(4, 4) @ np.frombuffer(earlier).reshape(4, 4)).tobytes()
 
 
 def _axes(gate: Crossed) -> str:
@@ -84,7 +85,7 @@ def cone_of(program: Program, readouts: Sequence[Readout]) -> list[Crossed]:
 
     factors = [factor for readout in readouts for term in readout for factor in term.factors]
     meet((f.qubit for f in factors), (ANY if isinstance(f, Direction) else f.letter for f in factors))
-    return light_cone(_merged(program), letters, acts)
+    return _merged(program).light_cone([*letters], acts)
 
 
 def schedule(cone: list[Crossed]) -> list[Crossed]:

@@ -12,28 +12,17 @@ import numpy as np
 
 from .._support.memory import TooLargeError
 from ..program import Fixed, Program, Readout, Rotation
-from ..program.pauli import NEGLIGIBLE, quarter_turns
+from ..program.pauli import quarter_turns
 from ..program.synthesis import pauli_rotations
 from . import effects, matrices
 from .bonds import Link, Weight, links
-from .matrices import Clifford, Indices
+from .matrices import Clifford
+from .operations import Kind, Operation, acting, leaving, table_entries
 from .order import Crossed, Noise, last_uses
 
 MAX_OPERATOR_SIZE = 4**11
 MAX_ENTRIES = 30_000_000
 MAX_MATRIX_QUBITS = 5
-
-
-class Operation(NamedTuple):
-    """Entries (to, from, weight) on some bits of the index. The spared bits pass through."""
-
-    size: int
-    size_before: int
-    n_strings: int
-    spared_to: int
-    spared_from: int
-    entries: Indices
-    effect: effects.Effect
 
 
 class Step(NamedTuple):
@@ -49,8 +38,15 @@ class Step(NamedTuple):
 class Sweep:
     """The steps for some of a program's readouts, or for parts of them, through their `order.schedule`."""
 
-    def __init__(self, program: Program, readouts: Sequence[Readout], gates: Sequence[Crossed]) -> None:
-        self.program = program
+    def __init__(
+        self,
+        program: Program,
+        readouts: Sequence[Readout],
+        gates: Sequence[Crossed],
+        acting: Callable[..., Operation] = acting,
+    ) -> None:
+        """The sweeps of many readouts may share a cached `acting`."""
+        self.program, self._acting = program, acting
         self.operations: list[Operation] = []
         self.steps: list[Step] = []
         self.angles: list[Weight] = []
@@ -92,8 +88,8 @@ class Sweep:
 
     def _rotation(self, gate: Rotation) -> None:
         table = self.program.slots
-        if table.has_params[gate.slot] or table.has_inputs[gate.slot]:
-            self._turn(gate.paulis, gate.qubits, Weight(1.0, gate.slot), bool(table.has_inputs[gate.slot]))
+        if (encoding := table.has_inputs.item(gate.slot)) or table.has_params.item(gate.slot):
+            self._turn(gate.paulis, gate.qubits, Weight(1.0, gate.slot), encoding)
         else:
             angle = sum(table.terms[gate.slot].values())
             self._constant_turn(gate.paulis, gate.qubits, angle, scale=min(abs(angle), 100))
@@ -116,18 +112,9 @@ class Sweep:
             self._constant_turn(paulis, gate.qubits, angle, scale=1)
 
     def _release(self, qubit: int) -> None:
-        size, position = self._size, self._position.pop(qubit)
+        position = self._position.pop(qubit)
         self._position = {other: at - (at > position) for other, at in self._position.items()}
-        strings = self._strings
-        entries = [
-            (bond * strings, bond * 4 * strings + matrices.encode(letter, [position]), 0)
-            for bond in range(self._n_bonds)
-            for letter in "IZ"
-        ]
-        spared = 4 * strings - 1 - (3 << 2 * position)
-        operation = Operation(
-            self._size, size, strings, strings - 1, spared, np.array(entries), effects.Leave(position)
-        )
+        operation = leaving(position, self._strings, self._n_bonds)
         self._take(Step(self._add(operation), self._weights([Weight(1.0)])))
 
     @property
@@ -172,10 +159,7 @@ class Sweep:
     def _turn(
         self, paulis: str, qubits: tuple[int, ...], angle: Weight, encoding: bool, scale: float = 0
     ) -> None:
-        def describe(positions: tuple[int, ...]) -> tuple[Indices, effects.Effect]:
-            return matrices.rotation_entries(paulis), effects.Turn(matrices.encode(paulis, positions))
-
-        operation, index = self._gate(paulis, qubits, describe), len(self.angles)
+        operation, index = self._gate(paulis, qubits), len(self.angles)
         number = len(self.encodings) if encoding else -1
         self._take(Step(operation, 0, index, number, scale))
         self.angles.append(angle)
@@ -183,54 +167,21 @@ class Sweep:
             self.encodings.append(angle.slot)
 
     def _clifford(self, matrix: Clifford, qubits: tuple[int, ...]) -> None:
-        def describe(positions: tuple[int, ...]) -> tuple[Indices, effects.Effect]:
-            entries = np.column_stack([matrix.to, matrix.source, np.arange(len(matrix.signs))])
-            source, to = (
-                matrices.place(strings, positions).tolist() for strings in (matrix.source, matrix.to)
-            )
-            return entries, effects.Permute(max(source), dict(zip(source, to, strict=True)))
-
         if matrix not in self._first_weights:
             self._first_weights[matrix] = self._weights(list(map(Weight, matrix.signs.tolist())))
-        self._take(Step(self._gate(matrix, qubits, describe), self._first_weights[matrix]))
+        self._take(Step(self._gate(matrix, qubits), self._first_weights[matrix]))
 
     def _table(self, kind: bytes, qubits: tuple[int, ...]) -> None:
-        table = np.frombuffer(kind).reshape(4 ** len(qubits), -1)
-        source, to = np.nonzero(np.abs(table) > NEGLIGIBLE)
-
-        def describe(positions: tuple[int, ...]) -> tuple[Indices, effects.Effect]:
-            return np.column_stack([to, source, np.arange(len(to))]), effects.Mix(positions)
-
         if kind not in self._first_weights:
-            self._first_weights[kind] = self._weights(list(map(Weight, table[source, to].tolist())))
-        self._take(Step(self._gate(kind, qubits, describe), self._first_weights[kind], scale=1))
+            self._first_weights[kind] = self._weights(list(map(Weight, table_entries(kind)[1].tolist())))
+        self._take(Step(self._gate(kind, qubits), self._first_weights[kind], scale=1))
 
-    def _gate(
-        self,
-        kind: Hashable,
-        qubits: tuple[int, ...],
-        describe: Callable[[tuple[int, ...]], tuple[Indices, effects.Effect]],
-    ) -> int:
+    def _gate(self, kind: Kind, qubits: tuple[int, ...]) -> int:
         """The operation for a gate. Equal gates share one, which is how repeating layers are recognised."""
-        positions = tuple(map(self._position.__getitem__, qubits))
-        key = (kind, positions, len(self._position), self._n_bonds)
-        if key not in self._known:
-            entries, effect = describe(positions)
-            placed = np.column_stack([matrices.place(entries[:, :2], positions), entries[:, 2]])
-            bonds: Indices = np.outer(np.arange(self._n_bonds), [self._strings, self._strings, 0])[:, None]
-            spared = self._strings - 1 - matrices.encode("Y" * len(positions), positions)
-            self._known[key] = self._add(
-                Operation(
-                    self._size,
-                    self._size,
-                    self._strings,
-                    spared,
-                    spared,
-                    (bonds + placed).reshape(-1, 3),
-                    effect,
-                )
-            )
-        return self._known[key]
+        key = kind, tuple(map(self._position.__getitem__, qubits)), len(self._position), self._n_bonds
+        if (index := self._known.get(key)) is None:
+            index = self._known[key] = self._add(self._acting(*key))
+        return index
 
     def _take(self, step: Step) -> None:
         self.steps.append(step)

@@ -14,7 +14,7 @@ from ... import measurement
 from ..._support.validation import Array
 from ...compiler.importers.qasm.parser import parsed
 from ...program import Direction, Program
-from ...program.pauli import light_cone
+from ...program.pauli import Wires
 from ...qasm.gates import Instruction
 from ...qasm.writer import Angle, numbered, program_instructions, turn_instructions, write
 from .folding import folded
@@ -71,7 +71,7 @@ class Transpiled:
         constants = table.affine(np.zeros(program.n_params))[0].tolist()
         varies = table.has_params | table.has_inputs
         angles: list[Angle] = [self.names[s] if varies[s] else constants[s] for s in range(table.n_slots)]
-        body = light_cone(list(program_instructions(program, angles)), self.measured)
+        body = Wires(list(program_instructions(program, angles))).light_cone(self.measured)
         if self.turned:  # The turns come later, so a gate that a measurement along z would not see must stay.
             body.append(Instruction("barrier", tuple(self.turned)))
         inputs = {instruction.angle: "" for instruction in body if isinstance(instruction.angle, str)}

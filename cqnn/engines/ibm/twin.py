@@ -90,7 +90,7 @@ class _Builder:
         slots = self.formulas.table(self.slots, prune=False)
         return replace(
             plain,
-            qubits=self.qubits,
+            labels=self.qubits,
             moments=self.gates.moments(),
             readouts=readouts,
             slots=slots,

@@ -110,6 +110,5 @@ def _lone_qubit(cluster: Cluster, numbering: Numbering) -> LoneQubit:
     vector = [cluster.paulis[pauli] for pauli in paulis]
     numbering.sines += angles
     numbering.measured += vector
-    return LoneQubit(
-        [paulis.index(axis.on(qubit)) for axis, _ in cluster.rotations], (angles or vector)[0], vector[0]
-    )
+    axes = [0 if not z else 1 if x else 2 for (x, z, _), _ in cluster.rotations]
+    return LoneQubit(axes, (angles or vector)[0], vector[0])

@@ -45,14 +45,17 @@ class Split:
         rotations, self._frame = without_cliffords(program)
         self._slots = program.slots.terms
         terms = [term for readout in program.readouts for term in readout]
-        self._sharing = Counter(map(_axes, terms))
+        self._sharing = Counter(_axes(term) for term in terms if _n_projectors(term))
         chained = [term for term in terms if len(term.factors) > 1 and self._is_product_of_sums(term)]
-        ties = [axis.support for axis, _ in rotations] + [2**program.n_qubits - 1] * together
+        supports = [axis.x | axis.z for axis, _ in rotations]
+        ties = [support for support in supports if support.bit_count() > 1] + [
+            2**program.n_qubits - 1
+        ] * together
         # A product of sums splits over clusters only if each sum stays inside one.
         ties += [self._support(factor) for term in chained for factor in term.factors]
         self._cluster_of = _connected(program.n_qubits, ties)
-        for axis, angle in rotations:
-            self._home(axis.support).rotations.append((axis, angle))
+        for support, rotation in zip(supports, rotations, strict=True):
+            self._home(support).rotations.append(rotation)
         self.weights: list[Value] = []
         self.factors: list[Value] = []
         self._strings: dict[tuple[Factor, ...], list[tuple[float, PauliString]]] = {(): [(1.0, IDENTITY)]}
@@ -67,9 +70,9 @@ class Split:
 
     def _is_product_of_sums(self, term: Term) -> bool:
         """Projectors are instead made of measured strings where those are few, or serve many terms."""
-        count = sum(isinstance(factor, Projector) for factor in term.factors)
-        budget = _PASSES_PER_PROJECTOR * count * self._sharing[_axes(term)]
-        return term.has_directions or 2**count - 1 > budget
+        if not (count := _n_projectors(term)):
+            return term.has_directions
+        return (1 << count) - 1 > _PASSES_PER_PROJECTOR * count * self._sharing[_axes(term)]
 
     def _support(self, factor: Factor) -> int:
         return reduce(or_, (self._frame.image([factor.qubit], part.letter).support for part in factor.parts))
@@ -140,6 +143,10 @@ class Split:
         if isinstance(first, Direction):
             return [(string, self._slots[i]) for (_, string), i in zip(strings, first.slots, strict=True)]
         return [(string, {(ONE, ONE): constant}) for constant, string in strings]
+
+
+def _n_projectors(term: Term) -> int:
+    return [*map(type, term.factors)].count(Projector)
 
 
 def _axes(term: Term) -> tuple[Any, ...]:

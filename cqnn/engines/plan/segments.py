@@ -8,73 +8,28 @@ it costs nothing. Where a step cannot be undone accurately, the entries move to 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..._support.memory import require_memory
+from ..._support.memory import TooLargeError, require_memory
 from ..._support.validation import Array
 from ...program.pauli import NEGLIGIBLE
 from ...transfer.matrices import Indices
 from ...transfer.sweep import Step, Sweep
+from .links import Ends, Entries, Transfer, unpacked
 from .parts import IndexTable, UpdateKind
 
 _MAX_DAMPING = math.log(1e3)  # undoing this much in one buffer loses three digits
 _MANY_ENTRIES = 2**15  # beyond it, only tables that repeat from layer to layer are worth their memory
 _SPARE_ENTRIES = 32
+_CACHED_ENTRIES = 2**14  # each so many in a buffer cost as much again in waiting for memory
+_CYCLES_PER_PAIR = 7
 _ABSENT = 1  # a place that holds zero, and whose adjoint nothing reads
 FIRST_PLACE = 2
-
-Entries = bytes
-"""A set of an operator's entries, as packed bits."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Matrix:
-    """A step's operation with its weights, as links (source, target) on the bits that it does not spare."""
-
-    size: int
-    spared: tuple[int, int]
-    source: Indices
-    target: Indices
-    factor: Array
-    slot: Indices
-    """Which of the step's weights, if that is trainable, multiplies the factor; or else −1."""
-    turns: NDArray[np.bool_] | None
-    """For a rotation, the links that have +sin."""
-
-    def links(self, chosen: NDArray[np.bool_] | slice = slice(None)) -> tuple[Indices, Indices]:
-        """The sources and targets (links, values of the spared bits)."""
-        before, after = map(_submasks, self.spared)
-        return self.source[chosen, None] + before, self.target[chosen, None] + after
-
-    @cached_property
-    def keeps(self) -> NDArray[np.bool_]:
-        """Links along which a target can take over its source's place: the nearest to 1, one for each."""
-        order = np.argsort(self.damping, kind="stable")
-        order = order[self.slot[order] < 0]
-        for ends in (self.target, self.source):
-            order = order[np.sort(np.unique(ends[order], return_index=True)[1])]
-        return np.isin(np.arange(len(self.factor)), order)
-
-    @cached_property
-    def damping(self) -> Array:
-        return np.abs(np.log(np.abs(self.factor)))
-
-
-@lru_cache(maxsize=64)
-def _submasks(mask: int) -> Indices:
-    values = np.zeros(1, np.int64)
-    for bit in range(mask.bit_length()):
-        values = np.append(values, values + (1 << bit)) if mask >> bit & 1 else values
-    return values
-
-
-def _unpacked(entries: Entries) -> NDArray[np.bool_]:
-    return np.unpackbits(np.frombuffer(entries, np.uint8)).view(bool)
 
 
 class Change(NamedTuple):
@@ -89,7 +44,7 @@ class Change(NamedTuple):
 class Run(NamedTuple):
     """Consecutive steps in one buffer, and the carries that take its entries on to the next."""
 
-    steps: list[tuple[_Matrix, Entries]]
+    steps: list[tuple[Transfer, Entries]]
     size: int
     changes: list[Change]
     carries: list[Change]
@@ -102,12 +57,16 @@ class Pruner:
         self.tables: list[IndexTable] = []
         self._table_index: dict[tuple[object, ...], int] = {}
         self._n_bytes = 0
-        self._matrices: dict[tuple[object, ...], _Matrix] = {}
+        self._matrices: dict[tuple[object, ...], Transfer] = {}
         self._runs: dict[Entries, list[Run]] = defaultdict(list)
-        self._reached, self._reaching = cache(_reached), cache(_reaching)
+        self._reached, self._reaching = cache(Transfer.reached), cache(Transfer.reaching)
+        self._least_cost = cache(_least_cost)
 
-    def runs(self, sweep: Sweep) -> list[Run]:
-        """The runs that make up a sweep of one readout, or none if its result is always zero."""
+    def runs(self, sweep: Sweep, budget: float) -> list[Run]:
+        """The runs that make up a sweep of one readout, or none if its result is always zero.
+
+        They are given up as soon as it is plain that they would cost more than `budget` cycles.
+        """
         matrix_of = cache(lambda *step: self._matrix(sweep, Step(*step)))
         matrices = [
             matrix_of(step.operation, step.first_weight, min(step.rotation, 0)) for step in sweep.steps
@@ -120,6 +79,8 @@ class Pruner:
         for index in reversed(range(len(matrices))):
             live[index] = self._reaching(matrices[index], live[index], live[index + 1])
         steps, runs, start = list(zip(matrices, live[1:], strict=True)), [], 0
+        if budget < math.inf and sum(starmap(self._least_cost, steps)) > budget:
+            raise TooLargeError("a sweep would cost more")
         while start < len(steps):
             known = self._runs[live[start]]
             run = next((run for run in known if run.steps == steps[start : start + len(run.steps)]), None)
@@ -128,6 +89,11 @@ class Pruner:
             runs.append(run)
             start += len(run.steps)
         return runs
+
+    def cost(self, run: Run) -> float:
+        tables = [self.tables[change.table] for change in run.changes + run.carries]
+        cycles = sum(30 + 3 * len(t.places) + 4 * t.n_pairs + 2 * len(t.factors) for t in tables)
+        return cycles * _slowdown(run.size)
 
     def table(self, sections: Sequence[ArrayLike], factors: Array, *counts: int) -> int:
         """The number of the table with these places, each section given by its columns."""
@@ -145,7 +111,7 @@ class Pruner:
         """The table that copies the first entry."""
         return self.table([np.array([FIRST_PLACE, FIRST_PLACE, 0, 0])], np.ones(1))
 
-    def _matrix(self, sweep: Sweep, step: Step) -> _Matrix:
+    def _matrix(self, sweep: Sweep, step: Step) -> Transfer:
         operation = sweep.operations[step.operation]
         target, source, weight = operation.entries.T
         rotates, count = step.rotation >= 0, weight.max(initial=-1) + 1
@@ -157,22 +123,17 @@ class Pruner:
         if key not in self._matrices:
             factor, slot = np.array(factors or [(1, -1)] * 4, float)[weight].T
             turns = weight == 2 if rotates else None
-            self._matrices[key] = _Matrix(
-                operation.size, spared, source, target, factor, slot.astype(int), turns
-            )
+            ends = Ends(source, operation.spared_from), Ends(target, operation.spared_to)
+            self._matrices[key] = Transfer(operation.size, *ends, factor, slot.astype(int), turns)
         return self._matrices[key]
 
 
-def _reached(matrix: _Matrix, before: Entries) -> Entries:
-    (source, target), after = matrix.links(), np.zeros(matrix.size, bool)
-    after[target[_unpacked(before)[source]]] = True
-    return np.packbits(after).tobytes()
+def _slowdown(n_entries: int) -> float:
+    return min(1.15 + n_entries / _CACHED_ENTRIES, 5)
 
 
-def _reaching(matrix: _Matrix, reached: Entries, after: Entries) -> Entries:
-    (source, target), before = matrix.links(), np.zeros(8 * len(reached), bool)
-    before[source[_unpacked(after)[target]]] = True
-    return np.packbits(before & _unpacked(reached)).tobytes()
+def _least_cost(matrix: Transfer, after: Entries) -> float:
+    return _CYCLES_PER_PAIR * matrix.n_pairs(after) * _slowdown(int.from_bytes(after).bit_count())
 
 
 class _Links(NamedTuple):
@@ -186,15 +147,15 @@ class _Buffer:
     """Each entry's place, or −1, and its scale. It starts with the live entries in order."""
 
     def __init__(self, pruner: Pruner, live: Entries) -> None:
-        self._pruner, self._live = pruner, _unpacked(live)
+        self._pruner, self._live = pruner, unpacked(live)
         self._place, self._scale = _ranks(self._live), np.ones(len(self._live))
         self._size, self._damping = FIRST_PLACE + int(self._live.sum()), 0.0
         self._changes: list[Change] = []
 
-    def run(self, steps: Sequence[tuple[_Matrix, Entries]], start: int) -> Run:
+    def run(self, steps: Sequence[tuple[Transfer, Entries]], start: int) -> Run:
         """Take steps until the entries must move on."""
         for offset, index in enumerate(range(start, len(steps))):
-            matrix, after = steps[index][0], _unpacked(steps[index][1])
+            matrix, after = steps[index][0], unpacked(steps[index][1])
             if matrix.turns is None:
                 if carries := self._transform(matrix, after, offset, last=index == len(steps) - 1):
                     return Run(list(steps[start : index + 1]), self._size, self._changes, carries)
@@ -206,10 +167,10 @@ class _Buffer:
             self._live = after
         raise AssertionError("a sweep ends with a qubit that leaves")
 
-    def _rotate(self, matrix: _Matrix, after: NDArray[np.bool_], offset: int) -> bool:
+    def _rotate(self, matrix: Transfer, after: NDArray[np.bool_], offset: int) -> bool:
         """Add a rotation, unless its entries should first be brought to one scale."""
         assert matrix.turns is not None
-        a, b = matrix.links(matrix.turns)
+        a, b = matrix.source.indices(matrix.turns), matrix.target.indices(matrix.turns)
         used = after[a] | after[b]
         a, b = a[used], b[used]
         # Swapping a pair only changes a sign. First comes the entry that is there, or that stays.
@@ -241,28 +202,38 @@ class _Buffer:
             self._changes.append(Change(UpdateKind.ROTATE, table, offset))
         return True
 
-    def _transform(self, matrix: _Matrix, after: NDArray[np.bool_], offset: int, last: bool) -> list[Change]:
+    def _transform(self, matrix: Transfer, after: NDArray[np.bool_], offset: int, last: bool) -> list[Change]:
         """Add a constant step in place, or else return it as the carries to the next buffer."""
-        source, target = matrix.links()
-        used = self._live[source] & after[target]
-        link, source, target = np.nonzero(used)[0], source[used], target[used]
-        origin, factor = self._place[source], self._scale[source] * matrix.factor[link]
-        keeps, adds = matrix.keeps[link], ~matrix.keeps[link]
-        self._damping += matrix.damping[matrix.keeps & used.any(axis=1)].max(initial=0)
+        source, target, keeps = matrix.source, matrix.target, matrix.keeps
+        used = source.get(self._live) & target.get(after)
+        is_used = used.any(axis=1)
+
+        def links(chosen: NDArray[np.bool_]) -> _Links:
+            """Those in use, from places to entries."""
+            at, counts = used[chosen], np.count_nonzero(used[chosen], axis=1)
+            factor = source.get(self._scale, chosen) * matrix.factor[chosen, None]
+            origin, slot = source.get(self._place, chosen), np.repeat(matrix.slot[chosen], counts)
+            return _Links(origin[at], target.indices(chosen)[at], factor[at], slot)
+
+        self._damping += matrix.damping[keeps & is_used].max(initial=0)
+        kept = np.where(used[keeps], source.get(self._place, keeps), -1)
         place, scale = np.full(len(after), -1), np.ones(len(after))
-        place[target[keeps]], scale[target[keeps]] = origin[keeps], factor[keeps]
-        moves = last or self._damping > _MAX_DAMPING or self._size > 2 * after.sum() + _SPARE_ENTRIES
-        if not moves and adds.any():
-            moves = self._size > _MANY_ENTRIES or np.isin(origin[adds], place[target[adds]]).any()
+        target.set(place, keeps, kept)
+        adds = links(is_used & ~keeps) if (is_used & ~keeps).any() else None
+        moves = last or self._damping > _MAX_DAMPING
+        moves = moves or self._size > 2 * np.count_nonzero(after) + _SPARE_ENTRIES
+        if adds and not moves:
+            moves = self._size > _MANY_ENTRIES or np.isin(adds.origin, place[adds.to]).any()
         if moves:
-            links = _Links(origin, _ranks(after)[target], factor, matrix.slot[link])
-            return self._additions(UpdateKind.CARRY, links, offset)
+            carried = links(is_used)
+            return self._additions(UpdateKind.CARRY, carried._replace(to=_ranks(after)[carried.to]), offset)
+        factor = source.get(self._scale, keeps) * matrix.factor[keeps, None]
+        target.set(scale, keeps, np.where(used[keeps], factor, 1))
         self._place, self._scale = place, scale
-        if adds.any():
-            target = target[adds]
-            self._allot(np.unique(target[place[target] < 0]))
-            links = _Links(origin[adds], place[target], factor[adds] / scale[target], matrix.slot[link[adds]])
-            self._changes += self._additions(UpdateKind.ADD, links, offset, kept=origin[keeps])
+        if adds:
+            self._allot(np.unique(adds.to[place[adds.to] < 0]))
+            adds = adds._replace(to=place[adds.to], factor=adds.factor / scale[adds.to])
+            self._changes += self._additions(UpdateKind.ADD, adds, offset, kept=kept[kept >= 0])
         return []
 
     def _additions(self, kind: UpdateKind, links: _Links, offset: int, kept: ArrayLike = ()) -> list[Change]:

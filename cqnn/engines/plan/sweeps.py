@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,9 +13,10 @@ from ...program.slots import ONE
 from ...transfer import sweep as transfer
 from ...transfer.bonds import Weight
 from ...transfer.jets import differentiated
+from ...transfer.operations import acting
 from ...transfer.order import Crossed, cone_of, schedule, widths
 from .parts import IndexTable, Segment, Sweep, Update, UpdateKind
-from .segments import FIRST_PLACE, Change, Pruner, Run
+from .segments import FIRST_PLACE, Change, Pruner
 from .values import Numbering, Value, slot
 
 _LEAST_SHARE = 1 / 16  # of a sweep's entries that stay live, as far as a choice of method assumes
@@ -22,7 +24,6 @@ _CYCLES_TO_PLAN_A_GATE, _UNNOTICED_CYCLES = 2e5, 6e8
 _WORDS_TO_REPAY = 200  # of samples, whose run by another method is as long as planning may take
 _NARROW = 4  # qubits in hand, at which cones could save little
 _MAX_TAPE = 2**17  # words, beyond which the backward pass runs segments again instead of keeping them all
-_CACHED_ENTRIES = 2**14  # each so many in a buffer cost as much again in waiting for memory
 _STAGGER = 8  # words between buffers, so that their entries do not share cache sets
 
 
@@ -40,6 +41,7 @@ class Sweeps:
 
     def __init__(self, program: Program, numbering: Numbering, budget: float) -> None:
         self._program, self._numbering, self._pruner = program, numbering, Pruner()
+        self._acting = cache(acting)
         self.sweeps: list[Sweep] = []
         self.cost = 0.0
         planning = _CYCLES_TO_PLAN_A_GATE * len(program.gates) * len(program.readouts)
@@ -59,28 +61,31 @@ class Sweeps:
         parts = self._parts(readout)
         if self.cost + _LEAST_SHARE * _dense_cost(parts) > budget:
             raise TooLargeError("a sweep would cost more")
-        sweeps = [transfer.Sweep(self._program, [terms], gates) for terms, gates in parts]
+        sweeps = [transfer.Sweep(self._program, [terms], gates, self._acting) for terms, gates in parts]
         if operator != VALUE:
             sweeps = [differentiated(sweep, operator) for sweep in sweeps]
         # Unlike the estimate above, this one counts the bonds and the Taylor coefficients.
         entries = sum(sweep.operations[step.operation].size for sweep in sweeps for step in sweep.steps)
         if self.cost + _LEAST_SHARE / 2 * entries > budget:
             raise TooLargeError("a sweep would cost more")
-        return Value(products=[(1.0, [result]) for result in map(self._add, sweeps) if result is not None])
+        results = (self._add(sweep, budget) for sweep in sweeps)
+        return Value(products=[(1.0, [result]) for result in results if result is not None])
 
     def _parts(self, readout: Readout) -> list[_Part]:
         """The readout whole or by light cones, whichever would cost less if all entries were live."""
         whole, middle = self._part(readout), len(readout) // 2
+        if not middle or whole.width <= _NARROW:
+            return [whole]
         # Along a staircase, one term's cone is as wide as all.
-        if whole.width <= _NARROW or self._part(readout[middle : middle + 1]).width >= whole.width:
+        if self._part(readout[middle : middle + 1]).width >= whole.width:
             return [whole]
         return min([whole], _by_cone(self._program, readout), key=_dense_cost)
 
     def _part(self, terms: Readout) -> _Part:
         return _Part(terms, schedule(cone_of(self._program, [terms])))
 
-    def _add(self, sweep: transfer.Sweep) -> Value | None:
-        runs = self._pruner.runs(sweep)
+    def _add(self, sweep: transfer.Sweep, budget: float) -> Value | None:
+        runs = self._pruner.runs(sweep, budget - self.cost)
         if not runs:
             return None
         angles: list[Value] = []
@@ -107,17 +112,12 @@ class Sweeps:
         self._numbering.sines += angles
         self._numbering.measured.append(result := Value())
         self.sweeps.append(Sweep(segments, stride, n_words, (angles or [result])[0], len(angles), result))
-        self.cost += sum(map(self._cost, runs))
+        self.cost += sum(map(self._pruner.cost, runs))
         return result
 
     def _slot(self, weight: Weight) -> Value:
         terms = self._program.slots_and_rates.terms
         return slot({(ONE, ONE): weight.constant} if weight.slot is None else terms[weight.slot])
-
-    def _cost(self, run: Run) -> float:
-        tables = [self._pruner.tables[change.table] for change in run.changes + run.carries]
-        cycles = sum(30 + 3 * len(t.places) + 4 * t.n_pairs + 2 * len(t.factors) for t in tables)
-        return cycles * min(1.15 + run.size / _CACHED_ENTRIES, 5)
 
 
 def _dense_cost(parts: Sequence[_Part]) -> float:

@@ -1,11 +1,12 @@
 """Formulas of parameters as the kernel's tape: each node is a further feature, a function of slots."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any
 
-import sympy
-
+from ..._support.lazy import sympy
 from ..._support.memo import weakly_cached
 from ...program.formulas import argument_of, shape_of
 from ...program.slots import ONE, SlotTable, Terms, formula_index, summed
@@ -13,23 +14,33 @@ from .parts import Call, Function
 from .values import Value
 
 _HALF_POWERS = range(-128, 129)  # twice the exponents that are multiplied out
-_FUNCTIONS = {getattr(sympy, f.name.lower()): f for f in Function if f > Function.SQRT or f is Function.ATAN2}
-_IN_OTHER_TERMS: dict[type, Any] = {
-    sympy.tan: lambda a: sympy.sin(a) / sympy.cos(a),
-    sympy.cot: lambda a: sympy.cos(a) / sympy.sin(a),
-    sympy.sec: lambda a: 1 / sympy.cos(a),
-    sympy.csc: lambda a: 1 / sympy.sin(a),
-    sympy.sech: lambda a: 1 / sympy.cosh(a),
-    sympy.csch: lambda a: 1 / sympy.sinh(a),
-    sympy.coth: lambda a: 1 / sympy.tanh(a),
-    sympy.frac: lambda a: a - sympy.floor(a),
-    sympy.Abs: lambda a: a * sympy.sign(a),
-    sympy.Min: lambda *parts: -sympy.Max(*(-part for part in parts)),
-    sympy.Mod: lambda a, b: a - b * sympy.floor(a / b),
-    sympy.ceiling: lambda a: -sympy.floor(-a, evaluate=False),
-    sympy.Piecewise: lambda *cases: reduce(_either, cases[::-1], sympy.nan),
-    sympy.Heaviside: lambda a, middle: middle + sympy.sign(a) / 2 + (1 - 2 * middle) * sympy.sign(a) ** 2 / 2,
-}
+
+
+@cache
+def _functions() -> dict[type, Function]:
+    return {getattr(sympy, f.name.lower()): f for f in Function if f > Function.SQRT or f is Function.ATAN2}
+
+
+@cache
+def _in_other_terms() -> dict[type, Any]:
+    return {
+        sympy.tan: lambda a: sympy.sin(a) / sympy.cos(a),
+        sympy.cot: lambda a: sympy.cos(a) / sympy.sin(a),
+        sympy.sec: lambda a: 1 / sympy.cos(a),
+        sympy.csc: lambda a: 1 / sympy.sin(a),
+        sympy.sech: lambda a: 1 / sympy.cosh(a),
+        sympy.csch: lambda a: 1 / sympy.sinh(a),
+        sympy.coth: lambda a: 1 / sympy.tanh(a),
+        sympy.frac: lambda a: a - sympy.floor(a),
+        sympy.Abs: lambda a: a * sympy.sign(a),
+        sympy.Min: lambda *parts: -sympy.Max(*(-part for part in parts)),
+        sympy.Mod: lambda a, b: a - b * sympy.floor(a / b),
+        sympy.ceiling: lambda a: -sympy.floor(-a, evaluate=False),
+        sympy.Piecewise: lambda *cases: reduce(_either, cases[::-1], sympy.nan),
+        sympy.Heaviside: lambda a, middle: (
+            middle + sympy.sign(a) / 2 + (1 - 2 * middle) * sympy.sign(a) ** 2 / 2
+        ),
+    }
 
 
 class Tape:
@@ -78,7 +89,7 @@ class Tape:
             return reduce(self._product, inner)
         if isinstance(part, sympy.Max):
             return reduce(lambda left, right: self._node(Function.MAX, left, right), inner)
-        return self._node(Function.POWER if part.is_Pow else _FUNCTIONS[part.func], *inner)
+        return self._node(Function.POWER if part.is_Pow else _functions()[part.func], *inner)
 
     def _power(self, base: Terms, halves: int) -> Terms:
         if halves < 0:
@@ -116,10 +127,10 @@ def _in_kernel_terms(part: Any) -> Any:
     """The same in the kernel's own functions, or None."""
     if not isinstance(part, sympy.Expr) or part.is_Symbol or part.is_number:
         return part if part.is_Symbol or (part.is_number and part.is_real) else None
-    if rewrite := _IN_OTHER_TERMS.get(part.func):
+    if rewrite := _in_other_terms().get(part.func):
         return _in_kernel_terms(rewrite(*part.args))
     inner = [*map(_in_kernel_terms, part.args)]
-    known = part.func in _FUNCTIONS or isinstance(part, sympy.Add | sympy.Mul | sympy.Pow | sympy.Max)
+    known = part.func in _functions() or isinstance(part, sympy.Add | sympy.Mul | sympy.Pow | sympy.Max)
     return part.func(*inner, evaluate=False) if known and None not in inner else None
 
 
