@@ -10,9 +10,11 @@ import pytest
 import sympy
 from qiskit import qasm2, qasm3
 from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit_qasm3_import import convert
 
 import cqnn
 from cqnn.architectures import ENTANGLERS
+from cqnn.compiler.importers.qasm.parser import parsed
 from cqnn.compiler.readouts import NAMES
 from tests.angle_cases import PARAMS, mixed_case
 from tests.oracles import paper_output, random_case
@@ -40,7 +42,7 @@ def exact_counts(circuit):
 
 
 def template_output(model, x):
-    template = qasm3.loads(cqnn.to_qasm(model, version=3))
+    template = convert(parsed(cqnn.to_qasm(model, version=3)))  # as `qasm3.loads`, but quicker
     values = {name: column[0] for name, column in cqnn.qasm_inputs(model, X=[x]).items()}
     return qiskit_output(model, template.assign_parameters(values))
 

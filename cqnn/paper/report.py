@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from .. import __version__
 from .._support.files import write_atomically
@@ -24,9 +25,10 @@ def write_section(out: Path, name: str, section: Section) -> None:
     tables = {name: section.data, **{f"{name}_{key}": table for key, table in section.more_data.items()}}
     contents: dict[str, str | bytes] = {f"{stem}.csv": t.to_csv(index=False) for stem, t in tables.items()}
     if section.figure is not None:
+        ConstrainedLayoutEngine().execute(section.figure)
+        section.figure.set_layout_engine(None)  # or each file would be drawn twice
         for suffix in ("png", "pdf"):
             section.figure.savefig(image := io.BytesIO(), format=suffix, dpi=DOTS_PER_INCH)
-            section.figure.set_layout_engine("none")  # It is laid out now, which is half the work.
             contents[f"{name}.{suffix}"] = image.getvalue()
     for filename, content in contents.items():
         write_atomically(out / filename, content)

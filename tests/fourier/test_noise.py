@@ -1,5 +1,7 @@
 """Spectra under noise, against the discrete Fourier transform of Cirq's density matrices."""
 
+from functools import cache
+
 import cirq
 import numpy as np
 import pytest
@@ -18,16 +20,29 @@ NOISES = [
 TERNARY = 3 ** np.arange(4)
 
 
+def ternary(readout):
+    """A network in which each pattern has a whole frequency of its own."""
+    net = QNN(2, 2, readout=readout)
+    params = net.random_params(0)
+    params[net.groups["omega"]] = TERNARY / 2
+    return net, params
+
+
+@cache
+def densities(noise):
+    """Its states over one period."""
+    net, params = ternary("z_sum")
+    simulator = cirq.DensityMatrixSimulator(dtype=np.complex128, noise=noise, split_untangled_states=False)
+    circuits = (net.circuit(params, x) for x in np.arange(81) * 2 * np.pi / 81)
+    return [simulator.simulate(circuit).final_density_matrix for circuit in circuits]
+
+
 @pytest.mark.parametrize("noise", NOISES, ids=str)
 @pytest.mark.parametrize("readout", ["z_sum", "general_product"])
 def test_every_way_to_a_coefficient(noise, readout):
-    net = QNN(2, 2, readout=readout)
-    params = net.random_params(0)
-    params[net.groups["omega"]] = TERNARY / 2  # so that each pattern has a whole frequency of its own
-    simulator = cirq.DensityMatrixSimulator(dtype=np.complex128, noise=noise)
-    states = (simulator.simulate(net.circuit(params, x)) for x in np.arange(81) * 2 * np.pi / 81)
+    net, params = ternary(readout)
     observable = net.observable(params).matrix(net.qubits)
-    expected = np.fft.fft([np.trace(state.final_density_matrix @ observable) for state in states]) / 81
+    expected = np.fft.fft([np.trace(density @ observable) for density in densities(noise)]) / 81
 
     noisy, frequencies = net.with_noise(noise), np.fft.fftfreq(81, 1 / 81).round()
     assert_allclose(fourier.coefficients(noisy, params, frequencies), expected, atol=1e-12)

@@ -10,12 +10,19 @@ from cqnn.paper.lab import QUICK
 from cqnn.studies import describe
 
 
+@pytest.fixture(autouse=True)
+def uncounted(monkeypatch):
+    """Counting harmonics is slow, and no verdict here reads them."""
+    monkeypatch.setattr("cqnn.fourier.count", lambda net: 1)
+
+
 def verdicts(part, gain):
     """The part's verdicts where A0's loss is 1, and A1's is lower by `gain(optimizer, L, Q)`."""
 
     def train(name, students, teacher):
+        described = describe(students)
         rows = pd.concat(
-            describe(students).assign(optimizer=optimizer, draw=draw)
+            described.assign(optimizer=optimizer, draw=draw)
             for optimizer in ("adam", "lm")
             for draw in (0, 1)
         )

@@ -16,7 +16,7 @@ def pairs(qubits):
     return map(cirq.CNOT, qubits[0:-1:2], qubits[1::2])
 
 
-# Each network, its samples, and what is special about its launch on the small card.
+# Each network, its samples, and what is special about its launch with the `small_card` fixture.
 CASES = {
     "lone qubits": (LONE_QUBITS, 33, {"team_bits": 1}),
     "registers": (
@@ -34,7 +34,7 @@ CASES = {
     "warps in a team": (cqnn.QNN(2, 9, 1), 2, {"team_bits": 6, "states_on_device": False}),
     "states on the device": (cqnn.QNN(2, 11, 1), 3, {"states_on_device": True, "values_on_device": False}),
     "values on the device": (cqnn.QNN(50, 20, 1, "none"), 3, {"values_on_device": True}),
-    "blocks in a team": (cqnn.QNN(2, 15, 1), 2, {"team_bits": 10, "block_bits": 9}),
+    "blocks in a team": (cqnn.QNN(2, 13, 1), 2, {"team_bits": 10, "block_bits": 9}),
 }
 
 

@@ -4,7 +4,9 @@ from importlib.util import find_spec
 import pytest
 
 from cqnn import engines
+from cqnn.engines.cuda import engine, launch
 from tests.engines.cuda import host_cupy
+from tests.engines.cuda.cases import SMALL_CARD
 
 
 @pytest.fixture
@@ -27,6 +29,13 @@ def host(monkeypatch):
         log.clear()
     yield host_cupy
     engines._named.cache_clear()
+
+
+@pytest.fixture
+def small_card(monkeypatch):
+    """Little shared memory and small blocks, so that small states meet each way of launching."""
+    monkeypatch.setattr(engine, "Card", lambda _, count: SMALL_CARD._replace(n_processors=count))
+    monkeypatch.setattr(launch, "_BLOCK_STATE_BITS", 13)
 
 
 @pytest.fixture(params=["host", "gpu"])

@@ -6,6 +6,7 @@
 #include "host.h"
 
 #include <ucontext.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <memory>
@@ -60,7 +61,7 @@ UNWATCHED void wait_at(Barrier& barrier, unsigned n_threads) {
   while (barrier.rounds == round);
 }
 
-void __nanosleep(unsigned) { std::this_thread::yield(); }
+void __nanosleep(unsigned) { usleep(100); }
 
 UNWATCHED unsigned atomicAdd(unsigned* to, unsigned value) { return __sync_fetch_and_add(to, value); }
 

@@ -5,6 +5,7 @@ Like CuPy's, its arrays refuse to mix with NumPy's or to turn into them unasked.
 
 import ctypes
 import os
+import re
 import subprocess
 import tempfile
 from functools import cache
@@ -15,16 +16,17 @@ from types import SimpleNamespace
 import numpy as np
 
 LAUNCHER = """
-extern "C" bool launch(unsigned blocks, unsigned threads, unsigned shared, int cooperative,
+extern "C" bool launch(int kind, unsigned blocks, unsigned threads, unsigned shared, int cooperative,
                        long long* sizes, double** pointers) {
   static long long* n;
   static double** p;
-  n = sizes, p = pointers;
+  cqnn::kKind = cqnn::Job::Kind(kind), n = sizes, p = pointers;
   return run_grid(blocks, threads, shared, cooperative, [] {
     cqnn::run(n[0], n[1], n[2], n[3], p[0], p[1], p[2], p[3], p[4], p[5], p[6], (unsigned*)p[7]);
   });
 }
 """
+KIND = re.compile(r"constexpr Job::Kind kKind = Job::Kind\((\d)\);")
 CARD = SimpleNamespace(
     id=0,
     attributes={"MaxSharedMemoryPerBlockOptin": 48 * 1024, "MultiProcessorCount": 5},
@@ -140,15 +142,8 @@ def zeros(shape, dtype=float):
 
 
 def _compile(*arguments, source=None):
-    command = [
-        "g++",
-        *os.environ.get("CQNN_CXXFLAGS", "").split(),
-        "-O0",
-        "-std=c++20",
-        "-w",
-        "-fPIC",
-        *arguments,
-    ]
+    flags = [*os.environ.get("CQNN_CXXFLAGS", "").split(), "-O0", "-std=c++20", "-w", "-fPIC"]
+    command = ["g++", *flags, *arguments]
     # A sanitizer that is preloaded here must not run in the compiler too.
     environment = os.environ | {"LD_PRELOAD": ""}
     subprocess.run(command, input=source, text=True, check=True, env=environment, cwd=Path(__file__).parent)
@@ -166,24 +161,18 @@ def _threads():
 def _library(source):
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/kernel.so"
-        _compile(
-            "-shared",
-            "-o",
-            path,
-            _threads().name,
-            "-include",
-            "host.h",
-            "-x",
-            "c++",
-            "-",
-            source=source + LAUNCHER,
-        )
+        text = f'#include "host.h"\n{source}{LAUNCHER}'
+        _compile("-shared", "-o", path, _threads().name, "-x", "c++", "-", source=text)
         return ctypes.CDLL(path)
 
 
 class RawKernel:
+    """The kind of job becomes a variable, so that all kinds with derivatives share one compilation."""
+
     def __init__(self, code, name, options, enable_cooperative_groups):
-        self.code, self.cooperative = code, enable_cooperative_groups
+        self.kind, self.cooperative = int(KIND.search(code)[1]), enable_cooperative_groups
+        code = code.replace("kKind != Job::kPredict", "true" if self.kind else "false")
+        self.code = KIND.sub("Job::Kind kKind;", code)
 
     def __call__(self, grid, block, arguments, shared_mem):
         shared_limit, n_processors = CARD.attributes.values()
@@ -197,4 +186,5 @@ class RawKernel:
         launched.append(arguments[0])
         launch = _library(self.code).launch
         launch.restype = ctypes.c_bool
-        assert launch(*grid, *block, shared_mem, self.cooperative, sizes, pointers), "threads diverged"
+        finished = launch(self.kind, *grid, *block, shared_mem, self.cooperative, sizes, pointers)
+        assert finished, "threads diverged"

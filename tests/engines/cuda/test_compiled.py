@@ -30,7 +30,7 @@ def compiled(net, kind, card, architecture, *more):
 
 
 @pytest.mark.parametrize(("name", "kind"), list(zip(CASES, cycle(KINDS))))
-def test_the_source_compiles_for_the_oldest_card_and_fits_it(name, kind):
+def test_the_source_compiles_for_the_oldest_card_and_fits_it(small_card, name, kind):
     launch, _, static = compiled(CASES[name][0], kind, SMALL_CARD, "sm_75", UNOPTIMISED)
     assert launch.shared_bytes + static <= SMALL_CARD.shared_bytes
 

@@ -35,8 +35,7 @@ def assert_matches_native(net, n_samples, n_sets=2):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_each_way_of_launching(cupy, name, monkeypatch):
-    monkeypatch.setattr(cuda_engine, "Card", lambda _, count: SMALL_CARD._replace(n_processors=count))
+def test_each_way_of_launching(cupy, small_card, name):
     net, n_samples, special = CASES[name]
     assert launch_of(net, SMALL_CARD)[1]._asdict().items() >= special.items()
     assert_matches_native(net, n_samples)
