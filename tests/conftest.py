@@ -3,6 +3,8 @@
 import gc
 import os
 
+from threadpoolctl import threadpool_limits
+
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # what JAX compiles here runs only a few times
 
 
@@ -13,3 +15,4 @@ def pytest_collection():
 
 def pytest_collection_finish():
     gc.freeze()
+    threadpool_limits(1, "blas")  # its idle threads spin, on the cores of the other workers

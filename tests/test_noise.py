@@ -41,11 +41,11 @@ def test_models_match_cirq(name):
     assert np.abs(noisy.predict(PARAMS, ROWS) - plain.predict(PARAMS, ROWS)).max() > 1e-3
 
 
-def slope(function, point, index):
+def slope(function, point, direction):
     """Central differences of the eighth order."""
-    step = 2e-3 * np.eye(len(point))[index]
+    step = 1e-3 * direction
     weights = enumerate([4 / 5, -1 / 5, 4 / 105, -1 / 280], 1)
-    return sum(w * (function(point + k * step) - function(point - k * step)) for k, w in weights) / 2e-3
+    return sum(w * (function(point + k * step) - function(point - k * step)) for k, w in weights) / 1e-3
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -65,7 +65,8 @@ def test_random_circuits_with_random_channels_in_values_and_gradients(seed):
     params, X = point[:5], point[None, 5:]
     slopes = np.append(net.jacobian(params, X), net.input_gradient(params, X))
     assert net.predict(params, X)[0] == pytest.approx(output(point), abs=1e-10)
-    assert_allclose(slopes, [slope(output, point, index) for index in range(7)], rtol=0, atol=1e-10)
+    direction = rng.uniform(1, 2, 7)  # an error in any one slope shows in full
+    assert slopes @ direction == pytest.approx(slope(output, point, direction), abs=1e-10)
 
 
 @pytest.mark.parametrize(

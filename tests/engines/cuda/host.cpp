@@ -27,10 +27,11 @@ struct Barrier {
 };
 
 struct Fiber {
-  ucontext_t context;
+  ucontext_t start;
+  void* place[5];  // where it waits
   void* for_tsan;
   double offered;
-  bool finished;
+  bool started, finished;
 };
 
 struct Block {
@@ -48,9 +49,16 @@ namespace cqnn {
 thread_local double (*dynamic_shared)[];
 }
 
+// swapcontext would make a system call each time, and take longer than the kernel.
+__attribute__((no_sanitize("thread", "address"), noinline)) void resume(Fiber& fiber) {
+  if (fiber.started) __builtin_longjmp(fiber.place, 1);
+  setcontext(&fiber.start);
+}
+
 UNWATCHED void switch_between(Fiber& from, Fiber& to) {
   TSAN(switch_to_fiber(to.for_tsan, __tsan_switch_to_fiber_no_sync));
-  swapcontext(&from.context, &to.context);
+  from.started = true;
+  if (!__builtin_setjmp(from.place)) resume(to);
 }
 
 UNWATCHED void wait_at(Barrier& barrier, unsigned n_threads) {
@@ -111,9 +119,9 @@ UNWATCHED bool run_block(unsigned index, size_t shared_bytes) {
   block->scheduler.for_tsan = TSAN(get_current_fiber());
   for (unsigned t = 0; t < n; ++t) {
     Fiber& fiber = block->fibers[t];
-    getcontext(&fiber.context);
-    fiber.context.uc_stack = {&stacks[t * kStack], 0, kStack};
-    makecontext(&fiber.context, run_thread, 0);
+    getcontext(&fiber.start);
+    fiber.start.uc_stack = {&stacks[t * kStack], 0, kStack};
+    makecontext(&fiber.start, run_thread, 0);
     fiber.for_tsan = TSAN(create_fiber(0));
   }
   do {
