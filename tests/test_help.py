@@ -20,7 +20,7 @@ EXTRAS = {
     "IBMEngine": "qiskit_aer",
     "QsimEngine": "qsimcirq",
 }
-ENGINE_CONTRACT = {*dir(KernelEngine), *dir(ForwardEngine)}  # networks call these, and users do not
+ENGINE_CONTRACT = {*dir(KernelEngine), *dir(ForwardEngine), "states"}  # networks call these, and users do not
 
 
 def public_names(home, prefix=""):

@@ -73,7 +73,7 @@ def test_every_gate_of_cirqs(path, kind, symbolic):
     )
     net = network(operation)
     loaded = reloaded(net, path)
-    [stored] = loaded.circuit()[1]
+    [stored] = loaded.program.source_circuit()[1]
     assert stored.qubits == operation.qubits
     assert kind in STAND_INS or type(stored.gate) is type(operation.gate)
     noisy = [each.with_noise(ByPlace()).predict(PARAMS, ROWS) for each in (net, loaded)]

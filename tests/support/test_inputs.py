@@ -25,6 +25,11 @@ def fitted(X, y=Y, **settings):
     return cqnn.QNNRegressor(1, 2, entangle="none", random_state=0, **settings).fit(X, y)
 
 
+@pytest.fixture(scope="module")
+def from_numbers():
+    return fitted(NUMBERS).predict(NUMBERS)
+
+
 def drawn(model, X):
     return cqnn.plots.fit(model, X, Y, ax=Figure().add_subplot()).lines[0].get_ydata()
 
@@ -74,8 +79,8 @@ def source(request, regressor, tmp_path_factory):
     ],
     ids=lambda dates: str(dates.dtype),
 )
-def test_a_date_is_its_days_since_1970_however_it_is_stored(regressor, dates):
-    assert_array_equal(regressor.predict(TABLE.assign(a=dates)), fitted(NUMBERS).predict(NUMBERS))
+def test_a_date_is_its_days_since_1970_however_it_is_stored(regressor, from_numbers, dates):
+    assert_array_equal(regressor.predict(TABLE.assign(a=dates)), from_numbers)
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)

@@ -53,7 +53,7 @@ def test_workers_of_a_process_that_has_used_its_threads(method):
         assert_array_equal(pool.apply_async(net.predict, (net.random_params(0), X)).get(120), expected)
 
 
-@pytest.mark.parametrize("shape", [(40, 10, 4_000_000), (400, 20, 1000), (6, 100, 1_000_000)])
+@pytest.mark.parametrize("shape", [(40, 10, 4_000_000), (40, 20, 10_000), (6, 100, 1_000_000)])
 def test_ctrl_c_stops_a_call_that_would_take_many_minutes(shape):
     expected = gradient()
     net = cqnn.QNN(*shape[:2], 1)
