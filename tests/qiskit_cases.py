@@ -56,3 +56,12 @@ def assert_matches(net, circuit, *, names=None, phase=True, tolerance=1e-10):
     np.testing.assert_allclose(gradient @ line, slope.real, rtol=1e-6, atol=1e-6)
     if phase:
         np.testing.assert_allclose(net.state(params, row)[0], expected.reverse_qargs().data, atol=tolerance)
+
+
+def qiskit_output(model, circuit):
+    terms = [
+        ("".join(map(str, s.values())), [model.net.qubits.index(q) for q in s], s.coefficient)
+        for s in model.net.observable(model.params)
+    ]
+    value = Statevector(circuit).expectation_value(SparsePauliOp.from_sparse_list(terms, circuit.num_qubits))
+    return model.output_offset + model.output_scale * value.real

@@ -14,7 +14,7 @@ import cqnn
 from cqnn._support import kernels
 from cqnn.program.jets import Jets
 from cqnn.program.taylor import along_tangents, read_orders
-from tests.engines.test_methods import NAMED, brickwork, by, results
+from tests.engines.cases import NAMED, brickwork, by, results
 from tests.oracles import CirqEngine, random_case
 
 METHODS = ["state", "sweep", "cones"]

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import sympy
 from qiskit import qasm2, qasm3
-from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit.quantum_info import Statevector
 from qiskit_qasm3_import import convert
 
 import cqnn
@@ -18,19 +18,11 @@ from cqnn.compiler.importers.qasm.parser import parsed
 from cqnn.compiler.readouts import NAMES
 from tests.angle_cases import PARAMS, mixed_case
 from tests.oracles import paper_output, random_case
+from tests.qiskit_cases import qiskit_output
 
 LOADS = {2: qasm2.loads, 3: qasm3.loads}
 A, B, C = cirq.LineQubit.range(3)
 LOPSIDED = 0.3 + cirq.X(A) * cirq.Z(B) - 2 * cirq.Y(B) + 0.7 * cirq.Z(A)
-
-
-def qiskit_output(model, circuit):
-    terms = [
-        ("".join(map(str, s.values())), [model.net.qubits.index(q) for q in s], s.coefficient)
-        for s in model.net.observable(model.params)
-    ]
-    value = Statevector(circuit).expectation_value(SparsePauliOp.from_sparse_list(terms, circuit.num_qubits))
-    return model.output_offset + model.output_scale * value.real
 
 
 def exact_counts(circuit):

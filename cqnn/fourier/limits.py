@@ -23,12 +23,11 @@ def check_series(program: Program) -> None:
         )
     table = program.slots
     if (used := table.feature[(table.feature >= table.n_inputs) | (table.feature < ONE)]).size:
-        formula = (
-            table.mixed[formula_index(used[0])]
-            if used[0] < ONE
-            else table.nonlinear[used[0] - table.n_inputs]
-        )
-        remedy = "make it an input of its own, or " * (formula in table.nonlinear) + "use fourier.peaks"
+        if used[0] < ONE:
+            formula, remedy = table.mixed[formula_index(used[0])], "use fourier.peaks"
+        else:
+            formula = table.nonlinear[used[0] - table.n_inputs]
+            remedy = "make it an input of its own, or use fourier.peaks"
         raise ValueError(
             f"the non-linear input {program.named(formula)} has no finite Fourier series; {remedy}"
         )

@@ -26,9 +26,8 @@ def training_objective(
     rows = net.inputs.rows(X, names[0], engine.on_device)
     if not len(rows):
         raise ValueError(f"{names[0]} must have at least one row; got none")
-    targets = loss.targets(names[1], y, (len(rows), *net.output_shape), engine.on_device).reshape(
-        len(rows), -1
-    )
+    targets = loss.targets(names[1], y, (len(rows), *net.output_shape), engine.on_device)
+    targets = targets.reshape(len(rows), -1)
     relative = None
     if weights is not None:
         shares = check.shaped_array(names[2], weights, (len(rows),))

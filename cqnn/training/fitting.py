@@ -25,7 +25,7 @@ from .losses import Loss, resolve_loss
 from .method import OPTIMIZERS, TOL, Method
 from .objective import Objective
 from .optimizer import Mask
-from .result import FitResult, Progress, Restart
+from .result import FitResult, Progress, Restart, best_of
 from .starts import first_runs, inherited
 from .user_loss import LossFunction
 
@@ -179,10 +179,10 @@ def fit(
         with bar, Cores():
             _train(method, objective, runs, free, rules if bar.disable else replace(rules, bar=bar))
     except KeyboardInterrupt as interrupt:
-        interrupt.result = FitResult._of(runs, name)  # type: ignore[attr-defined]
+        interrupt.result = best_of(runs, name)  # type: ignore[attr-defined]
         interrupt.add_note("The fit so far is this error's `result`. Pass it as `init` to go on.")
         raise
-    result = FitResult._of(runs, name)
+    result = best_of(runs, name)
     if not np.isfinite(result.loss):
         net.program.slots.check_domain(runs[0].params[None], on_host(objective.X))
         raise ValueError(f"loss must be finite at some start; got {result.loss}")
@@ -217,11 +217,8 @@ def _free(net: QNN, trainable: ArrayLike | None) -> Mask:
 
 
 def _optimizer_name(settings: dict[str, Any], objective: Objective, n_params: int) -> str:
-    optimizer, is_built_in, n_outputs = (
-        settings["optimizer"],
-        isinstance(objective.loss, Loss),
-        objective.y.size,
-    )
+    optimizer, n_outputs = settings["optimizer"], objective.y.size
+    is_built_in = isinstance(objective.loss, Loss)
     if optimizer is None:
         if settings["batch_size"] is not None:
             return "adam"

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.memory import blocks
 from .._support.validation import Array, on_host
 from ..engines import Engine, resolve
 from ..engines.native import NativeEngine
@@ -78,7 +79,7 @@ class Objective:
         metrics, block = np.zeros((len(params), size * size)), max(8, _FISHER_ENTRIES // size**2)
         for row, (own, metric) in enumerate(zip(on_host(params), metrics, strict=True)):
             X = on_host(self.kept(row).X)
-            for samples in (slice(start, start + block) for start in range(0, count, block)):
+            for samples in blocks(count, block):
                 matrices = fisher(engine, self.program, own[None], X[samples])
                 metric += weights[samples] @ matrices.reshape(-1, size * size)
         return self.engine.resident(metrics.reshape(-1, size, size) / (4 * count))
@@ -133,7 +134,9 @@ class Objective:
     def _one_by_one(self, find: Callable[..., Arrays], params: Array, *shapes: tuple[int, ...]) -> Arrays:
         """NaN for the sets at which an angle has no value or slope, so that a step there is rejected."""
         results = tuple(self.engine.resident(np.full((len(params), *shape), np.nan)) for shape in shapes)
-        for row in range(len(params) if len(params) > 1 else 0):
+        if len(params) == 1:  # it has just failed
+            return results
+        for row in range(len(params)):
             with suppress(DomainError):
                 for result, part in zip(results, find(self.kept(row), params[row : row + 1]), strict=True):
                     result[row : row + 1] = part

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,14 +95,6 @@ class FitResult(Restart):
     restarts: tuple[Restart, ...]
     optimizer: str
 
-    @classmethod
-    def _of(cls, restarts: list[Restart], optimizer: str) -> Self:
-        def rank(run: Restart) -> tuple[float, ...]:
-            checked = np.inf if run.validation_loss is None else run.validation_loss
-            return not np.isfinite(run.loss), checked, run.loss
-
-        return cls(**vars(min(restarts, key=rank)), restarts=tuple(restarts), optimizer=optimizer)
-
     @property
     def losses(self) -> Array:
         """Each restart's `loss`, (R,)."""
@@ -114,6 +106,14 @@ class FitResult(Restart):
             f"<FitResult: {_summary(self)} of {self.optimizer}; "
             f"restarts: {', '.join(f'{count} {reason}' for reason, count in reasons.items())}>"
         )
+
+
+def best_of(restarts: list[Restart], optimizer: str) -> FitResult:
+    def rank(run: Restart) -> tuple[float, ...]:
+        checked = np.inf if run.validation_loss is None else run.validation_loss
+        return not np.isfinite(run.loss), checked, run.loss
+
+    return FitResult(**vars(min(restarts, key=rank)), restarts=tuple(restarts), optimizer=optimizer)
 
 
 def _summary(run: Restart) -> str:

@@ -68,7 +68,9 @@ class _Differentiation:
     def _rotation(self, step: Step) -> None:
         self.result.steps.append(step._replace(operation=self._copies(step.operation)))
         slots = self._slots(self._sweep.angles[step.rotation])
-        for terms in self._jets.exponential if slots else ():
+        if not slots:
+            return
+        for terms in self._jets.exponential:
             if used := tuple(term for term in terms if term.left in slots):
                 weights = [Weight(sign * term.weight, slots[term.left]) for term in used for sign in (1, -1)]
                 self._take(self._shear(step.operation, used), [Weight(1.0), *weights])

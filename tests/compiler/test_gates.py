@@ -11,7 +11,7 @@ from cqnn.compiler.decomposition import SOUND
 from tests.gate_cases import ABSTRACT, NOT_UNITARY, UNITARY
 from tests.noise_cases import density_outputs
 from tests.oracles import Case, expectation
-from tests.test_export import qiskit_output
+from tests.qiskit_cases import qiskit_output
 
 a, b, x = sympy.symbols("a b x")
 Q = cirq.LineQubit.range(24)

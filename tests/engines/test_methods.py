@@ -6,7 +6,6 @@ from itertools import pairwise
 import cirq
 import numpy as np
 import pytest
-import sympy
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cqnn
@@ -14,9 +13,9 @@ from cqnn._support import kernels
 from cqnn.engines.plan import segments, sweeps
 from cqnn.engines.shift import ForwardEngine
 from cqnn.program import Channel
+from tests.engines.cases import NAMED, brickwork, by, results
 from tests.oracles import E2, random_case
 
-NAMED = [f"{axis}_{reach}" for axis in ("z", "y", "general") for reach in ("sum", "product")]
 CHANNELS = [
     cirq.depolarize(0.1),
     cirq.depolarize(0.75),
@@ -29,35 +28,6 @@ CHANNELS = [
     cirq.ResetChannel(),
     cirq.KrausChannel(cirq.testing.random_unitary(8, random_state=0)[:, :4].reshape(2, 4, 4)),
 ]
-
-
-def results(net, engine="native", rows=9):
-    """Every kind of call, flat."""
-    rng = np.random.default_rng(0)
-    params, X = net.random_params(1, size=2), rng.normal(size=(rows, net.n_inputs))
-    y = rng.normal(size=(2, rows, *net.output_shape))
-    calls = [
-        *(call(params, X, engine) for call in (net.predict, net.jacobian, net.input_gradient)),
-        *net.loss_and_grad(params, X, y[0], engine),
-        *net.vjp(params, X, y, engine),
-    ]
-    return np.concatenate([result.ravel() for result in calls])
-
-
-def by(method, net, monkeypatch):
-    """A copy of the network that can run only in this way."""
-    monkeypatch.setattr("cqnn.engines.native.METHODS", (method,))
-    return cqnn.QNN.from_program(replace(net.program))
-
-
-def brickwork(n_layers, n_qubits, readout="z_sum"):
-    qubits, x = cirq.LineQubit.range(n_qubits), sympy.Symbol("x")
-    params = np.reshape(sympy.symbols(f"t:{3 * n_layers * n_qubits}"), (n_layers, n_qubits, 3))
-    circuit = cirq.Circuit()
-    for layer, angles in enumerate(params):
-        circuit += [(cirq.ry(a)(q), cirq.rx(w * x)(q)) for q, (a, w, _) in zip(qubits, angles, strict=True)]
-        circuit += [cirq.XX(*qubits[q : q + 2]) ** angles[q, 2] for q in range(layer % 2, n_qubits - 1, 2)]
-    return cqnn.QNN.from_cirq(circuit, readout, [x], params)
 
 
 @pytest.mark.parametrize("seed", range(24))

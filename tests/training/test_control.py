@@ -5,16 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cqnn
-
-OPTIMIZERS = ["lm", "lbfgs", "adam", "gd", "spsa", "qng"]
-NET = cqnn.QNN(3, 2, 1)
-RNG = np.random.default_rng(0)
-X, X2, START = RNG.uniform(-2, 2, 20), RNG.uniform(-2, 2, 60), NET.random_params(RNG)
-Y, Y2 = np.sin(2 * X) + 0.4 * RNG.normal(size=20), np.sin(2 * X2)
-
-
-def error(params, X, y, weights=None):
-    return np.average((NET.predict(params, X) - y) ** 2, weights=weights)
+from tests.training.cases import NET, OPTIMIZERS, START, X2, Y2, X, Y, error
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cqnn
-from tests.training.test_control import NET, OPTIMIZERS, START, X2, Y2, X, Y, error
+from tests.training.cases import NET, OPTIMIZERS, START, X2, Y2, X, Y, error
 
 BEFORE_TRAINING = ("checked", "__init__", "check_size", "matrix_entries")
 

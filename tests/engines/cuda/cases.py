@@ -1,14 +1,18 @@
+import re
+
 import cirq
+import pytest
 
 import cqnn
 from cqnn.engines.cuda.launch import Card, Launch
-from cqnn.engines.cuda.source import TARGET
+from cqnn.engines.cuda.source import OPTIONS, TARGET, kernel_source
 from cqnn.engines.jobs import JobKind
 from cqnn.engines.plan import make_plan
 from tests.engines.cuda.host_cupy import CARD
 from tests.oracles import random_case
 
 SMALL_CARD, H100 = Card(*CARD.attributes.values()), Card(227 * 1024, 132)
+UNOPTIMISED = "--Ofast-compile=max"
 LONE_QUBITS = cqnn.QNN(2, 3, 2, "none", readout="general_product")
 
 
@@ -41,3 +45,17 @@ CASES = {
 def launch_of(net, card, kind=JobKind.LOSS):
     plan = make_plan(net.program, TARGET)
     return plan, Launch.of(plan, kind != JobKind.PREDICT, card)
+
+
+def compiled(net, kind, card, architecture, *more):
+    """The launch, and the bytes of local and of static shared memory that ptxas reports."""
+    nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+    plan, launch = launch_of(net, card, kind)
+    extra = "--device-as-default-execution-space", f"-arch={architecture}", "--ptxas-options=-v", "--no-cache"
+    options = [option.encode() for option in (*OPTIONS, *extra, *more)]
+    _, program = nvrtc.nvrtcCreateProgram(kernel_source(plan, kind, launch).encode(), b"kernel.cu", 0, [], [])
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    return launch, *(int(re.search(rf"(\d+) bytes {what}", log.decode())[1]) for what in ("stack", "smem"))

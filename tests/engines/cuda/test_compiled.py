@@ -1,32 +1,15 @@
 """What NVIDIA's compiler makes of the source, and how a launch uses the card. Neither needs a GPU."""
 
-import re
 from itertools import cycle
 
 import pytest
 
 import cqnn
 from cqnn.engines.cuda.launch import Card
-from cqnn.engines.cuda.source import OPTIONS, kernel_source
 from cqnn.engines.jobs import JobKind
-from tests.engines.cuda.cases import CASES, H100, SMALL_CARD, launch_of
+from tests.engines.cuda.cases import CASES, H100, SMALL_CARD, UNOPTIMISED, compiled, launch_of
 
 KINDS = JobKind.PREDICT, JobKind.FEATURE_GRADIENT, JobKind.VJP, JobKind.JACOBIAN, JobKind.LOSS
-UNOPTIMISED = "--Ofast-compile=max"
-
-
-def compiled(net, kind, card, architecture, *more):
-    """The launch, and the bytes of local and of static shared memory that ptxas reports."""
-    nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
-    plan, launch = launch_of(net, card, kind)
-    extra = "--device-as-default-execution-space", f"-arch={architecture}", "--ptxas-options=-v", "--no-cache"
-    options = [option.encode() for option in (*OPTIONS, *extra, *more)]
-    _, program = nvrtc.nvrtcCreateProgram(kernel_source(plan, kind, launch).encode(), b"kernel.cu", 0, [], [])
-    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
-    nvrtc.nvrtcGetProgramLog(program, log)
-    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
-    return launch, *(int(re.search(rf"(\d+) bytes {what}", log.decode())[1]) for what in ("stack", "smem"))
 
 
 @pytest.mark.parametrize(("name", "kind"), list(zip(CASES, cycle(KINDS))))

@@ -8,8 +8,7 @@ from numpy.testing import assert_allclose
 import cqnn
 from cqnn.engines.jobs import JobKind
 from tests.angle_cases import ANGLES, PARAMS, X, a, b, c, mixed_case, x, y
-from tests.engines.cuda.cases import SMALL_CARD
-from tests.engines.cuda.test_compiled import UNOPTIMISED, compiled
+from tests.engines.cuda.cases import SMALL_CARD, UNOPTIMISED, compiled
 
 
 def with_every_function():
