@@ -81,10 +81,15 @@ def on_strings(matrix_bytes: bytes, n_qubits: int) -> Array:
     """The unitary or the Kraus operators with these entries, as a table with each string's image in a row."""
     size = 2**n_qubits
     kraus = np.frombuffer(matrix_bytes, np.complex128).reshape(-1, size, size)
-    strings = np.array([pauli_matrix(letters[::-1]) for letters in product(LETTERS, repeat=n_qubits)])
+    strings = _string_matrices(n_qubits)
     images = sum((operator.conj().T @ strings @ operator for operator in kraus), np.zeros_like(strings))
-    table: Array = np.tensordot(images, strings.conj(), ((1, 2), (1, 2))).real / size
+    table: Array = np.tensordot(images.view(float), strings.view(float), ((1, 2), (1, 2))) / size
     return table
+
+
+@cache
+def _string_matrices(n_qubits: int) -> Complex:
+    return np.array([pauli_matrix(letters[::-1]) for letters in product(LETTERS, repeat=n_qubits)])
 
 
 @lru_cache(maxsize=256)
