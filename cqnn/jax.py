@@ -10,7 +10,6 @@ from ._support.inputs import read
 from ._support.validation import Array, extra_module, finite_array
 from .adapters import Adapter
 from .adapters.derivative import Derivative
-from .adapters.linearization import Linearization
 from .engines import EngineLike
 from .model import Model, ModelLike
 
@@ -88,13 +87,13 @@ def _compiled(adapter: Adapter) -> Callable[[Any, Any], jax.Array]:
     return compiled
 
 
-def _apply(derivative: Derivative | Linearization, *arrays: Any) -> Sequence[jax.Array]:
+def _apply(derivative: Derivative, *arrays: Any) -> Sequence[jax.Array]:
     results: Sequence[jax.Array] = _PRIMITIVE.bind(*arrays, derivative=derivative)
     return results
 
 
 def _results(*arrays: Any, derivative: Derivative) -> list[Any]:
-    return [jax.core.ShapedArray(shape, arrays[0].dtype) for _, shape in derivative.wanted]
+    return [jax.core.ShapedArray(shape, arrays[0].dtype) for shape in derivative.shapes]
 
 
 def _on_host(*arguments: jax.Array, derivative: Derivative) -> Any:
@@ -102,14 +101,16 @@ def _on_host(*arguments: jax.Array, derivative: Derivative) -> Any:
     from jax.experimental.buffer_callback import buffer_callback
 
     dtype = arguments[0].dtype
-    results = [jax.ShapeDtypeStruct(shape, dtype) for _, shape in derivative.wanted]  # type: ignore[no-untyped-call]
+    results = [jax.ShapeDtypeStruct(shape, dtype) for shape in derivative.shapes]  # type: ignore[no-untyped-call]
+
+    def evaluate(arrays: Sequence[Any]) -> list[Array]:
+        return derivative.evaluate(*[np.asarray(array).astype(float, copy=False) for array in arrays])
 
     def on_arrays(*arrays: Any) -> list[Array]:
-        computed = derivative.evaluate(*(np.asarray(array).astype(float, copy=False) for array in arrays))
-        return [values.astype(dtype, copy=False) for values in computed]
+        return [values.astype(dtype, copy=False) for values in evaluate(arrays)]
 
     def on_buffers(_: Any, outputs: list[Any], *buffers: Any) -> None:
-        for output, values in zip(outputs, on_arrays(*buffers), strict=True):
+        for output, values in zip(outputs, evaluate(buffers), strict=True):
             np.asarray(output)[...] = values
 
     if jax.default_backend() == "cpu":  # `pure_callback` would take longer than a small network does
@@ -118,16 +119,14 @@ def _on_host(*arguments: jax.Array, derivative: Derivative) -> Any:
 
 
 def _jvp(arrays: Sequence[Any], changes: Sequence[Any], *, derivative: Derivative) -> Any:
-    changes = _without_zeros(changes)
-    if changes[1] is None and (linearization := Linearization.of(derivative, *arrays[:2])):
-        outputs, jacobian = _apply(linearization, *arrays)
-        return [outputs], [(jacobian @ changes[0]).reshape(outputs.shape)]
-    return _apply(derivative, *arrays), derivative.push_forward(_apply, arrays, changes)
+    results = _apply(derivative._replace(before_vjp=True), *arrays)
+    return results, derivative.push_forward(_apply, arrays, _without_zeros(changes))
 
 
 def _transpose(gradients: Sequence[Any], *arrays: Any, derivative: Derivative) -> Any:
-    shapes = [array.aval.shape if isinstance(array, ad.UndefinedPrimal) else None for array in arrays]
-    return derivative.pull_back(_apply, arrays, _without_zeros(gradients), shapes)
+    needed = tuple(isinstance(array, ad.UndefinedPrimal) for array in arrays)
+    shaped = [array.aval if need else array for array, need in zip(arrays, needed, strict=True)]
+    return derivative.pull_back(_apply, shaped, _without_zeros(gradients), needed)
 
 
 def _batch(arrays: Sequence[Any], axes: Sequence[int | None], *, derivative: Derivative) -> Any:

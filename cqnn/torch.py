@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import pi, prod
 from typing import TYPE_CHECKING, Any, cast
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ._support.validation import Array, extra_module, flag
 from .adapters import Adapter
-from .adapters.derivative import Apply, Derivative
+from .adapters.derivative import Derivative
 from .engines import EngineLike
 from .model import ModelLike, as_model
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import torch
 else:
     torch = extra_module("torch", "torch")
+
+from torch.autograd import forward_ad
 
 
 class QNNLayer(torch.nn.Module):
@@ -83,14 +85,12 @@ class QNNLayer(torch.nn.Module):
             raise TypeError(f"X must be a torch.Tensor; got {type(X).__name__}")
         if self._adapter.model is not None and X.is_floating_point():
             self._adapter.check_precision(X.dtype, torch.finfo(X.dtype).eps)
+        n_inputs = self.net.n_inputs
+        if X.ndim == 2 and X.shape[1] == n_inputs:  # where reshaping would only add steps to the graph
+            return predict(self._adapter, self.params, X)
         samples = self._adapter.sample_shape(tuple(X.shape))
-        outputs = Derivative.of_outputs(self._adapter, prod(samples))
-        if X.ndim == 2:  # the usual case, where reshaping would only add steps to the graph
-            return cast(torch.Tensor, apply(outputs, self.params, X)[0])
-        rows = X.reshape(prod(samples), self.net.n_inputs)
-        return cast(torch.Tensor, apply(outputs, self.params, rows)[0]).reshape(
-            (*samples, *self.net.output_shape)
-        )
+        outputs = predict(self._adapter, self.params, X.reshape(prod(samples), n_inputs))
+        return outputs.reshape((*samples, *self.net.output_shape))
 
     def extra_repr(self) -> str:
         """The network, for the layer's `repr`.
@@ -102,14 +102,31 @@ class QNNLayer(torch.nn.Module):
         return repr(self.net)
 
 
+class _Outputs(torch.autograd.Function):
+    """The outputs, with a short way to their first gradient, which is all that most training asks for."""
+
+    @staticmethod
+    def forward(ctx: Any, adapter: Adapter, params: torch.Tensor, X: torch.Tensor) -> torch.Tensor:
+        ctx.adapter = adapter
+        ctx.save_for_backward(params, X)
+        values = adapter.predict(_array(params), _array(X), before_vjp=True)
+        return _tensor(values[0] if adapter.net.output_shape else values[0, :, 0], X, params)
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: torch.Tensor) -> Any:
+        (params, X), needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
+        if torch.is_grad_enabled() or _is_transformed():
+            derivative = Derivative.of_outputs(ctx.adapter, len(X))
+            return None, *derivative.pull_back(_apply, (params, X), (cotangent,), needed)
+        found = ctx.adapter.vjp(_array(params), _array(X), _array(cotangent), in_inputs=needed[1])
+        d_inputs = _tensor(found["inputs"][0], X, params) if needed[1] else None
+        return None, _tensor(found["params"][0], params, params), d_inputs
+
+
 def _results(derivative: Derivative, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
     params, X = tensors[:2]
-    dtype = X.dtype if X.is_floating_point() else params.dtype
-    results = map(torch.from_numpy, derivative.evaluate(*map(_array, tensors)))
-    return tuple(
-        result.to(params) if space == "params" else result.to(X.device, dtype)
-        for (space, _), result in zip(derivative.wanted, results, strict=True)
-    )
+    results = zip(derivative.wanted, derivative.evaluate(*map(_array, tensors)), strict=True)
+    return tuple(_tensor(array, params if space == "params" else X, params) for space, array in results)
 
 
 def _remember(ctx: Any, arguments: tuple[Any, ...], results: Any = None) -> None:
@@ -127,9 +144,7 @@ class _Recorded(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor | None) -> Any:
-        tensors, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
-        shapes = [tuple(tensor.shape) if need else None for tensor, need in zip(tensors, needed, strict=True)]
-        return None, *ctx.derivative.pull_back(_apply, tensors, gradients, shapes)
+        return None, *ctx.derivative.pull_back(_apply, ctx.saved_tensors, gradients, ctx.needs_input_grad[1:])
 
     @staticmethod
     def jvp(ctx: Any, *changes: torch.Tensor | None) -> Any:
@@ -151,17 +166,38 @@ class _Transformed(_Recorded):
 
 def _apply(derivative: Derivative, *tensors: torch.Tensor) -> Sequence[torch.Tensor]:
     run: Any = _results
-    unpack_dual: Any = torch.autograd.forward_ad.unpack_dual
+    if is_recorded := torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
+        derivative = derivative._replace(before_vjp=True)
     if torch._C._are_functorch_transforms_active():
         run = _Transformed.apply
-    elif torch.is_grad_enabled() or any(unpack_dual(tensor).tangent is not None for tensor in tensors):
+    elif is_recorded or forward_ad._current_level >= 0:
         run = _Recorded.apply
     results: Sequence[torch.Tensor] = run(derivative, *tensors)
     return results
 
 
-apply: Apply = torch.compiler.disable(_apply)  # type: ignore[no-untyped-call]
+def _predict(adapter: Adapter, params: torch.Tensor, X: torch.Tensor) -> torch.Tensor:
+    """The outputs for X (K, n_inputs), with derivatives of any order."""
+    if (params.requires_grad or X.requires_grad) and torch.is_grad_enabled() and not _is_transformed():
+        return cast(torch.Tensor, _Outputs.apply(adapter, params, X))
+    return _apply(Derivative.of_outputs(adapter, len(X)), params, X)[0]
+
+
+predict: Callable[..., torch.Tensor] = torch.compiler.disable(_predict)  # type: ignore[no-untyped-call]
+
+
+def _is_transformed() -> bool:
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def _tensor(array: Array, like: torch.Tensor, params: torch.Tensor) -> torch.Tensor:
+    """With the device and dtype of `like`, or the parameters' dtype in place of an integer."""
+    if like.dtype is torch.float64 and like.is_cpu:
+        return torch.from_numpy(array)
+    return torch.from_numpy(array).to(like.device, like.dtype if like.is_floating_point() else params.dtype)
 
 
 def _array(tensor: torch.Tensor) -> Array:
-    return (tensor.double() if tensor.dtype is torch.bfloat16 else tensor).numpy(force=True)
+    if tensor.dtype is not torch.float64 and tensor.is_floating_point():
+        tensor = tensor.double()
+    return tensor.contiguous().numpy(force=True)

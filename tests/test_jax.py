@@ -5,6 +5,7 @@ import pytest
 
 import cqnn
 from tests.oracles import WAVES, random_case, waves
+from tests.recording import RecordingEngine
 
 jax = pytest.importorskip("jax")
 check_grads = pytest.importorskip("jax.test_util").check_grads
@@ -122,3 +123,27 @@ def test_shapes_and_bad_input():
         f(params[1:], X)
     with pytest.raises(TypeError, match="real numbers"):
         f(params, X * 1j)
+
+
+@pytest.mark.parametrize("source", [NET, MODEL], ids=repr)
+@pytest.mark.parametrize("transform", ["jacfwd", "jacrev"])
+def test_a_batch_of_directions_agrees_with_one_at_a_time(source, transform):
+    f, params = cqnn.jax.function(source), getattr(source, "net", source).random_params(seed=1)
+
+    def slope(params, X):
+        return jax.jvp(partial(f, params), (X,), (np.ones(X.shape),))[1]
+
+    for function in f, slope:
+        outputs, pull_back = jax.vjp(function, params, X)
+        rows = [pull_back(unit.reshape(outputs.shape)) for unit in np.eye(outputs.size)]
+        jacobians = getattr(jax, transform)(function, (0, 1))(params, X)
+        for got, expected in zip(jacobians, zip(*rows, strict=True), strict=True):
+            np.testing.assert_allclose(got, np.reshape(expected, got.shape), atol=1e-12)
+
+
+def test_a_gradient_reuses_the_forward_pass_and_skips_the_inputs():
+    engine = RecordingEngine()
+    f, params = cqnn.jax.function(TWO_READOUTS, engine), TWO_READOUTS.random_params(seed=1)
+    f(params, X).block_until_ready()
+    jax.grad(lambda params: (f(params, X) ** 2).sum())(params).block_until_ready()
+    assert engine.jobs == ["PREDICT", "FORWARD", "PARAM_VJP"]

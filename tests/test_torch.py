@@ -7,6 +7,7 @@ import pytest
 
 import cqnn
 from tests.oracles import WAVES, random_case, waves
+from tests.recording import RecordingEngine
 
 torch = pytest.importorskip("torch")
 
@@ -132,3 +133,13 @@ def test_each_group_learns_at_its_own_rate(net):
     optimizer.step()
     expected = start - np.where(net.groups["omega"], 0.1, 0.001) * plain.params.grad.numpy()
     np.testing.assert_allclose(grouped.params.detach(), expected)
+
+
+def test_a_gradient_reuses_the_forward_pass_and_skips_unwanted_inputs():
+    engine = RecordingEngine()
+    layer, rows = cqnn.torch.QNNLayer(cqnn.QNN(2, 2, 2), engine=engine), torch.rand(5, 2)
+    with torch.no_grad():
+        layer(rows)
+    layer(rows).sum().backward()
+    torch.func.grad(lambda rows: layer(rows).sum())(rows)
+    assert engine.jobs == ["PREDICT", "FORWARD", "PARAM_VJP", "FORWARD", "VJP"]

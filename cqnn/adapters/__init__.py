@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from .._support.validation import Array
+from .._support.validation import Array, finite_array, parameter_sets
 from ..engines import EngineLike, resolve
 from ..model import Model, ModelLike, as_model, as_network
 from ..network import QNN
 from ..program.taylor import along_tangents
 
+Space = Literal["params", "inputs", "outputs"]
+Shape = tuple[int, ...]
+
 
 class Adapter:
-    """`QNN`'s methods of the same names, with a model's affine maps around them if the source has any."""
+    """An engine's calls, with a model's affine maps around them if the source has any."""
 
     def __init__(self, source: ModelLike, engine: EngineLike) -> None:
         resolve(engine)
@@ -50,24 +53,41 @@ class Adapter:
         distances = np.abs(self.model.input_offset / self.model.input_scale)
         return float(np.max(distances * np.abs(slopes).max(axis=0, initial=1), initial=0))
 
-    def predict(self, params: Array, X: Array) -> Array:
-        if self.model is None:
-            return self.net.predict(params, X, self.engine)
-        return self.model.unscaled_outputs(self.net.predict(params, self.model.scaled_inputs(X), self.engine))
+    def predict(self, params: Array, X: Array, before_vjp: bool) -> Array:
+        """Outputs (R, K, m)."""
+        engine = resolve(self.engine)
+        run = engine.predict_before_vjp if before_vjp else engine.predict
+        outputs = run(self.net.program, *self._checked(params, X))
+        return outputs if self.model is None else self.model.unscaled_outputs(outputs)
 
-    def vjp(self, params: Array, X: Array, cotangent: Array) -> tuple[Array, Array]:
-        if self.model is None:
-            return self.net.vjp(params, X, cotangent, self.engine)
-        scaled = self.model.scaled_inputs(X), cotangent * self.model.output_scale
-        d_params, d_inputs = self.net.vjp(params, *scaled, self.engine)
-        return d_params, self.model.unscaled_slopes(d_inputs)
+    def vjp(self, params: Array, X: Array, cotangent: Array, in_inputs: bool) -> dict[Space, Array]:
+        """The gradients in the parameters (R, n_params), and if asked for, in the inputs (R, K, n_inputs)."""
+        engine, program, (sets, rows) = resolve(self.engine), self.net.program, self._checked(params, X)
+        weights = finite_array(
+            "cotangent", cotangent if self.model is None else cotangent * self.model.output_scale
+        )
+        weights = weights.reshape(len(sets), len(rows), len(program.readouts))
+        if not in_inputs:
+            return {"params": engine.param_vjp(program, sets, rows, weights)}
+        d_params, d_inputs = engine.vjp(program, sets, rows, weights)
+        return {
+            "params": d_params,
+            "inputs": d_inputs if self.model is None else self.model.unscaled_slopes(d_inputs),
+        }
 
-    def vjp_by_row(self, params: Array, X: Array, cotangent: Array) -> Array:
-        """`vjp`'s gradients in the parameters (R, K, n_params), not yet summed over the rows."""
-        if self.model is not None:
-            X, cotangent = self.model.scaled_inputs(X), cotangent * self.model.output_scale
-        terms: Array = self.net.jacobian(params, X, self.engine) * cotangent[..., None]
-        return terms.sum(2) if self.net.output_shape else terms
+    def jacobian(self, params: Array, X: Array, space: Space) -> Array:
+        """The outputs' derivatives (R, K, m, ·) in the parameters or the inputs."""
+        engine, job = resolve(self.engine), (self.net.program, *self._checked(params, X))
+        slopes = engine.jacobian(*job)[1] if space == "params" else engine.input_gradient(*job)
+        if self.model is None:
+            return slopes
+        slopes = slopes * np.reshape(self.model.output_scale, (-1, 1))
+        return slopes if space == "params" else self.model.unscaled_slopes(slopes)
+
+    def _checked(self, params: Array, X: Array) -> tuple[Array, Array]:
+        sets = parameter_sets(params, self.net.n_params)
+        rows = self.net.inputs.rows(X if self.model is None else self.model.scaled_inputs(X))
+        return sets[None] if sets.ndim == 1 else sets, rows
 
     def along(self, params: bool, inputs: bool) -> Adapter:
         """The adapter for the outputs' derivative along a tangent, which follows the other columns."""

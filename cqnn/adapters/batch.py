@@ -2,15 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from math import prod
-from typing import Literal
 
 import numpy as np
 
 from .._support.validation import Array
-from . import Adapter
-
-Space = Literal["params", "inputs", "outputs"]
-Shape = tuple[int, ...]
+from . import Adapter, Shape, Space
 
 
 class Batch:
@@ -23,9 +19,10 @@ class Batch:
         X: Array,
         cotangent: Array | None,
         wanted: Mapping[Space, Shape],
+        before_vjp: bool,
     ) -> None:
         self._adapter, self._wanted, self._n_rows = adapter, wanted, X.shape[-2]
-        self._arrays = params, X, cotangent
+        self._arrays, self._before_vjp = (params, X, cotangent), before_vjp
         axes = range(params.ndim - 1)
         shapes = [array.shape for array in self._arrays if array is not None]
         self._shape = np.broadcast_shapes(*(shape[: len(axes)] for shape in [*shapes, *wanted.values()]))
@@ -51,12 +48,13 @@ class Batch:
 
     def _run(self, params: Array, X: Array, cotangent: Array | None) -> Iterator[tuple[Space, Array]]:
         if cotangent is None:
-            yield "outputs", self._adapter.predict(params, X)
+            yield "outputs", self._adapter.predict(params, X, self._before_vjp)
             return
         if not self._by_row or "inputs" in self._wanted:
-            yield from zip(("params", "inputs"), self._adapter.vjp(params, X, cotangent), strict=True)
+            yield from self._adapter.vjp(params, X, cotangent, "inputs" in self._wanted).items()
         if self._by_row:
-            yield "params", self._adapter.vjp_by_row(params, X, cotangent)
+            jacobian = self._adapter.jacobian(params, X, "params")
+            yield "params", np.einsum("rkm,rkmp->rkp", cotangent.reshape(jacobian.shape[:3]), jacobian)
 
     def _count(self, axes: list[int]) -> int:
         return prod(self._shape[axis] for axis in axes)

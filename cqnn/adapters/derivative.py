@@ -6,17 +6,21 @@ sum of others.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import accumulate, chain, compress, pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._support.validation import Array
-from . import Adapter
-from .batch import Batch, Shape, Space
+from . import Adapter, Shape, Space
+from .batch import Batch
+from .jacobians import contracted, varying_vector
 
-Vector = Mapping[Space, Any]
-"""A point or a tangent in the parameters and the inputs, or a cotangent of the outputs, less its zeros."""
+Vector = tuple[Space, ...]
+"""The parts that are not zero of a point or a tangent in the parameters and the inputs, or of a cotangent."""
 
 
 class Derivative(NamedTuple):
@@ -28,85 +32,135 @@ class Derivative(NamedTuple):
     """
 
     adapter: Adapter
-    given: tuple[tuple[Space, ...], ...]
-    wanted: tuple[tuple[Space, Shape], ...]
+    given: tuple[Vector, ...]
+    wanted: Vector
+    shapes: tuple[Shape, ...]
+    before_vjp: bool = False
+    """Whether the results will probably be pulled back, which can then reuse their forward pass."""
 
     @classmethod
     def of_outputs(cls, adapter: Adapter, n_rows: int) -> Derivative:
         """The outputs themselves, for parameters and inputs."""
-        return cls(adapter, (("params", "inputs"),), (("outputs", (n_rows, *adapter.net.output_shape)),))
+        return cls(adapter, (("params", "inputs"),), ("outputs",), ((n_rows, *adapter.net.output_shape),))
 
     def batched(self, size: int) -> Derivative:
         """With one more batch axis, in front."""
-        return self._replace(wanted=tuple((space, (size, *shape)) for space, shape in self.wanted))
+        return self._replace(shapes=tuple((size, *shape) for shape in self.shapes))
 
     def push_forward(self, apply: Apply, arrays: Sequence[Any], changes: Sequence[Any]) -> list[Any]:
         """The results' changes, given those of the arrays or None."""
-        vectors, total = self._vectors(arrays), None
-        for index, change in enumerate(self._vectors(changes)):
-            if change:
-                term = self._call(apply, [*_others(vectors, index), change], self.wanted)
-                total = term if total is None else [a + b for a, b in zip(total, term, strict=True)]
+        total, known = None, (*arrays, *changes)
+        for given, pick in _pushed(self.given, _present(changes)):
+            term = apply(Derivative(self.adapter, given, self.wanted, self.shapes), *pick(known))
+            total = term if total is None else [a + b for a, b in zip(total, term, strict=True)]
         return [None] * len(self.wanted) if total is None else [*total]
 
     def pull_back(
-        self, apply: Apply, arrays: Sequence[Any], gradients: Sequence[Any], shapes: Sequence[Shape | None]
+        self, apply: Apply, arrays: Sequence[Any], gradients: Sequence[Any], needed: tuple[bool, ...]
     ) -> list[Any]:
-        """From the results' gradients or None, those of the arrays for which a shape is given."""
-        vectors = self._vectors(arrays)
-        results: list[Any] = []
-        pairs = zip(self.wanted, gradients, strict=True)
-        gradient = {space: array for (space, _), array in pairs if array is not None}
-        for index, (spaces, wanted) in enumerate(zip(self.given, self._vectors(shapes), strict=True)):
-            found = {}
-            if wanted and gradient:
-                parts = self._call(apply, [*_others(vectors, index), gradient], tuple(wanted.items()))
-                found = dict(zip(wanted, parts, strict=True))
-            results += map(found.get, spaces)
+        """From the results' gradients or None, those of the arrays that are `needed`."""
+        results: list[Any] = [None] * len(arrays)
+        known = *arrays, *gradients
+        for given, pick, wanted, places in _pulled(self.given, self.wanted, _present(gradients), needed):
+            shapes = tuple([arrays[place].shape for place in places])
+            for index, result in enumerate(
+                apply(Derivative(self.adapter, given, wanted, shapes), *pick(known))
+            ):
+                results[places[index]] = result
         return results
-
-    def _vectors(self, arrays: Sequence[Any]) -> list[Vector]:
-        left = iter(arrays)
-        return [{s: array for s in spaces if (array := next(left)) is not None} for spaces in self.given]
-
-    def _call(
-        self, apply: Apply, vectors: list[Vector], wanted: tuple[tuple[Space, Shape], ...]
-    ) -> Sequence[Any]:
-        arrays = (array for vector in vectors for array in vector.values())
-        return apply(Derivative(self.adapter, tuple(map(tuple, vectors)), wanted), *arrays)
 
     def evaluate(self, *arrays: Array) -> list[Array]:
         """The results, on NumPy arrays."""
-        adapter, (params, X), cotangent = self.adapter, arrays[:2], None
-        n_params, n_inputs = params.shape[-1], X.shape[-1]
-        for vector in self._vectors(arrays)[1:]:
-            if "outputs" in vector:
-                cotangent = vector["outputs"]
-            else:
-                adapter = adapter.along("params" in vector, "inputs" in vector)
-                params, X = _joined(params, vector.get("params")), _joined(X, vector.get("inputs"))
-        if params.ndim > 1:
-            results = Batch(adapter, params, X, cotangent, dict(self.wanted)).results()
-        elif cotangent is None:
-            return [adapter.predict(params, X)]
-        else:
-            results = dict(zip(("params", "inputs"), adapter.vjp(params, X, cotangent), strict=True))
-        widths = {"params": n_params, "inputs": n_inputs, "outputs": None}
-        return [results[space][..., : widths[space]] for space, _ in self.wanted]
+        if arrays[0].ndim > 1:
+            return self._evaluate_batch(arrays)
+        adapter, params, X, cotangent = _one_network(self.adapter, self.given, arrays)
+        if cotangent is None:
+            return [adapter.predict(params, X, self.before_vjp).reshape(self.shapes[0])]
+        results = adapter.vjp(params, X, cotangent, "inputs" in self.wanted)
+        return [results[space][0, ..., : self.shapes[index][-1]] for index, space in enumerate(self.wanted)]
+
+    def _evaluate_batch(self, arrays: Sequence[Array]) -> list[Array]:
+        wanted, left = dict(zip(self.wanted, self.shapes, strict=True)), iter(arrays)
+        vectors = [{space: next(left) for space in vector} for vector in self.given]
+        if (index := varying_vector(self.adapter, vectors, self.shapes)) is not None:
+            varying = vectors.pop(index)
+            others = [array for vector in vectors for array in vector.values()]
+            return contracted(
+                *_one_network(self.adapter, [*map(tuple, vectors)], others)[:3], varying, wanted
+            )
+        results = Batch(*_one_network(self.adapter, self.given, arrays), wanted, self.before_vjp).results()
+        return [
+            results[space][..., : None if space == "outputs" else shape[-1]]
+            for space, shape in wanted.items()
+        ]
 
 
 Apply = Callable[..., Sequence[Any]]
 """A framework's operation, which takes a `Derivative` and its arrays."""
 
 
-def _others(vectors: list[Vector], index: int) -> list[Vector]:
-    """What stays when one vector changes. A derivative is linear in all but the point, which always stays."""
-    return [vector for other, vector in enumerate(vectors) if other != index or not index]
+_Call = tuple[tuple[Vector, ...], Callable[[Sequence[Any]], Sequence[Any]]]
+"""Another derivative's vectors, and what picks its arrays from this one's and those that a rule is given."""
 
 
-def _joined(array: Array, tangent: Array | None) -> Array:
-    if tangent is None:
-        return array
+@cache
+def _pushed(given: tuple[Vector, ...], changing: tuple[bool, ...]) -> list[_Call]:
+    return [
+        _call(given, index, spaces, [len(changing) + place for place in places])
+        for index, spaces, places in _chosen(given, changing)
+    ]
+
+
+@cache
+def _pulled(
+    given: tuple[Vector, ...], wanted: Vector, present: tuple[bool, ...], needed: tuple[bool, ...]
+) -> list[tuple[*_Call, Vector, list[int]]]:
+    """Each call also has the parts of the vector whose gradient it gives, and their places."""
+    return [
+        (*_call(given, index, gradient, [len(needed) + place for place in gradients]), spaces, places)
+        for _, gradient, gradients in _chosen((wanted,), present)
+        for index, spaces, places in _chosen(given, needed)
+    ]
+
+
+def _chosen(vectors: tuple[Vector, ...], flags: tuple[bool, ...]) -> Iterator[tuple[int, Vector, list[int]]]:
+    """Each vector's index, its flagged parts and their arrays' places, unless it has none."""
+    for index, (vector, places) in enumerate(zip(vectors, _places(vectors), strict=True)):
+        if any(own := [flags[place] for place in places]):
+            yield index, tuple(compress(vector, own)), [*compress(places, own)]
+
+
+def _call(given: tuple[Vector, ...], index: int, new: Vector, new_places: list[int]) -> _Call:
+    """With a new vector for the one at `index`. The point stays, since a derivative is not linear in it."""
+    staying = [other != index or not index for other in range(len(given))]
+    places = chain(*compress(_places(given), staying), new_places)
+    return (*compress(given, staying), new), itemgetter(*places)
+
+
+def _places(vectors: tuple[Vector, ...]) -> list[range]:
+    return [range(*ends) for ends in pairwise(accumulate(map(len, vectors), initial=0))]
+
+
+def _present(arrays: Sequence[Any]) -> tuple[bool, ...]:
+    return tuple([array is not None for array in arrays])
+
+
+def _one_network(
+    adapter: Adapter, given: Sequence[Vector], arrays: Sequence[Array]
+) -> tuple[Adapter, Array, Array, Array | None]:
+    """The network that takes the tangents as further parameters and inputs, those two, and any cotangent."""
+    params, X, cotangent, left = arrays[0], arrays[1], None, iter(arrays[2:])
+    for vector in given[1:]:
+        if "outputs" in vector:
+            cotangent = next(left)
+        else:
+            adapter = adapter.along("params" in vector, "inputs" in vector)
+            params = _joined(params, next(left)) if "params" in vector else params
+            X = _joined(X, next(left)) if "inputs" in vector else X
+    return adapter, params, X, cotangent
+
+
+def _joined(array: Array, tangent: Array) -> Array:
     rows = np.broadcast_shapes(array.shape[:-1], tangent.shape[:-1])
     return np.concatenate(
         [np.broadcast_to(part, (*rows, part.shape[-1])) for part in (array, tangent)], axis=-1

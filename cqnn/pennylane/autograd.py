@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 from autograd.extend import defvjp_argnums, primitive
+from autograd.tracer import isbox
 
+from ..adapters import Adapter
 from ..adapters.derivative import Derivative
 
 
@@ -15,14 +17,22 @@ def _evaluate(derivative: Derivative, *arrays: Any) -> Sequence[Any]:
 
 def _pull_back(needed: Sequence[int], _: Any, arguments: Sequence[Any], __: Any) -> Callable[[Any], Any]:
     derivative, *arrays = arguments
-    shapes = [array.shape if place in needed else None for place, array in enumerate(arrays, 1)]
+    is_needed = tuple(place in needed for place in range(1, len(arguments)))
 
     def pull_back(gradients: Any) -> list[Any]:
-        results = derivative.pull_back(apply, arrays, [*gradients], shapes)
+        results = derivative.pull_back(_apply, arrays, [*gradients], is_needed)
         return [results[place - 1] for place in needed]
 
     return pull_back
 
 
-apply = primitive(_evaluate)
-defvjp_argnums(apply, _pull_back)
+def _apply(derivative: Derivative, *arrays: Any) -> Any:
+    return _primitive(derivative._replace(before_vjp=any(map(isbox, arrays))), *arrays)
+
+
+def predict(adapter: Adapter, params: Any, rows: Any) -> Any:
+    return _apply(Derivative.of_outputs(adapter, len(rows)), params, rows)[0]
+
+
+_primitive = primitive(_evaluate)
+defvjp_argnums(_primitive, _pull_back)

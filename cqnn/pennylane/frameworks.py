@@ -9,7 +9,6 @@ import numpy as np
 import pennylane as qml
 
 from ..adapters import Adapter
-from ..adapters.derivative import Apply, Derivative
 from ..compiler.importers.pennylane.values import Unsupported
 from ..network import QNN
 
@@ -52,28 +51,30 @@ def framework_of(values: Sequence[Any]) -> Framework:
             raise Unsupported(f"arrays from {name} cannot be differentiated. Use autograd, PyTorch or JAX")
 
 
-def _predict(apply: Apply, net: QNN, params: Any, rows: Any) -> Any:
-    return apply(Derivative.of_outputs(_adapter(net, "native"), len(rows)), params, rows)[0]
+def _on_network(predict: Callable[[Adapter, Any, Any], Any], net: QNN, params: Any, rows: Any) -> Any:
+    return predict(_adapter(net, "native"), params, rows)
 
 
 @cache
 def _autograd() -> Framework:
-    from .autograd import apply
+    from .autograd import predict
 
-    return Framework(qml.numpy, qml.numpy.array, qml.numpy.wrapper.tensor_wrapper(partial(_predict, apply)))
+    return Framework(
+        qml.numpy, qml.numpy.array, qml.numpy.wrapper.tensor_wrapper(partial(_on_network, predict))
+    )
 
 
 @cache
 def _torch(device: Any) -> Framework:
     import torch
 
-    from ..torch import apply
+    from ..torch import predict
 
     def stack(arrays: Sequence[Any]) -> torch.Tensor:
         tensors = [a if torch.is_tensor(a) else torch.tensor(np.asarray(a)) for a in arrays]
         return torch.stack([tensor.to(device) for tensor in tensors]).real.double()
 
-    return Framework(torch, stack, partial(_predict, apply))
+    return Framework(torch, stack, partial(_on_network, predict))
 
 
 @cache

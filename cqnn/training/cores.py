@@ -1,29 +1,16 @@
-"""Linear algebra on all cores, one matrix to a thread.
+"""Linear algebra on all cores, one matrix to a thread."""
 
-BLAS's own threads are slower than that on small matrices, and change the rounding with their number.
-"""
-
-import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from functools import cache
-from threading import Lock
-from typing import Any, ClassVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from .._support.blas import serial_blas
 from .._support.threads import get_threads
 from .._support.validation import Array
 
 _MIN_SHARE = 2e6  # multiplications that repay the waking of a thread
-
-
-@cache
-def _libraries(with_scipy: bool) -> ThreadpoolController:
-    """Those loaded so far. SciPy brings a BLAS of its own."""
-    return ThreadpoolController()
 
 
 class Cores:
@@ -32,23 +19,13 @@ class Cores:
     Its threads end with it, so forks are safe.
     """
 
-    _lock = Lock()
-    _open: ClassVar[int] = 0
-    _blas_limit: ClassVar[Any] = None
-
     def __enter__(self) -> None:
         self.threads = get_threads()
         self.helpers, self._token = ThreadPoolExecutor(self.threads), _current.set(self)
-        with self._lock:  # the limit is the whole process's, and fits in several threads may overlap
-            if not Cores._open:
-                Cores._blas_limit = _libraries("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
-            Cores._open += 1
+        serial_blas.__enter__()
 
     def __exit__(self, *error: object) -> None:
-        with self._lock:
-            Cores._open -= 1
-            if not Cores._open:
-                Cores._blas_limit.restore_original_limits()
+        serial_blas.__exit__()
         _current.reset(self._token)
         self.helpers.shutdown()
 
