@@ -11,6 +11,14 @@ def usable_cpus() -> int: ...
 def is_ready(value: object, /) -> bool:
     """Whether this is a plain NumPy array of finite float64 numbers, aligned and in C order."""
 
+def adam_step(
+    params: Array, total: Array, squares: Array, gradient: Array, factor: float, floor: float, /
+) -> tuple[Array, Array, Array]:
+    """The first three after a step, all (R, P)."""
+
+def rows_exceed(rows: object, least: float, /) -> bool:
+    """Whether this is a plain NumPy matrix, each of whose rows has a finite squared length above `least`."""
+
 def kernels() -> dict[str, int]:
     """Each kernel that this processor can run, fastest first, with the base-2 logarithm of its lanes."""
 

@@ -1,14 +1,15 @@
 """Optimisers with a learning rate: the paper's gradient descent, Adam, SPSA and the natural gradient."""
 
 from collections.abc import Callable
-from math import isfinite, sqrt
+from math import inf, sqrt
 
 import numpy as np
 
+from .._native import adam_step, is_ready, rows_exceed
 from .._support.validation import Array
 from .draws import Draws
 from .objective import Objective
-from .optimizer import Mask, Optimizer, advance, chosen, diagonals, dot
+from .optimizer import Mask, Optimizer, chosen, diagonals, dot
 
 Schedule = Callable[[int], float]
 
@@ -31,18 +32,18 @@ class GradientDescent(Optimizer):
     def evaluate(self, params: Array) -> tuple[Array, Array]:
         return self.draws.batch(self.objective, self.steps).loss_and_grad(params)
 
-    def move(self, rate: float) -> Array:
-        return -rate * self.gradient
+    def moved(self, rate: float) -> Array:
+        return self.params - rate * self.gradient
 
     def step(self) -> dict[str, Mask]:
-        start, move = self.params, self.move(self.rate(self.steps))
+        start, params, finite = self.params, self.moved(self.rate(self.steps)), None
         self.steps += 1
         # A step is so quick on a small network that the checks first look at all restarts at once.
-        params, finite = start + move, None
-        if not (isinstance(params, np.ndarray) and isfinite(np.vdot(params, params))):
-            params, finite = advance(start, move)
+        if not rows_exceed(params, -inf):
+            finite = np.isfinite(dot(params, params))
+            params = chosen(finite, params, start)
         loss, gradient = self.evaluate(params)
-        if finite is None and isfinite(sum(loss.tolist())) and self._all_are_steep(gradient):
+        if finite is None and is_ready(loss) and rows_exceed(gradient, 2 * self.tol * self.tol):
             self.params, self.loss, self.gradient = params, loss, gradient
             return {}
         finite = np.isfinite(loss) if finite is None else finite & np.isfinite(loss)
@@ -50,9 +51,6 @@ class GradientDescent(Optimizer):
         self.gradient = gradient
         flat = dot(gradient, gradient) <= self.tol**2
         return {"diverged": ~finite, "converged": flat & (not self.estimates)}
-
-    def _all_are_steep(self, gradient: Array) -> bool:
-        return self.estimates or min(np.vecdot(gradient, gradient).tolist()) > 2 * self.tol**2
 
 
 class Adam(GradientDescent):
@@ -69,13 +67,21 @@ class Adam(GradientDescent):
         super().__init__(objective, params, tol, rate, draws, steps)
         self.total, self.squares = np.zeros_like(params), np.zeros_like(params)
 
-    def move(self, rate: float) -> Array:
-        gradient, count = self.gradient, self.steps + 1
-        self.total = 0.9 * self.total + gradient
-        self.squares = 0.999 * self.squares + gradient * gradient
+    def moved(self, rate: float) -> Array:
+        params, gradient, count = self.params, self.gradient, self.steps + 1
         to_mean, to_rms = 0.1 / (1 - 0.9**count), sqrt(0.001 / (1 - 0.999**count))
-        move: Array = self.total * (-rate * to_mean / to_rms) / (np.sqrt(self.squares) + 1e-8 / to_rms)
-        return move
+        step = adam_step if isinstance(params, np.ndarray) else _adam_step_on_device
+        params, self.total, self.squares = step(
+            params, self.total, self.squares, gradient, -rate * to_mean / to_rms, 1e-8 / to_rms
+        )
+        return params
+
+
+def _adam_step_on_device(
+    params: Array, total: Array, squares: Array, gradient: Array, factor: float, floor: float
+) -> tuple[Array, Array, Array]:
+    total, squares = 0.9 * total + gradient, 0.999 * squares + gradient * gradient
+    return params + total * factor / (np.sqrt(squares) + floor), total, squares
 
 
 class SPSA(Adam):
@@ -109,10 +115,10 @@ class SPSA(Adam):
 class NaturalGradient(GradientDescent):
     """Stokes et al. (arXiv:1909.02108): the gradient in the states' whole Fubini–Study metric."""
 
-    def move(self, rate: float) -> Array:
+    def moved(self, rate: float) -> Array:
         metric = self.draws.batch(self.objective, self.steps).metric(self.params)
         diagonal = diagonals(metric)
         # A parameter that leaves the state alone, such as a readout's weight, takes a plain step.
         diagonal += np.where(diagonal < 1e-12, 1.0, _METRIC_SHIFT)
-        move: Array = -rate * np.linalg.solve(metric, self.gradient[..., None])[..., 0]
-        return move
+        moved: Array = self.params - rate * np.linalg.solve(metric, self.gradient[..., None])[..., 0]
+        return moved

@@ -86,8 +86,8 @@ class Loop:
         try:
             while True:
                 losses = on_host(optimizer.loss).tolist()
-                for place, loss in zip(self.active, losses, strict=False):
-                    histories[place].append(loss)
+                for row, place in enumerate(self.active):
+                    histories[place].append(losses[row])
                 if rules.validation is not None:
                     self._validate(rules.validation)
                 # Steps replace arrays and never change them, so this stays whole wherever Ctrl-C falls.

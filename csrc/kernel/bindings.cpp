@@ -1,15 +1,13 @@
 // cqnn._native. cqnn/_native.pyi describes each name.
 #include <string>
 
-#include "../python.h"
+#include "arrays.h"
+#include "descent.h"
 #include "kept.h"
 #include "kernel.h"
 
 namespace cqnn {
 namespace {
-
-using Doubles = Array<double>;
-using Shape = std::initializer_list<py::ssize_t>;
 
 constexpr int kForward = Job::kHessian + 1;  // kPredict, keeping its pass for a gradient
 constexpr double kMaxCopiedBytes = 0x1p32;   // fewer threads run, sooner than take more than this together
@@ -33,35 +31,6 @@ const Kernel& kernel_named(const std::string& name) {
     if (name == kernel->name) return *kernel;
   }
   throw py::value_error("this processor cannot run the kernel " + name);
-}
-
-// Whether the kernel can read this as it is. NumPy takes longer to convert an array that needs no change.
-bool is_plain(py::handle value) {
-  static const py::handle ndarray = py::type::handle_of(Doubles());
-  return py::type::handle_of(value).is(ndarray) && Doubles::check_(value) &&
-         py::reinterpret_borrow<py::array>(value).flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_;
-}
-
-// The value as an array, if it has this shape. A size of −1 matches any.
-Doubles checked(const char* name, const py::object& value, Shape shape) {
-  Doubles array = is_plain(value) ? py::reinterpret_borrow<Doubles>(value) : Doubles(value);
-  const auto matches = [](py::ssize_t wanted, py::ssize_t got) { return wanted < 0 || wanted == got; };
-  if (!std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim(), matches)) {
-    throw py::value_error(std::string(name) + " does not have the shape that this program needs");
-  }
-  return array;
-}
-
-bool is_ready(py::handle value) {
-  if (!is_plain(value)) return false;
-  const auto array = py::reinterpret_borrow<Doubles>(value);
-  // An exponent of all ones carries into the sign bit. Integer arithmetic lets the compiler use vectors.
-  uint64_t carries = 0;
-  const double* data = array.data();
-  for (py::ssize_t i = 0, size = array.size(); i < size; ++i) {
-    carries |= (std::bit_cast<uint64_t>(data[i]) & ~(uint64_t(1) << 63)) + (uint64_t(1) << 52);
-  }
-  return !(carries >> 63);
 }
 
 class Simulator {
@@ -132,7 +101,7 @@ class Simulator {
     double bytes = sizeof(double);
     for (const py::ssize_t size : shape) bytes *= size;
     if (bytes > kMaxPrivateBytes) require_memory_(py::int_(py::float_(bytes)), "the result");
-    Doubles array(shape);
+    Doubles array = new_array(shape);
     data = array.mutable_data();
     return array;
   }
@@ -181,6 +150,8 @@ class Simulator {
 PYBIND11_MODULE(_native, module) {
   module.def("usable_cpus", usable_cpus);
   module.def("is_ready", is_ready);
+  module.def("adam_step", adam_step);
+  module.def("rows_exceed", rows_exceed);
   module.def("kernels", [] {
     py::dict lane_bits;
     for (const Kernel* kernel : usable_kernels())
