@@ -15,6 +15,8 @@ from .common import Array, Workload
 from .jax_gates import phases
 from .jax_tools import batched
 
+_WIDTHS = {5: (5, 3), 6: (6, 4), 7: (4, 5), 8: (5, 4), 9: (5, 4), 10: (4, 5)}  # of blocks, by qubits
+
 
 def shortlist(workload: Workload) -> list[str]:
     """The variants that have won at such sizes, or come near."""
@@ -33,9 +35,12 @@ def shortlist(workload: Workload) -> list[str]:
     if qubits <= 4:
         variants = [f"states{qubits}", sharded(f"states{qubits}", 2**13)]
     elif qubits <= 10:
-        variants = [sharded(f"states{width}", entries) for width in (4, 5) for entries in (2**13, 2**15)]
+        likely, other = (f"states{width}" for width in _WIDTHS[qubits])
+        variants = [sharded(likely, 2**13), sharded(likely, 2**15), sharded(other, 2**13)]
     else:
-        variants = [sharded("states4", 2**15), sharded("gemm4", 2**14), sharded("gemm5", 2**14)]
+        variants = []
+    if qubits >= 10:
+        variants += [sharded("gemm4", 2**14), sharded("gemm5", 2**14)]
     if 2 * layers <= qubits + 1 and (encoding, readout) == ("x", "z_sum"):  # it holds up to 4**layers numbers
         variants += ["sweep" + "+" * (cores - 1), sharded("sweep-remat", 32 * 2**qubits)]
     return list(dict.fromkeys(variants))
