@@ -9,6 +9,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -79,8 +80,9 @@ def against_jax(workload: Workload, dtype: str, variants: list[str] | None) -> l
 
     step = ours(workload)
     peers = {name: tuned.build(workload, name, dtype) for name in variants or tuned.shortlist(workload)}
-    for peer in peers.values():
-        check(peer(), step(), dtype)
+    with ThreadPoolExecutor(2) as compilers:
+        for first_call in [*map(compilers.submit, peers.values())]:
+            check(first_call.result(), step(), dtype)
     best = fastest(peers)
     times = milliseconds({"cqnn": step, "jax": peers[best]}, rounds=5)
     name = next((f"{name}: " for name in NAMED if NAMED[name] == workload), "")
