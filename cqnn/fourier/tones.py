@@ -53,7 +53,12 @@ class _Limits(NamedTuple):
     closest: float = 1.5 * math.pi
 
 
-_LIMITS = _Limits(0, 1.0, math.pi), _Limits(2, math.pi, math.pi), _Limits(4, 2 * math.pi, 2 * math.pi)
+_LIMITS = (
+    _Limits(0, 1.0, math.pi),
+    _Limits(1, math.pi, math.pi),  # a parabola that is not needed would pull at a tone of about one cycle
+    _Limits(2, math.pi, math.pi),
+    _Limits(4, 2 * math.pi, 2 * math.pi),
+)
 _CROWDED = _Limits(0, 0.05, 0.05, 0.2)
 
 
@@ -150,7 +155,7 @@ def peaks(
     centre, varied = rows.min(axis=0) + span / 2, span > 0
     to_inputs = np.diag(span)[varied]
     n_samples = check.integer("n_samples", n_samples, minimum=64)
-    points = scipy.stats.qmc.Halton(len(to_inputs), seed=0).random(n_samples) - 0.5
+    points = np.asfortranarray(scipy.stats.qmc.Halton(len(to_inputs), seed=0).random(n_samples) - 0.5)
     inputs = centre + points @ to_inputs
     values = model.predict(inputs).reshape(n_samples, -1)
     slopes = model.net.input_gradient(model.params, model.scaled_inputs(inputs)).reshape(*values.shape, -1)
@@ -195,13 +200,24 @@ def _powers(n_inputs: int, degree: int) -> Indices:
     return np.array([np.bincount(np.array(f, int), minlength=n_inputs) for f in factors])
 
 
+def _waves(points: Array, tones: Array, out: Array | None = None) -> Array:
+    """The cosine and the sine of each tone at each point, (2, k, K). One tangent is quicker than both."""
+    waves = np.empty((2, len(tones), len(points))) if out is None else out
+    cos, sin = waves
+    np.tan(np.dot(tones / 2, points.T, out=sin), out=sin)
+    np.divide(2, np.add(np.square(sin, out=cos), 1, out=cos), out=cos)  # 1 + cos
+    sin *= cos
+    cos -= 1
+    return waves
+
+
 class _Decomposition:
     """The least-squares trend and amplitudes for given tones (k, n)."""
 
     def __init__(self, points: Array, values: Array, limits: _Limits) -> None:
         self.points, self.values, self.limits = points, values, limits
         self.powers = _powers(points.shape[1], limits.degree)
-        self.monomials = np.column_stack([np.prod(points[:, p > 0] ** p[p > 0], axis=1) for p in self.powers])
+        self.monomials = np.array([np.prod(points[:, p > 0] ** p[p > 0], axis=1) for p in self.powers]).T
         self._tune(np.zeros((0, points.shape[1])))
 
     def with_tones(self, tones: Array) -> _Decomposition:
@@ -210,12 +226,14 @@ class _Decomposition:
         return fit
 
     def _tune(self, tones: Array) -> None:
-        self.tones, self.waves = tones, np.exp(1j * (self.points @ tones.T))
-        self.design = np.column_stack([self.waves.real, -self.waves.imag, self.monomials])
+        self.tones, n_tones = tones, len(tones)
+        self.design = np.empty((2 * n_tones + len(self.powers), len(self.points))).T
+        _waves(self.points, tones, out=self.design.T[: 2 * n_tones].reshape(2, n_tones, len(self.points)))
+        self.design[:, 2 * n_tones :] = self.monomials
         self.gram = self.design.T @ self.design
         weights = _solve(self.gram, self.design.T @ self.values[:, None])[:, 0]
-        real, imaginary, self.trend = np.split(weights, [len(tones), 2 * len(tones)])
-        self.phasors = real + 1j * imaginary
+        cosines, sines, self.trend = np.split(weights, [n_tones, 2 * n_tones])
+        self.phasors = cosines - 1j * sines
         self.residual = self.values - self.design @ weights
         self.error = float(self.residual @ self.residual)
 
@@ -245,7 +263,8 @@ class _Decomposition:
     @property
     def phase_slopes(self) -> Array:
         """The fit's derivative in each tone's phase, (K, k)."""
-        slopes: Array = -(self.waves * self.phasors).imag
+        cos, sin, _ = np.split(self.design, [len(self.tones), 2 * len(self.tones)], axis=1)
+        slopes: Array = cos * -self.phasors.imag - sin * self.phasors.real
         return slopes
 
     @property
@@ -281,7 +300,7 @@ class _Refinement(LevenbergMarquardt):
                 return self.model  # The move will be rejected, so it needs no model of its own.
             self.fit = trial
         fit = self.fit
-        columns = (fit.phase_slopes[:, :, None] * fit.points[:, None, :]).reshape(-1, tones.size)
+        columns = (fit.phase_slopes.T[:, None] * fit.points.T).reshape(tones.size, -1).T
         overlap = fit.design.T @ columns
         gram = columns.T @ columns - overlap.T @ _solve(fit.gram, overlap)
         return Quadratic(np.array([fit.error / 2]), -fit.residual[None] @ columns, gram[None])
@@ -333,7 +352,7 @@ def _extract(fit: _Decomposition, slopes: Array, hints: Array, max_peaks: int) -
         candidates = np.concatenate([hinted, *_candidates(fit, slopes - fit.slopes)])
         if not len(candidates):
             break
-        best = candidates[np.abs(fit.residual @ np.exp(1j * (fit.points @ candidates.T))).argmax()]
+        best = candidates[np.hypot(*_waves(fit.points, candidates) @ fit.residual).argmax()]
         trial = _Refinement(fit.with_tones(np.vstack([fit.tones, best]))).run()
         if abs(trial.phasors[-1]) < max(_WEAKEST * np.abs(trial.phasors).max(), _FAINTEST * fit.values.std()):
             break
@@ -364,7 +383,13 @@ def _candidates(fit: _Decomposition, slopes: Array) -> Iterator[Array]:
         if math.prod(shape) > _MAX_CELLS:
             continue
         strength = periodogram(along, fit.residual, width, shape)
-        strongest = np.argsort(-strength, axis=None)[:256]
+        strongest = _largest(strength.ravel(), 256)
         turns = np.column_stack(np.unravel_index(strongest, strength.shape)) / shape
         tones = 2 * np.pi * (turns - np.rint(turns)) / width @ basis.T
         yield tones[fit.is_clear(tones, fit.tones, first=not len(fit.tones))][:1]
+
+
+def _largest(values: Array, count: int) -> Indices:
+    """The places of the largest values, in descending order."""
+    places = np.argpartition(-values, min(count, len(values)) - 1)[:count]
+    return places[np.lexsort((places, -values[places]))]

@@ -122,6 +122,6 @@ def test_tones_that_are_close_or_slow_bring_no_false_ones(frequencies):
 def test_one_noisy_cycle_is_a_tone_and_not_a_trend(slope):
     X = np.linspace(0, 1, 100)[:, None]
     y = np.sin(6.3 * X[:, 0] + 1) + slope * X[:, 0] + np.random.default_rng(0).normal(0, 0.05, 100)
-    found = [fourier.peaks(QNNRegressor(2, 2, random_state=seed).fit(X, y), X) for seed in range(5)]
-    assert np.median([own.frequencies[0, 0] for own in found]) == pytest.approx(6.3, rel=0.15)
+    found = [fourier.peaks(QNNRegressor(2, 2, random_state=seed).fit(X, y), X) for seed in range(3)]
+    np.testing.assert_allclose([own.frequencies[0, 0] for own in found], 6.3, rtol=0.03)
     assert all(bool(own.trend) == bool(slope) for own in found)
