@@ -12,10 +12,27 @@ import cqnn
 from cqnn._support import kernels
 from cqnn.engines import hessians
 from cqnn.engines.plan import stages
+from cqnn.engines.sparsity import sparsity_of
 from tests.oracles import CirqEngine, random_case
 from tests.state_oracles import with_curved_angles
 
 Q = cirq.LineQubit.range(3)
+
+
+def with_shared_parameters():
+    """Each `a` turns two qubits alike, and one of them twice."""
+    qubits, a, b, x = (
+        cirq.LineQubit.range(12),
+        sympy.symbols("a:12"),
+        sympy.symbols("b:12"),
+        sympy.Symbol("x"),
+    )
+    circuit = cirq.Circuit(
+        [cirq.ry(a[i] + a[i - 1])(q), cirq.rx(b[i] * x + (i % 2 + 1) * a[i])(q)] for i, q in enumerate(qubits)
+    )
+    return cqnn.QNN.from_cirq(circuit, "z_sum", [x])
+
+
 NETWORKS = {
     "layered": lambda: cqnn.QNN(3, 3, 2),
     "one qubit": lambda: cqnn.QNN(4, 1),
@@ -31,6 +48,10 @@ NETWORKS = {
     "probabilities": lambda: cqnn.QNN(2, 3).with_probabilities([2, 0]),
     "noisy": lambda: cqnn.QNN(2, 2, absolute=True).with_noise(cirq.amplitude_damp(0.1)),
     "wide": lambda: cqnn.QNN(1, 30),
+    "wide and unentangled": lambda: cqnn.QNN(2, 12, 2, "none", readout="general_sum", absolute=True),
+    "wide, noisy ring": lambda: cqnn.QNN(2, 12, entangler="cz_ring").with_noise(cirq.amplitude_damp(0.1)),
+    "wide derivatives": lambda: cqnn.QNN(2, 6, entangle="none").derivatives([(0,), (2,)]),
+    "wide, with shared parameters": with_shared_parameters,
     "derivatives": lambda: cqnn.QNN(2, 2, 2).derivatives([(1, 0), {(2, 0): 1, (0, 2): 1}]),
 }
 
@@ -77,6 +98,11 @@ def test_tangent_states_agree_with_parameter_shift(kernel, wide, monkeypatch):
     found = net.loss_hessian(params, X, y, engine)
     monkeypatch.setattr(hessians, "_suits_tangents", lambda _: False)
     assert_close(found, net.loss_hessian(params, X, y, engine), 1e-13)
+
+
+def test_a_local_readout_takes_no_more_gradients_on_a_wider_network():
+    colours = [sparsity_of(cqnn.QNN(2, width, entangle="none").program).colours for width in (3, 40)]
+    assert [len(set(own)) for own in colours] == [6, 6]
 
 
 def test_the_result_depends_on_neither_threads_nor_other_sets():

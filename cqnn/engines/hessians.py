@@ -2,8 +2,10 @@
 
 With residuals r, the Hessian is 2·mean(∇F·∇Fᵀ + r·∇²F). The kernel's tangent states give it for a small state
 vector. Otherwise each row of the second part is a gradient: of a parameter shift, or of a derivative.
+Rows of one colour (`sparsity`) share their gradients.
 """
 
+from collections import Counter
 from dataclasses import replace
 from itertools import count
 
@@ -21,10 +23,12 @@ from .base import Engine
 from .kernel import JobKind, KernelEngine
 from .native import NativeEngine, cost_of
 from .plan.curvature import hessian_choices
+from .sparsity import dense, sparsity_of
 
 _GRADIENTS_PER_ANGLE = 0.4  # for tangent states, where a parameter shift takes two for each term
 _MAX_TANGENT_BYTES = 2**30
 _PARTIAL_SUMS = 16  # the kernel's fewest chunks, each with a matrix of its own
+_NO_COLOUR = -1
 
 Indices = NDArray[np.intp]
 
@@ -42,22 +46,23 @@ def loss_hvp(engine: Engine, program: Program, params: Array, X: Array, y: Array
 
 def loss_hessian(engine: Engine, program: Program, params: Array, X: Array, y: Array) -> Array:
     """The Hessians (R, P, P)."""
-    n_params, table = program.n_params, program.slots
+    n_params = program.n_params
     require_memory(8 * (2 * len(params) + _PARTIAL_SUMS) * n_params**2, "the Hessian")
-    if isinstance(engine, NativeEngine) and _suits_tangents(program):
-        upper = engine.run(JobKind.HESSIAN, program, params, X, y, hessian_choices)[0]
-        hessians = upper + upper.swapaxes(1, 2)
-        np.einsum("rpp->rp", hessians)[:] /= 2
-        left = _weight_params(program)
-    else:
-        hessians, left = np.zeros((len(params), n_params, n_params)), np.arange(n_params)
-    if not len(left):
+    if not (isinstance(engine, NativeEngine) and _suits_tangents(program)):
+        hessians = np.empty((len(params), n_params, n_params))
+        for hessian, own in zip(hessians, params, strict=True):
+            rows = _rows(engine, program, own, X, y, slice(None))
+            np.add(rows, rows.T, out=hessian)
+            hessian /= y.size
         return hessians
-    parts = [*blocks(len(X), engine.batch_entries // (1 + (y.shape[1] + program.n_inputs) * len(table.slot)))]
-    for hessian, own in zip(hessians, params, strict=True):
-        rows = 2 / y.size * sum(_rows(engine, program, own, X[part], y[part], left) for part in parts)
-        hessian[left], hessian[:, left] = rows, np.transpose(rows)
-        hessian[:] = (hessian + hessian.T) / 2
+    upper = engine.run(JobKind.HESSIAN, program, params, X, y, hessian_choices)[0]
+    hessians = upper + upper.swapaxes(1, 2)
+    np.einsum("rpp->rp", hessians)[:] /= 2
+    if len(left := _weight_params(program)):
+        for hessian, own in zip(hessians, params, strict=True):
+            rows = 2 / y.size * _rows(engine, program, own, X, y, left)
+            rows[:, left] = (rows[:, left] + rows[:, left].T) / 2
+            hessian[left], hessian[:, left] = rows, rows.T
     return hessians
 
 
@@ -78,7 +83,8 @@ def _suits_tangents(program: Program) -> bool:
         cycles = _GRADIENTS_PER_ANGLE * n_angles * cost_of(program, hessian_choices).cycles
     except TooLargeError:
         return False
-    return bool(cycles < 2 * np.count_nonzero(program.slots.param != ONE) * cost_of(program).cycles)
+    n_shifts = len(_shifts(program, sparsity_of(program).colours)[1])
+    return bool(cycles < 2 * n_shifts * cost_of(program).cycles)
 
 
 @weakly_cached
@@ -87,47 +93,77 @@ def _weight_params(program: Program) -> Indices:
     return np.unique(table.param[np.isin(table.slot, weight_slots(program.readouts)) & (table.param != ONE)])
 
 
-def _rows(engine: Engine, program: Program, params: Array, X: Array, y: Array, chosen: Indices) -> Array:
+def _rows(
+    engine: Engine, program: Program, params: Array, X: Array, y: Array, chosen: Indices | slice
+) -> Array:
     """Some rows of Σ (∇F·∇Fᵀ + r·∇²F) over the samples and readouts, for one parameter set."""
-    outputs, jacobian = (part[0] for part in engine.jacobian(program, params[None], X))
-    jacobian = jacobian.reshape(y.size, -1)
     # An engine with noise of its own puts that on the circuit as it was written, which has no shifts.
-    shifts = _has_shift_rule(program) and (isinstance(engine, KernelEngine) or program.is_as_written)
-    second = (_by_shifts if shifts else _by_derivatives)(engine, program, params, X, outputs - y, chosen)
-    rows: Array = jacobian[:, chosen].T @ jacobian + second
+    is_exact = isinstance(engine, KernelEngine)
+    by = _by_shifts if _has_shift_rule(program) and (is_exact or program.is_as_written) else _by_derivatives
+    sparsity = sparsity_of(program) if is_exact else dense(len(params))
+    colours = np.full(len(params), _NO_COLOUR)
+    colours[chosen] = np.unique(sparsity.colours[chosen], return_inverse=True)[1]
+    rows = np.zeros((len(colours[chosen]), len(params)))
+    block = engine.batch_entries // (1 + (y.shape[1] + program.n_inputs) * len(program.slots.slot))
+    for part in blocks(len(X), block) if len(params) else ():
+        outputs, jacobian = (result[0] for result in engine.jacobian(program, params[None], X[part]))
+        jacobian = jacobian.reshape(outputs.size, -1)
+        rows += jacobian[:, chosen].T @ jacobian
+        sums = by(engine, program, params, X[part], outputs - y[part], colours)
+        np.add(rows, sums[colours[chosen]], out=rows, where=sparsity.meets[chosen])
     return rows
 
 
 def _by_derivatives(
-    engine: Engine, program: Program, params: Array, X: Array, residuals: Array, chosen: Indices
+    engine: Engine, program: Program, params: Array, X: Array, residuals: Array, colours: Indices
 ) -> Array:
-    points = np.hstack([np.tile(params, (len(chosen), 1)), np.eye(len(params))[chosen]])
-    d_points, _ = engine.vjp(_along_params(program), points, X, np.tile(residuals, (len(chosen), 1, 1)))
-    return d_points[:, : len(params)]
+    """For each colour, the sum of its rows of Σ r·∇²F."""
+    tangents = colours == np.arange(colours.max() + 1)[:, None]
+    points = np.hstack([np.tile(params, (len(tangents), 1)), tangents])
+    cotangents = np.tile(residuals, (len(tangents), 1, 1))
+    return engine.vjp(_along_params(program), points, X, cotangents)[0][:, : len(params)]
 
 
 def _by_shifts(
-    engine: Engine, program: Program, params: Array, X: Array, residuals: Array, chosen: Indices
+    engine: Engine, program: Program, params: Array, X: Array, residuals: Array, colours: Indices
 ) -> Array:
-    """A parameter's slope is a sum over its terms, each with half the difference of two shifted outputs."""
+    """The same. Each term of a parameter adds half the difference of two shifted outputs to its slope."""
     table, shifted = program.slots, _with_shifts(program)
     start = np.append(params, np.zeros(shifted.n_params - len(params)))
     if program.absolute:
         residuals = residuals * np.sign(engine.predict(shifted, start[None], X)[0])
-    terms = np.flatnonzero(np.isin(table.param, chosen))
+    shift_of, leaders = _shifts(program, colours)
     features = np.column_stack([table.features(X), np.ones(len(X))])
-    cotangents = (features[:, table.feature[terms]] * table.coefficient[terms]).T[:, :, None] * residuals
-    steps, slots = np.zeros((len(terms), len(start))), table.slot[terms]
+    cotangents = (features[:, table.feature[leaders]] * table.coefficient[leaders]).T[:, :, None] * residuals
+    steps, slots = np.zeros((len(leaders), len(start))), table.slot[[*shift_of]]
     columns = len(params) + np.cumsum(table.has_params)[slots] - 1
-    steps[np.arange(len(terms)), columns] = np.where(
-        np.isin(slots, weight_slots(program.readouts)), 1, np.pi / 2
-    )
+    is_weight = np.isin(slots, weight_slots(program.readouts))
+    steps[[*shift_of.values()], columns] = np.where(is_weight, 1, np.pi / 2)
     above, below = (
         engine.vjp(shifted, start + sign * steps, X, np.ascontiguousarray(cotangents))[0] for sign in (1, -1)
     )
-    rows = np.zeros((len(chosen), len(params)))
-    np.add.at(rows, np.searchsorted(chosen, table.param[terms]), (above - below)[:, : len(params)] / 2)
-    return rows
+    sums = np.zeros((colours.max() + 1, len(params)))
+    np.add.at(sums, colours[table.param[leaders]], (above - below)[:, : len(params)] / 2)
+    return sums
+
+
+def _shifts(program: Program, colours: Indices) -> tuple[dict[int, int], Indices]:
+    """The shift that serves each term of a coloured parameter, and the first term of each shift.
+
+    Terms of different parameters share one if they have the same colour, feature and coefficient.
+    """
+    table = program.slots
+    terms = np.flatnonzero(np.append(colours, _NO_COLOUR)[table.param] != _NO_COLOUR)
+    params, features, coefficients = (
+        c[terms].tolist() for c in (table.param, table.feature, table.coefficient)
+    )
+    repeats: Counter[tuple[int, int, float]] = Counter()
+    numbers: dict[tuple[int, int, float, int], int] = {}
+    shifts = []
+    for key in zip(params, features, coefficients, strict=True):
+        repeats[key] += 1
+        shifts.append(numbers.setdefault((colours[key[0]], *key[1:], repeats[key]), len(numbers)))
+    return dict(zip(terms.tolist(), shifts, strict=True)), terms[np.unique(shifts, return_index=True)[1]]
 
 
 @weakly_cached
