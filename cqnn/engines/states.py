@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._support.lazy import cirq
 from .._support.memo import weakly_cached
@@ -60,11 +61,20 @@ def states_vjp(engine: NativeEngine, program: Program, params: Array, X: Array, 
 
 def fisher(engine: Engine, program: Program, params: Array, X: Array) -> Array:
     """The quantum Fisher information (R, K, P, P). That of a product of states is the sum of theirs."""
-    first, *others = independent_parts(program)
-    matrices = _joint_fisher(engine, first, params, X)
-    for part in others:
-        matrices += _joint_fisher(engine, part, params, X)
+    if len(parts := independent_parts(program)) == 1:
+        return _joint_fisher(engine, program, params, X)
+    require_memory(8 * len(params) * len(X) * program.n_params**2, "the Fisher information")
+    matrices = np.zeros((len(params), len(X), program.n_params, program.n_params))
+    for own, part in map(_with_own_params, parts):
+        matrices[:, :, own[:, None], own] += _joint_fisher(engine, part, params.take(own, axis=1), X)
     return matrices
+
+
+@weakly_cached
+def _with_own_params(program: Program) -> tuple[NDArray[np.intp], Program]:
+    """The parameters that the program uses, and the program without the others."""
+    own = program.slots.params_in(np.ones(len(program.slots.slot), bool))
+    return own, program.bind(~np.isin(np.arange(program.n_params), own), np.zeros(1))
 
 
 def _joint_fisher(engine: Engine, program: Program, params: Array, X: Array) -> Array:
