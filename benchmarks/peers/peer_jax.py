@@ -45,10 +45,11 @@ def _states(
     trained: Array, encoded: Array, *weights: Array, width: int, encoding: str, readout: str
 ) -> Array:
     start, blocks = shared_parts(trained / 2, width, encoding)
-    trig, psi = cos_sin(lax.stop_gradient(encoded / 2)), (start, 0.0)
-    for layer, angles in enumerate(encoded / 2):
+    angles, psi = encoded / 2, (start, 0.0)
+    trig = cos_sin(lax.stop_gradient(angles)).swapaxes(0, 1)  # the copy keeps XLA from repeating the sines
+    for layer in range(len(angles)):
         matrices = {low: block[layer] for low, block in blocks.items()}
-        psi = [apply_blocks(matrices, part) for part in turn(layer_phase(angles, trig[:, layer]), psi)]
+        psi = [apply_blocks(matrices, part) for part in turn(layer_phase(angles[layer], trig[layer]), psi)]
     return expectation(psi, *weights, width=width, encoding=encoding, readout=readout)
 
 
