@@ -30,7 +30,7 @@ def with_shared_parameters():
     circuit = cirq.Circuit(
         [cirq.ry(a[i] + a[i - 1])(q), cirq.rx(b[i] * x + (i % 2 + 1) * a[i])(q)] for i, q in enumerate(qubits)
     )
-    return cqnn.QNN.from_cirq(circuit, "z_sum", [x])
+    return cqnn.QNN.from_cirq(circuit, "z_sum", [x], [*a, *b])
 
 
 NETWORKS = {

@@ -130,7 +130,7 @@ def expectation(state, weights=None, *, width, encoding, readout, apply=apply_bl
     azimuth = jnp.arctan2(uy, ux) if encoding == "x" else jnp.arctan2(-ux, uy)
     tilts = real_rotations(jnp.arctan2(jnp.hypot(ux, uy), uz) / 2)
     blocks = {low: reduce(jnp.kron, tilts[low : low + width]) for low in range(0, qubits, width)}
-    state = turn(diagonal(*cos_sin(-azimuth[:, None] / 2)), state)
+    state = turn(diagonal(jnp.cos(azimuth / 2)[:, None], -jnp.sin(azimuth / 2)[:, None]), state)
     state = [apply_blocks(blocks, part, apply) for part in state]
     values = u0[:, None] + jnp.sqrt(ux**2 + uy**2 + uz**2)[:, None] * np.array([1, -1])
     combine = {"sum": jnp.add, "product": jnp.multiply}[reach]
