@@ -53,12 +53,8 @@ class _Limits(NamedTuple):
     closest: float = 1.5 * math.pi
 
 
-_LIMITS = (
-    _Limits(0, 1.0, math.pi),
-    _Limits(1, math.pi, math.pi),  # a parabola that is not needed would pull at a tone of about one cycle
-    _Limits(2, math.pi, math.pi),
-    _Limits(4, 2 * math.pi, 2 * math.pi),
-)
+_LIMITS = _Limits(0, 1.0, math.pi), _Limits(2, math.pi, math.pi), _Limits(4, 2 * math.pi, 2 * math.pi)
+_STRAIGHT = _Limits(1, math.pi, math.pi)
 _CROWDED = _Limits(0, 0.05, 0.05, 0.2)
 
 
@@ -336,6 +332,9 @@ def _simplest(points: Array, values: Array, slopes: Array, hints: Array, max_pea
     # Tones that are slow or close together are believed only where they leave nothing unexplained.
     if best.residual.var() < _WEAKEST * values.var() and (crowded := extracted(_CROWDED)).is_exact:
         return crowded
+    # A curve that is not needed pulls at a tone of about one cycle, which it can partly stand for.
+    if best.limits.degree:
+        best = min(best, extracted(_STRAIGHT), key=attrgetter("cost"))
     # What a parabola misses of a trend such as exp(x) pulls at the tones. That shows in a clean prediction.
     quartic, clean = fits[-1], best.residual.var() < _CLEAN * values.var()
     closer = len(quartic.tones) == len(best.tones) and quartic.error < best.error / 10
