@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -62,18 +62,59 @@ def against_peak() -> Iterator[list[object]]:
         yield [name, rate / 1e9, peak / 1e9, f"{rate / peak:.0%}"]
 
 
-def first_gradient(*shape: int | str) -> None:
-    net = cqnn.QNN(*shape)
-    net.loss_and_grad(net.random_params(0), np.ones((400, net.n_inputs)), np.ones(400))
+def first_gradient(build: Callable[[], cqnn.QNN]) -> None:
+    net = build()
+    net.loss_and_grad(net.random_params(0), np.ones((1, net.n_inputs)), np.ones((1, *net.output_shape)))
+
+
+def first_calls() -> Iterator[list[object]]:
+    """Each network is new to this process, so it is timed once."""
+    qubits, rng, noise = cirq.LineQubit.range(100), np.random.default_rng(0), cirq.depolarize(0.01)
+    terms = cirq.PauliSum.from_pauli_strings(
+        [
+            cirq.DensePauliString(rng.integers(1, 4, 3)).on(*qubits[q : q + 3])
+            for q in rng.integers(14, size=300)
+        ]
+    )
+    networks = {
+        "`QNN(8, 4, 2)`": lambda: cqnn.QNN(8, 4, 2),
+        "`QNN(50, 4, 50)`": lambda: cqnn.QNN(50, 4, 50),
+        "A0(10,1000)": lambda: cqnn.QNN(10, 1000, entangle="none"),
+        "A1(3,1000)": lambda: cqnn.QNN(3, 1000),
+        'A1(2,300) with `entangler="xy"`': lambda: cqnn.QNN(2, 300, entangler="xy"),
+        "A1(8,16) with a readout of 300 terms": lambda: cqnn.QNN(8, 16, readout=terms),
+        "A1(3,100) with a readout for each qubit": lambda: cqnn.QNN(3, 100, readout=[*map(cirq.Z, qubits)]),
+        "A1(3,100) with noise": lambda: cqnn.QNN(3, 100).with_noise(noise),
+        "A1(12,9) with noise": lambda: cqnn.QNN(12, 9).with_noise(noise),
+    }
+    first_gradient(lambda: cqnn.QNN(1, 2).with_noise(noise))  # loads the modules
+    for name, build in networks.items():
+        yield [name, seconds(partial(first_gradient, build))]
 
 
 def start_up() -> Iterator[list[object]]:
-    first_gradient(1, 2, 1)  # loads the modules
-    for shape in [(8, 4, 2), (50, 4, 50), (10, 1000, 1, "none")]:
-        yield [f"`QNN{shape}` and its first gradient", seconds(partial(first_gradient, *shape))]
-    for arguments in (["-c", "import cqnn"], ["-m", "cqnn", "--help"]):
-        command = partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
-        yield [f"`python {' '.join(arguments)}`", milliseconds({"": command})[""] / 1e3]
+    network = "import cqnn; net = cqnn.QNN(8, 4, 2); params = net.random_params(0); X = [[0.1, 0.2]]; "
+    scripts = {
+        "`import numpy`, for comparison": "import numpy",
+        "`QNN(8, 4, 2)` and a gradient": network + "net.loss_and_grad(params, X, [1])",
+        "`fit`, for ten steps": network + "cqnn.fit(net, X, [1], max_iter=10)",
+        "`load` and `predict`": "import cqnn; cqnn.load('model.json').predict([[0.1, 0.2]])",
+        "The same for a regressor": "import cqnn; cqnn.load('regressor.json').predict([[0.1, 0.2]])",
+    }
+    commands = ["info", "count -L 3 -Q 3", "spectrum model.json --top 10"]
+    commands += ["export regressor.json", "predict regressor.json rows.csv"]
+    jobs = {name: ["-c", script] for name, script in scripts.items()}
+    jobs |= {f"`cqnn {command}`": ["-m", "cqnn", *command.split()] for command in commands}
+    with tempfile.TemporaryDirectory() as folder:
+        net, X = cqnn.QNN(3, 3, 2), np.random.default_rng(0).uniform(size=(30, 2))
+        cqnn.save(net, f"{folder}/model.json", net.random_params(0))
+        cqnn.save(cqnn.QNNRegressor(random_state=0).fit(X, np.sin(X.sum(axis=1))), f"{folder}/regressor.json")
+        np.savetxt(f"{folder}/rows.csv", X, delimiter=",", header="x0,x1", comments="")
+        for name, arguments in jobs.items():
+            run = partial(
+                subprocess.run, [sys.executable, *arguments], cwd=folder, check=True, capture_output=True
+            )
+            yield [name, min(seconds(run) for _ in range(3))]
 
 
 def one_sample() -> Iterator[list[object]]:
@@ -94,7 +135,8 @@ def one_sample() -> Iterator[list[object]]:
 
 
 if __name__ == "__main__":
-    table("Start-up", ["Step", "Seconds"], start_up())
+    table("A whole process", ["Job", "Seconds"], start_up())
+    table("Building a network, and its first gradient for one row", ["Network", "Seconds"], first_calls())
     header = ["Workload", "`predict`", "`jacobian`", "`input_gradient`", "`vjp`", "`loss_and_grad`"]
     table("Each call (ms)", [*header, "On one thread", "Gain from threads"], calls())
     table("Multiply-adds, billions a second", ["Workload", "Kernel", "Peak", "Share"], against_peak())

@@ -291,3 +291,12 @@ def test_a_qubit_that_is_only_measured_meets_the_noise():
         cirq.Circuit(cirq.rx(x)(a), cirq.H(a), cirq.Moment(cirq.measure(a, b))), cirq.Z(b), [x]
     )
     assert_allclose(net.with_noise(cirq.bit_flip(0.1)).predict([], [0.4]), 0.8**2)
+
+
+@pytest.mark.parametrize("prepend", [False, True])
+def test_constant_noise_falls_where_cirq_puts_it_even_a_second_time(prepend):
+    a, b = cirq.LineQubit.range(2)
+    circuit = cirq.Circuit(cirq.Moment(cirq.H(a), tags=("t",)), cirq.Moment(), cirq.CZ(a, b), tags=("u",))
+    model = cirq.ConstantQubitNoiseModel(cirq.amplitude_damp(0.1), prepend=prepend)
+    twice = cqnn.QNN.from_cirq(circuit).with_noise(model).with_noise(model).circuit()
+    assert repr(twice) == repr(circuit.with_noise(model).with_noise(model))

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from .._support.lazy import cirq, sympy
 from .._support.validation import Array, is_ascending, require
 from . import builder, formulas
-from .gates import Channel, Fixed, Gate, Rotation, cirq_gate, fits_its_qubits, gives_back
+from .gates import Channel, Fixed, Gate, Rotation, cirq_gate, fits_its_qubits, gives_back, placed
 from .jets import VALUE, Jets, Operator
 from .rates import Rates, Tangent
 from .readouts import Direction, Factor, Pauli, Reading, Readout, Term, check_readout, weight_slots
@@ -151,8 +151,8 @@ class Program:
             return True
 
         def is_same(operation: cirq.Operation, gate: Gate) -> bool:
-            placed = operation.qubits == tuple(self.qubits[qubit] for qubit in gate.qubits)
-            return placed and not operation.tags and gives_back(gate, operation.gate)
+            is_placed = operation.qubits == tuple(self.qubits[qubit] for qubit in gate.qubits)
+            return is_placed and not operation.tags and gives_back(gate, operation.gate)
 
         return not self.source.circuit.tags and all(
             not moment.tags and len(moment) == len(gates) and all(map(is_same, moment, gates))
@@ -227,7 +227,7 @@ class Program:
     def cirq_moments(self, moments: Iterable[Sequence[Gate]], slots: Sequence[Any]) -> Iterator[cirq.Moment]:
         """Some of the moments in Cirq. One whose gates overlap becomes several."""
         for moment in moments:
-            operations = (cirq_gate(g, slots).on(*(self.qubits[q] for q in g.qubits)) for g in moment)
+            operations = (placed(cirq_gate(g, slots), (self.qubits[q] for q in g.qubits)) for g in moment)
             yield from cirq.Circuit(operations).moments or [cirq.Moment()]
 
     def on_every_qubit(self, circuit: cirq.Circuit) -> cirq.Circuit:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -123,3 +123,12 @@ def phasor(dense_pauli_string: cirq.DensePauliString, exponent_neg: Any, exponen
     gate = cirq.PauliStringPhasorGate(dense_pauli_string, **given | dict.fromkeys(formulas, 0))
     vars(gate).update({f"_{name}": formula for name, formula in formulas.items()})
     return gate
+
+
+def placed(gate: cirq.Gate, qubits: Iterable[cirq.Qid]) -> cirq.Operation:
+    """`gate.on`, which would build a phasor all over again."""
+    if type(gate) is not cirq.PauliStringPhasorGate or not cirq.is_parameterized(gate):
+        return gate.on(*qubits)
+    operation = cirq.PauliStringPhasorGate(gate.dense_pauli_string).on(*qubits)
+    vars(operation)["_gate"] = gate
+    return operation

@@ -12,7 +12,7 @@ from .._support.validation import require
 from ..compiler import compile_circuit
 from ..compiler.gate_forms import plain_power, rotation_forms
 from ..program import Fixed, Program, check_size
-from ..program.gates import cirq_gate
+from ..program.gates import cirq_gate, placed
 from ..program.source import Source, SymbolicPhase
 from . import gates, schema, unitaries
 
@@ -143,7 +143,7 @@ class _Reader:
     def circuit(self, moments: list[schema.Moment], qubits: Sequence[cirq.Qid]) -> cirq.FrozenCircuit:
         def operation(record: schema.Operation) -> cirq.Operation:
             gate, places = self._gates[record.gate], [qubits[qubit] for qubit in record.qubits]
-            plain = gate.on(*places) if isinstance(gate, cirq.Gate) else _placed(gate, places)
+            plain = placed(gate, places) if isinstance(gate, cirq.Gate) else _moved(gate, places)
             return plain.with_tags(*gates.tags_from(record.tags))
 
         return cirq.FrozenCircuit(
@@ -152,7 +152,7 @@ class _Reader:
         )
 
 
-def _placed(subcircuit: cirq.CircuitOperation, qubits: Sequence[cirq.Qid]) -> cirq.CircuitOperation:
+def _moved(subcircuit: cirq.CircuitOperation, qubits: Sequence[cirq.Qid]) -> cirq.CircuitOperation:
     """Cirq sorts a subcircuit's qubits, so it needs a map for any other order."""
     ordered = sorted(qubits)
     body = subcircuit.circuit.unfreeze().transform_qubits(dict(zip(subcircuit.qubits, ordered, strict=True)))

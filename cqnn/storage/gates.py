@@ -10,6 +10,7 @@ import sympy
 
 from .._support.validation import require
 from ..program import MAX_CHANNEL_QUBITS, MAX_QUBITS
+from ..program.gates import phasor
 from ..program.source import resolved
 from . import expressions, schema
 
@@ -108,7 +109,7 @@ def _built(name: str, fields: dict[str, Any], symbols: Sequence[sympy.Symbol], d
     arguments = {key: _value(part, symbols, depth - 1, key in _TEXT_FIELDS) for key, part in fields.items()}
     for key in arguments.keys() & _COUNT_FIELDS:
         require(arguments[key] <= _COUNT_FIELDS[key], f"{key} must be at most {_COUNT_FIELDS[key]}")
-    kind = _CLASSES[name]
+    kind = phasor if name == "PauliStringPhasorGate" else _CLASSES[name]
     return getattr(kind, "_from_json_dict_", kind)(**arguments)
 
 

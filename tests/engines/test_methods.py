@@ -11,8 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 import cqnn
 from cqnn._support import kernels
 from cqnn.engines.plan import segments, sweeps
+from cqnn.engines.plan.values import Numbering
 from cqnn.engines.shift import ForwardEngine
 from cqnn.program import Channel
+from cqnn.transfer.order import cone_of, schedule
+from cqnn.transfer.sweep import Sweep
 from tests.engines.cases import NAMED, brickwork, by, results
 from tests.oracles import E2, random_case
 
@@ -210,3 +213,13 @@ def test_threads_do_not_change_a_bit():
 def test_what_no_method_can_run_is_refused_with_each_reason():
     with pytest.raises(ValueError, match=r"60 entangled qubits.*a sweep takes.*light cone"):
         cqnn.QNN(40, 60).predict(np.zeros(7200), [0.0])
+
+
+def test_a_sweep_is_given_up_only_if_it_is_dearer_and_before_it_is_laid_out():
+    program = cqnn.QNN(5, 9).program
+    cost = sweeps.Sweeps(program, Numbering(), np.inf).cost
+    assert sweeps.Sweeps(program, Numbering(), cost).cost == cost
+    sweep = Sweep(program, program.readouts, schedule(cone_of(program, program.readouts)))
+    with pytest.raises(ValueError, match="would cost more"):
+        (pruner := segments.Pruner()).runs(sweep, cost / 2)
+    assert not pruner.tables

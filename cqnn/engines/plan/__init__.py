@@ -86,15 +86,18 @@ def _by_states(program: Program, target: Target, cone_qubits: float | None, budg
         clusters = [cluster for cluster in clusters if cluster.qubits.bit_count() > 1]
     if cone_qubits is not None:
         clusters = [part for cluster in clusters for part in by_cone(cluster, int(cone_qubits))]
-    registers, cost = [], 0.0
+    registers, costs = [], []
     for cluster in clusters:
         registers.append(lay_out(cluster, target, numbering, expansion))
-        if (cost := cost + register_cost(registers[-1])) > budget:
+        costs.append(register_cost(registers[-1]))
+        # The cones that are left have at least as many rotations as the last few.
+        left = 0 if cone_qubits is None else min(costs[-8:]) * (len(clusters) - len(costs))
+        if sum(costs) + left > budget:
             raise TooLargeError("states would cost more")
     numbering.polynomials += inner
     plan = assembled(program, target, numbering, outputs, signs, n_lone=len(lone))
     wide = any(register.wide for register in registers)
-    return plan._replace(registers=registers, lone_qubits=lone, wide=wide, cost=plan.cost + cost)
+    return plan._replace(registers=registers, lone_qubits=lone, wide=wide, cost=plan.cost + sum(costs))
 
 
 def _by_sweeps(program: Program, target: Target, budget: float) -> Plan:

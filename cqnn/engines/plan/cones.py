@@ -7,7 +7,10 @@ from .clusters import Cluster
 
 
 def by_cone(cluster: Cluster, max_qubits: int) -> list[Cluster]:
-    """Clusters with only the rotations that they need. One inside another's cone shares its state."""
+    """Clusters with only the rotations that they need. One inside another's cone shares its state.
+
+    The smallest come first.
+    """
     parts = [Cluster(cluster.qubits, paulis={string: value}) for string, value in cluster.paulis.items()]
     parts += [Cluster(cluster.qubits, paulis={}, chains=[chain]) for chain in cluster.chains]
     cones = [(_cone(cluster, [*part.paulis, *part.factor_strings], max_qubits), part) for part in parts]
@@ -22,7 +25,7 @@ def by_cone(cluster: Cluster, max_qubits: int) -> list[Cluster]:
             part.rotations = [cluster.rotations[index] for index in sorted(cone)]
             for index in (-1, *cone):
                 holding.setdefault(index, []).append((cone, part))
-    return [part for _, part in merged]
+    return [part for _, part in reversed(merged)]
 
 
 def _cone(cluster: Cluster, observed: list[PauliString], max_qubits: int) -> set[int]:

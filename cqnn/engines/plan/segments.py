@@ -9,7 +9,6 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -77,10 +76,13 @@ class Pruner:
         if not any(live[-1]):
             return []
         for index in reversed(range(len(matrices))):
+            if (
+                budget < math.inf
+                and (budget := budget - self._least_cost(matrices[index], live[index + 1])) < 0
+            ):
+                raise TooLargeError("a sweep would cost more")
             live[index] = self._reaching(matrices[index], live[index], live[index + 1])
         steps, runs, start = list(zip(matrices, live[1:], strict=True)), [], 0
-        if budget < math.inf and sum(starmap(self._least_cost, steps)) > budget:
-            raise TooLargeError("a sweep would cost more")
         while start < len(steps):
             known = self._runs[live[start]]
             run = next((run for run in known if run.steps == steps[start : start + len(run.steps)]), None)

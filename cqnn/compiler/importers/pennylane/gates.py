@@ -8,7 +8,7 @@ import numpy as np
 import pennylane as qml
 import sympy
 
-from ....program.gates import rotation_gate
+from ....program.gates import placed, rotation_gate
 from .formulas import expression
 from .steps import FIXED, WORDS, Controls, Step, inverse, steps
 
@@ -21,7 +21,7 @@ def operations(found: Iterable[tuple[Step, Sequence[Any]]], qubits: Mapping[Any,
     """The steps' angles are numbers or formulas."""
     for step, angles in found:
         for gate, wires, controls in _gates(step, angles):
-            operation = gate.on(*(qubits[wire] for wire in wires))
+            operation = placed(gate, (qubits[wire] for wire in wires))
             bits = {qubits[wire]: bit for wire, bit in controls}
             yield operation.controlled_by(*bits, control_values=[*bits.values()]) if bits else operation
 

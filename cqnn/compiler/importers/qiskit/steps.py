@@ -10,7 +10,7 @@ import sympy
 from qiskit.quantum_info import Operator
 
 from ....program import MAX_MATRIX_QUBITS, check_size
-from ....program.gates import rotation_gate
+from ....program.gates import placed, rotation_gate
 
 Qubits = Sequence[cirq.Qid]
 
@@ -30,7 +30,7 @@ class Refusal(ValueError):
 
 def rotation(paulis: str, angle: Any, qubits: Qubits) -> cirq.Operation:
     """exp(−i·angle·P/2)."""
-    return rotation_gate(paulis, angle).on(*qubits)
+    return placed(rotation_gate(paulis, angle), qubits)
 
 
 def half_turns(angle: Any) -> Any:
