@@ -147,7 +147,8 @@ class SlotBuilder:
             raise ValueError(f"its angle must be made of functions that have values; got {expression}")
         keys = {symbol: self.key(symbol) for symbol in expression.free_symbols}
         renaming = {s: self.feature(f) if p == ONE else self.factor(p) for s, (p, f) in keys.items()}
-        return self.listed(expression.xreplace(renaming))
+        has_params = any(p != ONE for p, _ in keys.values())
+        return self.listed(_renamed(expression, renaming) if has_params else expression.xreplace(renaming))
 
     def _append(self, formula: sympy.Expr) -> None:
         if not indices_of(formula, "param"):
@@ -168,6 +169,15 @@ def bound(table: SlotTable, mask: NDArray[np.bool_], values: Array) -> SlotTable
     params = [number if is_fixed else index for is_fixed, number, index in zip(*columns, strict=True)]
     builder = SlotBuilder(table.n_inputs)
     return builder.table(builder.adopted(table, params))
+
+
+def _renamed(expression: sympy.Basic, renaming: dict[sympy.Symbol, sympy.Expr]) -> sympy.Basic:
+    """`xreplace`, without sympy's slow search for simpler forms of functions that real symbols give none."""
+    if type(expression) in (sympy.tanh, sympy.sin, sympy.cos, sympy.exp, sympy.atan, sympy.erf):
+        return expression.func(_renamed(expression.args[0], renaming), evaluate=False)
+    if isinstance(expression, sympy.Add | sympy.Mul | sympy.Pow):
+        return expression.func(*(_renamed(part, renaming) for part in expression.args))
+    return expression.xreplace(renaming)
 
 
 def _kind(terms: Terms) -> tuple[bool, bool]:
