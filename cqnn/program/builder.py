@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.collector import collector_paused
 from .._support.lazy import sympy
 from .._support.validation import Array
 from .features import evaluator, input_symbol
@@ -161,6 +162,7 @@ class SlotBuilder:
         formulas.append(formula)
 
 
+@collector_paused()
 def bound(table: SlotTable, mask: NDArray[np.bool_], values: Array) -> SlotTable:
     """Fix the masked parameters at `values` (one each) and renumber the others."""
     numbers = np.zeros(len(mask))
