@@ -1,4 +1,4 @@
-// Exponentials, logarithms and arctangents on whole words, to within a few units in the last place.
+// Exponentials, logarithms and angles on whole words, to within a few units in the last place.
 #pragma once
 
 namespace cqnn {
@@ -56,14 +56,47 @@ CQNN_INLINE Word logarithm(Word x) {
   return k * kLn2High + (k * kLn2Low + 2 * t * arc_ratio<8>(-t * t));
 }
 
+constexpr double kEighthTurn = 0x1.921fb54442d18p-1;
+
 // atan2(y, x), but NaN at the origin, and with no sign on a zero.
 CQNN_INLINE Word arctangent(Word y, Word x) {
-  constexpr double kEighthTurn = 0x1.921fb54442d18p-1, kTanOfItsHalf = 0.4142;
+  constexpr double kTanOfItsHalf = 0.4142;
   const auto steep = magnitude(y) > magnitude(x);
   const Word ratio = magnitude((steep ? x : y) / (steep ? y : x));
   const Word t = ratio > kTanOfItsHalf ? (ratio - 1) / (ratio + 1) : ratio;
   Word angle = (ratio > kTanOfItsHalf ? broadcast(kEighthTurn) : Word{}) + t * arc_ratio<12>(t * t);
   angle = steep ? 2 * kEighthTurn - angle : angle;
+  angle = x < 0 ? 4 * kEighthTurn - angle : angle;
+  return y < 0 ? -angle : angle;
+}
+
+// The coefficient of t^(2k + 1) in asin t.
+constexpr double arcsine_term(int k) {
+  return k ? arcsine_term(k - 1) * (2 * k - 1) * (2 * k - 1) / (2 * k * (2 * k + 1)) : 1;
+}
+
+// The sum of term(k) + term(k + 2)·u + …. For |t| up to sin π/8, those after the 16th are below 1e-16.
+template <int k>
+CQNN_INLINE Word every_other_term(Word u) {
+  constexpr double kTerm = arcsine_term(k);
+  if constexpr (k + 2 > 16) {
+    return broadcast(kTerm);
+  } else {
+    return kTerm + u * every_other_term<k + 2>(u);
+  }
+}
+
+// atan2(y, x) on the unit circle, which needs no division. t is the sine of the angle to the nearest eighth
+// of a turn.
+CQNN_INLINE Word angle_on_circle(Word y, Word x) {
+  constexpr double kSineOfItsHalf = 0.3827, kRootOfHalf = 0x1.6a09e667f3bcdp-1;
+  const Word up = magnitude(y), across = magnitude(x);
+  const Word t = up < kSineOfItsHalf ? up : across < kSineOfItsHalf ? -across : (up - across) * kRootOfHalf;
+  const Word nearest = up < kSineOfItsHalf       ? Word{}
+                       : across < kSineOfItsHalf ? broadcast(2 * kEighthTurn)
+                                                 : broadcast(kEighthTurn);
+  const Word s = t * t, rest = every_other_term<1>(s * s) + s * every_other_term<2>(s * s);
+  Word angle = nearest + (t + t * s * rest);
   angle = x < 0 ? 4 * kEighthTurn - angle : angle;
   return y < 0 ? -angle : angle;
 }

@@ -90,7 +90,7 @@ CQNN_INLINE Local<Word> applied(int function, Word a, Word b) {
     case Level::kAcos: {
       const bool sine = function == Level::kAsin;
       const Word other = square_root((1 - a) * (1 + a));
-      return {arctangent(sine ? a : other, sine ? other : a), (sine ? one : -one) / other, zero};
+      return {angle_on_circle(sine ? a : other, sine ? other : a), (sine ? one : -one) / other, zero};
     }
     case Level::kExp: {
       if (any_above(magnitude(a), 700)) break;
