@@ -11,11 +11,13 @@ from .._support import validation as check
 from .._support.lazy import scipy
 from .._support.validation import Array
 from ..network import QNN
+from ..training.cores import Cores, shared_out
 from .draws import draws, network
 from .figures import Sampled, jackknife
 
 _FEWEST_DATA = 19  # from which n / (2π·log n) exceeds 1
 _ROUNDING = 1e-13  # of an output's scale
+_FINEST_SQUARES = 1e6  # up to this factor on the eigenvalues, their rounding adds under 1e-9 each
 
 
 def effective_dimension(
@@ -59,10 +61,15 @@ def effective_dimension(
     n_data = check.integer(name, len(rows) if n_data is None else n_data, _FEWEST_DATA)
     is_binary = check.option("likelihood", likelihood, ("gaussian", "binary")) == "binary"
     batches = draws(net.program, (n_draws,), seed, len(rows) * len(net.program.readouts) * net.n_params)
-    sizes = np.concatenate([_singular_values(net, params, rows, is_binary) for params in batches])
+    resolution = n_data / (2 * np.pi * np.log(float(n_data)))
+    singular_values = _by_squares if resolution * net.n_params < _FINEST_SQUARES else np.linalg.svdvals
+    cores = Cores()
+    with cores:
+        stacks = (_scores(net, params, rows, is_binary) for params in batches)
+        sizes = np.concatenate([shared_out(singular_values, s[0].size * min(s[0].shape), s) for s in stacks])
     if not sizes.any():
         return Sampled(0, 0)
-    eigenvalues, resolution = (sizes / sizes.max()) ** 2, n_data / (2 * np.pi * np.log(float(n_data)))
+    eigenvalues = (sizes / sizes.max()) ** 2
 
     def without(left_out: slice) -> float:
         kept = np.delete(eigenvalues, left_out, axis=0)
@@ -72,8 +79,8 @@ def effective_dimension(
     return jackknife(without, n_draws)
 
 
-def _singular_values(net: QNN, params: Array, rows: Array, is_binary: bool) -> Array:
-    """The square roots of each set's Fisher eigenvalues, up to one factor."""
+def _scores(net: QNN, params: Array, rows: Array, is_binary: bool) -> Array:
+    """For each set, a matrix S with the Fisher information SᵀS, up to one factor."""
     scores = net.jacobian(params, rows)
     if is_binary:
         variances = 1 - net.predict(params, rows)[..., None] ** 2
@@ -83,5 +90,11 @@ def _singular_values(net: QNN, params: Array, rows: Array, is_binary: bool) -> A
                 f"one of size {np.sqrt(1 - variances.min()):.3g}"
             )
         scores /= np.sqrt(np.maximum(variances, _ROUNDING))
-    size = len(rows) * len(net.program.readouts)
-    return np.asarray(np.linalg.svdvals(scores.reshape(len(params), size, net.n_params)), float)
+    return scores.reshape(len(params), len(rows) * len(net.program.readouts), net.n_params)
+
+
+def _by_squares(matrices: Array) -> Array:
+    """Singular values, several times sooner than by an SVD, but only down to 1e-8 of the largest."""
+    scales = np.abs(matrices).max(axis=(1, 2), initial=np.finfo(float).tiny, keepdims=True)
+    wide = (matrices if matrices.shape[1] < matrices.shape[2] else matrices.mT) / scales
+    return np.asarray(np.sqrt(np.maximum(np.linalg.eigvalsh(wide @ wide.mT), 0)) * scales[:, 0])

@@ -5,6 +5,7 @@ Both measures are from Sim, Johnson and Aspuru-Guzik, arXiv:1905.10876.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._support import validation as check
 from .._support.memory import TooLargeError
 from ..network import QNN
 from ..program import Pauli, Term
+from ..program.products import independent_parts
 from .draws import draws, one_row
 from .figures import Sampled, mean_of
 from .runner import Runner
@@ -50,10 +52,11 @@ def expressibility(
             f"expressibility takes {MAX_AMPLITUDES:,} amplitudes in all; got {n_pairs:,} pairs of states of "
             f"{net.n_qubits} qubits"
         )
-    fidelities, runner = [], Runner(net.program, row)
-    for pairs in draws(net.program, (n_pairs, 2), seed, 4 * size):
-        first, second = (runner.states(pairs[:, side]) for side in (0, 1))
-        fidelities.append(np.abs(np.vecdot(first, second)) ** 2)
+    parts, fidelities = independent_parts(net.program), []
+    runners, largest = [Runner(part, row) for part in parts], max(2**part.n_qubits for part in parts)
+    for pairs in draws(net.program, (n_pairs, 2), seed, 4 * largest):
+        overlaps = (np.vecdot(runner.states(pairs[:, 0]), runner.states(pairs[:, 1])) for runner in runners)
+        fidelities.append(np.abs(math.prod(overlaps)) ** 2)
     places = np.minimum((np.concatenate(fidelities) * bins).astype(int), bins - 1)
     # Under Haar's measure a fidelity exceeds F with the chance (1 − F)^(size − 1), which needs logarithms.
     with np.errstate(divide="ignore"):
