@@ -3,6 +3,7 @@
 import csv
 import io
 import logging
+import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
@@ -12,8 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow
+import pyarrow.csv
 from bs4 import UnicodeDammit
-from pyarrow.compute import utf8_trim_whitespace
+from numpy.typing import NDArray
+from pyarrow.compute import binary_length, utf8_trim_whitespace
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from ..._support.files import read_limited
@@ -25,6 +28,9 @@ MAX_COLUMNS = 16_384
 
 _SEPARATORS = ";\t,|"  # with one column, the first keeps a decimal comma whole
 _ROWS_AT_ONCE = 400
+
+_Columns = tuple[list[pyarrow.ChunkedArray], NDArray[np.intp]]
+"""The cells as text, and the numbers of their rows."""
 
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # what it would log is an error here
 
@@ -66,7 +72,33 @@ def _delimited(content: bytes, wanted: Collection[str], options: ReadOptions) ->
             yield []
 
     layout = pick_layout({s: list(islice(rows(s, False), PREVIEW_ROWS)) for s in _SEPARATORS}, wanted)
-    return _from_rows(rows(layout.reading, True), layout, options)
+    body = rows(layout.reading, True)
+    names = _names(body, layout)
+    return _table(
+        names, _plain_columns(utf8, names, layout) or _columns(body, names, layout), layout, options
+    )
+
+
+def _plain_columns(utf8: bytes, names: Sequence[str], layout: Layout) -> _Columns | None:
+    """`_columns`, several times sooner, if the rows are all as wide as the header and have no quotes."""
+    line_end = re.search(rb"[\r\n]", utf8)
+    if len(names) < 2 or not line_end or utf8.find(b'"', line_end.end()) >= 0:
+        return None
+    keys = [*map(str, range(len(names)))]
+    try:
+        read = pyarrow.csv.read_csv(
+            pyarrow.py_buffer(utf8),
+            pyarrow.csv.ReadOptions(use_threads=False, skip_rows=layout.header + 1, column_names=keys),
+            pyarrow.csv.ParseOptions(delimiter=layout.reading, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pyarrow.large_string())),
+        )
+    except pyarrow.ArrowInvalid:
+        return None
+    columns = [*map(utf8_trim_whitespace, read.columns)]
+    filled = np.flatnonzero(np.any([binary_length(column).to_numpy() > 0 for column in columns], axis=0))
+    if len(filled) < len(read):
+        columns = [column.take(filled) for column in columns]
+    return columns, filled + layout.header + 2
 
 
 def _spreadsheet(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
@@ -93,7 +125,9 @@ def _spreadsheet(content: bytes, wanted: Collection[str], options: ReadOptions) 
         return repr(cell).removesuffix(".0").replace(".", decimal) if isinstance(cell, float) else str(cell)
 
     rows = sheets[layout.reading].to_python(skip_empty_area=False, preserve_errors=True)
-    return _from_rows(([*map(as_text, row)] for row in rows), layout, options)
+    body = ([*map(as_text, row)] for row in rows)
+    header = _names(body, layout)
+    return _table(header, _columns(body, header, layout), layout, options)
 
 
 def _parquet(content: bytes, wanted: Collection[str], options: ReadOptions) -> Table:
@@ -110,23 +144,33 @@ def _parquet(content: bytes, wanted: Collection[str], options: ReadOptions) -> T
     return Table(names, cells, options.decimal or ".", options)
 
 
-def _from_rows(rows: Iterator[list[str]], layout: Layout, options: ReadOptions) -> Table:
-    """Rows keep the numbers that a spreadsheet would show. Blank ones, and blank unnamed columns, go."""
+def _names(rows: Iterator[list[str]], layout: Layout) -> list[str]:
+    """Take the rows up to the header."""
     names = [" ".join(name.split()) for name in next(islice(rows, layout.header, None), [])]
     if len(names) > MAX_COLUMNS:
         raise ValueError(f"a table may have {MAX_COLUMNS:,} columns; got {len(names):,}")
+    return names
+
+
+def _columns(rows: Iterator[list[str]], names: Sequence[str], layout: Layout) -> _Columns:
+    """Of the rows below the header, which keep the numbers that a spreadsheet would show. Blank ones go."""
 
     def is_blank(row: list[str]) -> bool:  # in a lone column, "" is a missing value
         return not "".join(row).strip() and not len(row) == len(names) == 1
 
     filled = ((number, row) for number, row in enumerate(rows, layout.header + 2) if not is_blank(row))
-    blocks, numbers = [], []
+    blocks, numbers = [], [np.zeros(0, int)]
     while block := dict(islice(filled, _ROWS_AT_ONCE)):
         blocks.append(_block(block, names))
         numbers.append(np.fromiter(block, int))
-    if not blocks:
+    return [*map(pyarrow.chunked_array, zip(*blocks, strict=True))], np.concatenate(numbers)
+
+
+def _table(names: Sequence[str], found: _Columns, layout: Layout, options: ReadOptions) -> Table:
+    """Without the blank unnamed columns."""
+    columns, index = found
+    if not len(index):
         raise ValueError("it has no rows of data under a header")
-    columns, index = [*map(pyarrow.chunked_array, zip(*blocks, strict=True))], np.concatenate(numbers)
     kept = [position for position, name in enumerate(names) if name or any(columns[position].to_pylist())]
     cells = pd.DataFrame(dict(enumerate(pd.arrays.ArrowStringArray(columns[p]) for p in kept)), index)
     return Table([names[p] or unnamed(p) for p in kept], cells, options.decimal or layout.decimal, options)

@@ -230,3 +230,17 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
     (tmp_path / name).write_text(CLEAN, "utf-8")
     with pytest.raises(ValueError, match=f"cannot read .*{name}"):
         read_table(str(tmp_path / name), ["price"])
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("title", [[], ["A title", ""]])
+@pytest.mark.parametrize("gap", [[], [""], [" , ,"], ["  "], ["7"]])
+def test_a_quoted_cell_does_not_change_how_the_others_are_read(tmp_path, newline, title, gap):
+    tables = []
+    for cell in ("é", '"é"'):
+        lines = [*title, "a,b,", " 1, NA ,", *gap, f"2,{cell},", "3,,", *gap]
+        (path := tmp_path / "table.csv").write_bytes(newline.join(lines).encode())
+        tables.append(read_table(str(path), ["a", "b"]))
+    assert tables[0].names == tables[1].names == ["a", "b"]
+    pd.testing.assert_frame_equal(tables[0].cells, tables[1].cells)
+    assert tables[0].cells.loc[len(title) + len(gap) + 3].tolist() == ["2", "é"]
