@@ -17,7 +17,7 @@ from .timing import milliseconds, table
 
 Step = Callable[[], tuple[float, Array]]
 
-PEER_VARIANTS = {"tiny": "bloch-adjoint", "paper": "gemm4", "mid": "gemm5/40"}
+PEER_VARIANTS = {"tiny": "bloch-adjoint", "paper": "states4", "mid": "states5/50"}
 CONTENDERS = ("Tuned JAX", "`cqnn.torch`", "`cqnn.jax`", "`net.loss_and_grad`")
 
 

@@ -69,6 +69,14 @@ def hessian_against_jax(workload, rows) -> list[object]:
     return [workload.label, ours, ours / gradient, min(peers), min(peers) / ours]
 
 
+def hessian_in_gradients(label: str, net: cqnn.QNN) -> list[object]:
+    rng = np.random.default_rng(0)
+    arguments = net.random_params(0), rng.random((200, net.n_inputs)), rng.random(200)
+    calls = {call.__name__: partial(call, *arguments) for call in (net.loss_hessian, net.loss_and_grad)}
+    hessian, gradient = milliseconds(calls, rounds=3).values()
+    return [label, net.n_params, hessian, hessian / gradient]
+
+
 def against_plain(label: str, net: cqnn.QNN) -> list[object]:
     rng, params = np.random.default_rng(0), net.random_params(0)
     X, y = rng.random((512, net.n_inputs)), rng.random(512)
@@ -98,6 +106,13 @@ def main(parts: list[str]) -> None:
     if "hessians" in parts:
         header = ["Workload", "cqnn (ms)", "In gradients", "Best JAX (ms)", "Times faster"]
         table("The loss's Hessian", header, (hessian_against_jax(*case) for case in HESSIANS))
+        nets = {
+            "A0(5,40)": cqnn.QNN(5, 40, 2, entangle="none"),
+            "2 CZ rings of 60 qubits": cqnn.QNN(2, 60, 2, entangler="cz_ring"),
+            "A1(2,40)": cqnn.QNN(2, 40, 2),
+        }
+        header = ["Network", "Parameters", "loss_hessian (ms)", "In gradients"]
+        table("Wide networks, on 200 rows", header, map(hessian_in_gradients, nets, nets.values()))
 
 
 if __name__ == "__main__":

@@ -56,6 +56,7 @@ def spectra() -> Iterator[list[object]]:
     params, pattern = net.random_params(seed=0), np.tile([0, 0, 2, 2], 100)
     yield ["harmonic", label(net), "1 term", seconds(partial(fourier.harmonic, net, params, pattern))]
     yield ["power", label(net), "all terms", seconds(partial(fourier.power, net, params))]
+    yield ["peaks", label(net), "up to 10 tones", seconds(partial(fourier.peaks, net, params, X / 10))]
     yield ["tunability", label(net), "800 parameters", seconds(partial(fourier.tunability, net))]
 
 

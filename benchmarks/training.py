@@ -25,7 +25,7 @@ def task(seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def jax_adam() -> Callable:
     """The peer's compiled gradient under Adam, which gives the loss before each step and after the last."""
-    loss_and_grad = peer_jax.build(LAYERS, QUBITS, INPUTS, True, "gemm4")
+    loss_and_grad = peer_jax.build(LAYERS, QUBITS, INPUTS, True, "states4")
 
     def run(X: np.ndarray, y: np.ndarray, start: np.ndarray) -> list[float]:
         theta, m, v, losses = start.reshape(LAYERS, QUBITS, -1), 0, 0, []

@@ -43,6 +43,14 @@ def test_with_endless_data_it_counts_the_directions_that_matter():
     assert effective_dimension(net.bind([True] * 3, 0.1), X, 100) == 0
 
 
+@pytest.mark.parametrize("shape", [(1, 2), (4, 3)])
+def test_the_eigenvalues_of_squares_are_fine_enough_where_they_are_used(shape, monkeypatch):
+    net = QNN(*shape)
+    by_squares = effective_dimension(net, X, 10**6, n_draws=50)
+    monkeypatch.setattr("cqnn.metrics.capacity._FINEST_SQUARES", 0)
+    assert by_squares == pytest.approx(effective_dimension(net, X, 10**6, n_draws=50), rel=1e-10)
+
+
 def test_standard_errors_match_repeats():
     repeats = [effective_dimension(QNN(2, 1), X, 10**4, seed, n_draws=200) for seed in range(100)]
     assert np.std(repeats) == pytest.approx(np.mean([figure.stderr for figure in repeats]), rel=0.25)

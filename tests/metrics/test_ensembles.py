@@ -36,6 +36,13 @@ def test_the_published_circuits(net, divergence, entanglement):
     assert entangling_capability(net) == pytest.approx(entanglement, abs=1e-14)
 
 
+def test_unconnected_qubits_are_as_expressive_apart_as_together(monkeypatch):
+    net = QNN(2, 7, entangle="none")
+    apart = expressibility(net, 0.3, n_pairs=300)
+    monkeypatch.setattr("cqnn.metrics.ensembles.independent_parts", lambda program: [program])
+    assert apart == pytest.approx(expressibility(net, 0.3, n_pairs=300), rel=1e-12)
+
+
 def test_a_circle_of_states():
     edges = np.linspace(0, 1, 76)  # F = cos²(δ/2) has the arcsine law, and Haar's is uniform
     figure = expressibility(network(cirq.X(A) ** a), n_pairs=100_000)
