@@ -11,11 +11,6 @@ constexpr double kLn2High = 0x1.62e42feep-1, kLn2Low = 0x1.a39ef35793c76p-33;
 constexpr unsigned kWordLanes = sizeof(Word) / sizeof(double);
 CQNN_INLINE double* lanes_of(Word& word) { return reinterpret_cast<double*>(&word); }
 
-CQNN_INLINE Word square_root(Word x) {
-  CQNN_UNROLL for (unsigned l = 0; l < kWordLanes; ++l) lanes_of(x)[l] = sqrt(lanes_of(x)[l]);
-  return x;
-}
-
 // exp(2x) = power · (even + odd) / (even − odd), for |x| up to 350.
 struct Exponential {
   Word power, even, odd;

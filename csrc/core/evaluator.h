@@ -41,15 +41,19 @@ class Evaluator {
     once([&] { features[table_.n_features] = broadcast(1); });
     evaluate_nodes(table_, {0, table_.n_uniform_levels}, slopes_, features, values_);
     share_across_lanes(table_.uniform.size(), [&](int index) CQNN_INLINED {
-      evaluate(table_.uniform[index], [](Word& place, Word value) { set_in_all_lanes(place, value); });
+      const int slot = table_.uniform[index];
+      set_slot(slot, slot_value(table_, slot, slopes_, features),
+               [](Word& place, Word value) { set_in_all_lanes(place, value); });
     });
   }
 
   // From `features` to output(0), output(1), …
   CQNN_DEVICE_INLINE void run_forward() {
     evaluate_nodes(table_, {table_.n_uniform_levels, int(table_.levels.size())}, slopes_, features, values_);
+    sum_varying_slots(table_, slopes_, features, values_);
     share(table_.varying.size(), [&](int index) CQNN_INLINED {
-      evaluate(table_.varying[index], [](Word& place, Word value) { place = value; });
+      const int slot = table_.varying[index];
+      set_slot(slot, values_[slot], [](Word& place, Word value) { place = value; });
     });
     share(plan_.lone_qubits.size(),
           [&](int qubit) { cqnn::run_forward(plan_.lone_qubits[qubit], values_, cosines_); });
@@ -115,8 +119,7 @@ class Evaluator {
   }
 
   // An angle's value is the tangent of its half for a register, and otherwise its sine.
-  CQNN_INLINE void evaluate(int slot, auto set) {
-    Word value = slot_value(table_, slot, slopes_, features);
+  CQNN_INLINE void set_slot(int slot, Word value, auto set) {
     if (slot < plan_.n_tangents) {
       value = half_tangent(value);
     } else if (slot < plan_.n_angles) {

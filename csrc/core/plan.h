@@ -47,10 +47,21 @@ struct Level {
   static constexpr bool is_binary(int function) { return function <= kAtan2; }
 };
 
+struct TermRow {
+  int slot, first_term;
+};
+
+struct TermBlock {
+  bool continues;
+  List<int> features;
+  List<TermRow> rows;
+};
+
 struct SlotTerms {
   int n_slots, n_params, n_features, n_nodes;
   List<SlotTerm> terms, trainable;
   List<int> first_term, first_trainable, varying, uniform;
+  List<TermBlock> varying_blocks, trainable_blocks;
   List<Level> levels;
   int n_uniform_levels;
 };
@@ -62,7 +73,7 @@ struct Op {
 struct Pass {
   int size, bits;
   uint64_t start;
-  List<uint32_t> offsets;
+  List<uint32_t> flips;
   List<uint64_t> steps;
 };
 

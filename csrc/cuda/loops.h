@@ -14,6 +14,13 @@ struct Slopes {
   CQNN_INLINE double operator[](int t) const { return slope(kPlan.table, kPlan.table.terms[t], params); }
 };
 
+CQNN_INLINE void sum_varying_slots(const SlotTerms& table, Slopes slopes, const Word* features,
+                                   Word* values) {
+  share(table.varying.size(), [&](int index) CQNN_INLINED {
+    values[table.varying[index]] = slot_value(table, table.varying[index], slopes, features);
+  });
+}
+
 constexpr int64_t state_stride(const Register& reg) { return int64_t(1) << reg.bits; }
 
 constexpr Stage kRotations = kInRegisters ? kPlan.registers[0].rotations[0] : Stage{};

@@ -43,7 +43,10 @@ CQNN_INLINE Bits bits_of(Word word) { return __double_as_longlong(word); }
 CQNN_INLINE Word word_of(Bits bits) { return __longlong_as_double(bits); }
 CQNN_INLINE Word broadcast(double value) { return value; }
 CQNN_INLINE Word magnitude(Word word) { return fabs(word); }
+CQNN_INLINE Word square_root(Word word) { return sqrt(word); }
 CQNN_INLINE bool any_above(Word word, double limit) { return !(word <= limit); }
+
+CQNN_INLINE uint64_t unknown(uint64_t number) { return number; }
 
 // A sign bit if row & (8 + i) has odd parity. With a constant i this is one shift, which beats a bit count.
 CQNN_INLINE Bits parity_sign(unsigned row, int i) {

@@ -12,6 +12,7 @@
 namespace cqnn {
 namespace {
 using Word = double __attribute__((vector_size(32)));
+inline Word square_root(Word word) { return _mm256_sqrt_pd(word); }
 inline bool any_above(Word word, double limit) {
   return _mm256_movemask_pd(_mm256_cmp_pd(word, _mm256_set1_pd(limit), _CMP_NLE_UQ));
 }

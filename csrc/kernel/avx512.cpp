@@ -13,6 +13,7 @@
 namespace cqnn {
 namespace {
 using Word = double __attribute__((vector_size(64)));
+inline Word square_root(Word word) { return _mm512_maskz_sqrt_pd(0xff, word); }
 inline bool any_above(Word word, double limit) {
   return _mm512_cmp_pd_mask(word, _mm512_set1_pd(limit), _CMP_NLE_UQ);
 }

@@ -4,6 +4,7 @@
 #include "passes.h"
 #include "pauli_sums.h"
 #include "shears.h"
+#include "term_blocks.h"
 #include "tiles.h"
 
 namespace cqnn {

@@ -8,6 +8,8 @@
 namespace cqnn {
 namespace {
 
+constexpr int kLargestPass = 4;
+
 // The vectors that rotations turn alike: a state's Taylor coefficients.
 struct Copies {
   int count = 1;
@@ -25,19 +27,7 @@ CQNN_INLINE void for_each_group(const Pass& pass, auto body) {
   }
 }
 
-template <int N, bool kBackward>
-CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Copies copies, Word* state, Word* costate,
-                            Word* derivatives, Word& norm) {
-  Rotations<N, kBackward> rotations(pass, tangents);
-  do {
-    for_each_group(pass, [&](uint64_t cursor) CQNN_INLINED { rotations.run(cursor, state, costate); });
-    state += copies.stride;
-    if constexpr (kBackward) costate += copies.stride;
-  } while (--copies.count);
-  rotations.finish(norm, derivatives);
-}
-
-__attribute__((noinline)) Word rescale(Word norm, int bits, Copies copies, Word* state, Word* costate) {
+CQNN_NOINLINE Word rescale(Word norm, int bits, Copies copies, Word* state, Word* costate) {
   const Word factor = normaliser(norm);
   for (Word* words : {state, costate}) {
     for (int copy = 0; words && copy < copies.count; ++copy) {
@@ -53,28 +43,34 @@ CQNN_INLINE void run_pass(const Pass& pass, const Word* tangents, Copies copies,
   if (any_above(norm, kLargestNorm)) [[unlikely]] {
     norm = rescale(norm, pass.bits, copies, state, costate);
   }
-  if (pass.size == 3)
-    return run_groups<3, kBackward>(pass, tangents, copies, state, costate, derivatives, norm);
-  if (pass.size == 2)
-    return run_groups<2, kBackward>(pass, tangents, copies, state, costate, derivatives, norm);
-  run_groups<1, kBackward>(pass, tangents, copies, state, costate, derivatives, norm);
+  with_constant<kLargestPass>(pass.size, [&]<int N>() CQNN_INLINED {
+    Rotations<N, kBackward> rotations(pass, tangents);
+    do {
+      for_each_group(pass, [&](uint64_t cursor) CQNN_INLINED { rotations.run(cursor, state, costate); });
+      state += copies.stride;
+      if constexpr (kBackward) costate += copies.stride;
+    } while (--copies.count);
+    rotations.finish(norm, derivatives);
+  });
 }
 
-// Runs a stage on a state of which `filled` words are set and the rest stand for zero. Returns the new norm.
+// Extends a vector of `filled` words with zeros, which is what the others stand for.
+CQNN_INLINE void fill(Word* vector, int64_t& filled, int bits) {
+  if (const int64_t size = int64_t(1) << bits; size > filled) {
+    clear(vector + filled, size - filled);
+    filled = size;
+  }
+}
+
+// Runs a stage on a state of which `filled` words are set. Returns the new norm.
 Word apply_rotations(const Stage& stage, const Word* tangents, Copies copies, Word* state, int64_t filled,
                      Word norm) {
-  const auto fill = [&](int bits) {
-    if (const int64_t size = int64_t(1) << bits; size > filled) {
-      clear(state + filled, size - filled);
-      filled = size;
-    }
-  };
   for (const Pass& pass : stage.passes) {
-    fill(pass.bits);
+    fill(state, filled, pass.bits);
     run_pass<false>(pass, tangents, copies, state, nullptr, nullptr, norm);
     tangents += pass.size;
   }
-  fill(stage.tile_bits);
+  fill(state, filled, stage.tile_bits);
   return norm;
 }
 

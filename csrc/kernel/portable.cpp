@@ -4,6 +4,7 @@
 namespace cqnn {
 namespace {
 using Word = double __attribute__((vector_size(16)));
+inline Word square_root(Word word) { return Word{std::sqrt(word[0]), std::sqrt(word[1])}; }
 inline bool any_above(Word word, double limit) { return !(word[0] <= limit && word[1] <= limit); }
 }  // namespace
 }  // namespace cqnn

@@ -26,10 +26,6 @@ struct OpenRegister {
   CQNN_INLINE Word for_entries(Word word) const { return plan.wide ? broadcast(word[0]) : word; }
 };
 
-inline Word inverse_root(Word word) {
-  return 1 / from_lanes([&](int l) { return __builtin_sqrt(word[l]); });
-}
-
 // A view of the tangent states. With two `kinds`, each angle has a second, which comes from the costate.
 class Tangents {
  public:

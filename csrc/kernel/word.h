@@ -1,11 +1,12 @@
-// Helpers on Word, a vector of doubles. The including file defines it, with any_above (true for NaN).
+// Helpers on Word, a vector of doubles. The including file defines it, with square_root and any_above (true
+// for NaN).
 #pragma once
 
 #define CQNN_INLINE inline __attribute__((always_inline))
 #define CQNN_INLINED __attribute__((always_inline))  // for lambdas
 #define CQNN_DEVICE_INLINE
 #define CQNN_NOINLINE __attribute__((noinline))
-#define CQNN_UNROLL _Pragma("GCC unroll 8")
+#define CQNN_UNROLL _Pragma("GCC unroll 16")
 
 namespace cqnn {
 namespace {
@@ -31,6 +32,8 @@ CQNN_INLINE Word broadcast(double value) { return value - Word{}; }
 CQNN_INLINE Word flipped(Word word, uint64_t sign) { return Word(Bits(word) ^ sign); }
 CQNN_INLINE Word flipped(Word word, Bits signs) { return Word(Bits(word) ^ signs); }
 CQNN_INLINE Word magnitude(Word word) { return Word(Bits(word) & ~kSignBit); }
+
+CQNN_INLINE Word inverse_root(Word word) { return 1 / square_root(word); }
 
 // The word whose lanes are lane(0), lane(1), …
 template <class Lane>
@@ -75,6 +78,21 @@ CQNN_NOINLINE Word wrapped(Word angle, double limit) {
 
 // The compiler moves no load or store across this.
 CQNN_INLINE void keep_order() { asm volatile("" ::: "memory"); }
+
+// Calls body with a number from 1 to kLargest as a constant.
+template <int kLargest>
+CQNN_INLINE void with_constant(int number, auto body) {
+  if constexpr (kLargest > 1) {
+    if (number < kLargest) return with_constant<kLargest - 1>(number, body);
+  }
+  body.template operator()<kLargest>();
+}
+
+// Hides a number from the compiler, which would sooner spill what follows from it than work that out twice.
+CQNN_INLINE uint64_t unknown(uint64_t number) {
+  asm volatile("" : "+r"(number));
+  return number;
+}
 
 // One thread has all the lanes, and does all of their work.
 CQNN_INLINE bool in_any_lane(bool found) { return found; }

@@ -85,12 +85,12 @@ struct Lanes {
   }
 
   CQNN_INLINE void add_gradient(const Evaluator& evaluator) const {
-    add_param_derivatives(table, evaluator.adjoints, evaluator.features, d_params);
+    add_slope_derivatives(table, evaluator.adjoints, evaluator.features, d_params);
   }
 
   CQNN_INLINE void store_gradient(const Evaluator& evaluator, double* to, int64_t stride) const {
     clear(d_params, table.n_params);
-    add_gradient(evaluator);
+    add_param_derivatives(table, evaluator.adjoints, evaluator.features, d_params);
     store(d_params, table.n_params, to, stride);
   }
 };
@@ -112,7 +112,7 @@ class Worker {
         states_(memory_.as<Word>() + layout_.size),
         statuses_(states_ + state_words(plan, derivatives_)),
         d_params_(statuses_ + status_words(plan)),
-        tangents_(d_params_ + plan.table.n_params),
+        tangents_(d_params_ + gradient_words()),
         slopes_(reinterpret_cast<double*>(tangents_ + tangent_words(plan, reading, job))),
         evaluator_(plan, loops_, derivatives_, memory_.as<Word>(), states_, statuses()) {}
 
@@ -125,7 +125,7 @@ class Worker {
       bound_set_ = set;
     }
     Word loss{};
-    if (job_.sums()) clear(d_params_, n_params);
+    if (job_.sums()) clear(d_params_, gradient_words());
     if (job_.kind == Job::kHessian) std::fill_n(sums, count_sums(plan_, job_), 0);
     const int64_t n_words = (job_.n_samples + width - 1) / width;
     for (int64_t word = begin, sample = begin * width; word < end; ++word, sample += width) {
@@ -145,12 +145,15 @@ class Worker {
       unchecked_cycles_ = 0;
     }
     if (!job_.sums()) return;
-    for (int p = 0; p < n_params; ++p) sums[p] = sum_of_lanes(d_params_[p]);
+    sum_gradient(plan_.table, d_params_, sums);
     sums[n_params] = sum_of_lanes(loss);
   }
 
  private:
   Status* statuses() const { return reinterpret_cast<Status*>(statuses_); }
+
+  // A job that sums has a derivative for each term's slope, and the others one for each parameter.
+  int64_t gradient_words() const { return job_.sums() ? plan_.table.terms.size() : plan_.table.n_params; }
 
   OpenRegister open_register() const {
     return {plan_, reading_, loops_, memory_.as<Word>() + layout_.values, states_, *statuses()};
@@ -182,7 +185,7 @@ class Worker {
 
   size_t bytes() const {
     const int64_t words = layout_.size + state_words(plan_, derivatives_) + status_words(plan_) +
-                          plan_.table.n_params + tangent_words(plan_, reading_, job_);
+                          gradient_words() + tangent_words(plan_, reading_, job_);
     return words * sizeof(Word) + plan_.table.terms.size() * sizeof(double);
   }
 

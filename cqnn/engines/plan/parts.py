@@ -14,11 +14,14 @@ from typing import Annotated, NamedTuple, Self
 from ...program.slots import ONE, Terms
 from .values import Value
 
+_BLOCK_WIDTH = 8  # as in csrc/kernel/term_blocks.h
+
 UInt32 = Annotated[int, "uint32_t"]
 UInt64 = Annotated[int, "uint64_t"]
 Number = Annotated[Value, "int"]
 """A value, which stands for its number."""
 SlotTerm = Annotated[tuple[int, int, int, float], "SlotTerm"]
+TermRow = Annotated[tuple[int, int], "TermRow"]
 FlipAndPhase = Annotated[tuple[int, int], "Op"]
 Monomial = Annotated[tuple[float, Sequence[Number]], "Product"]
 Run = Annotated[tuple[int, int], "Run"]
@@ -51,6 +54,16 @@ class Level(NamedTuple):
     nodes: Sequence[Node]
 
 
+class TermBlock(NamedTuple):
+    """Runs of terms that have the same few features, which a CPU keeps in registers."""
+
+    continues: bool
+    """Whether their slots have earlier terms."""
+    features: Sequence[int]
+    rows: Sequence[TermRow]
+    """Each run's slot and first term."""
+
+
 class SlotTerms(NamedTuple):
     """Each slot is a sum of terms (slot, parameter, feature, coefficient).
 
@@ -71,6 +84,9 @@ class SlotTerms(NamedTuple):
     varying: Sequence[int]
     """The slots that depend on the sample; the others are `uniform`. The nodes' arguments are in neither."""
     uniform: Sequence[int]
+    varying_blocks: Sequence[TermBlock]
+    trainable_blocks: Sequence[TermBlock]
+    """The terms of the slots that vary, and of those that have parameters."""
     levels: Sequence[Level]
     n_uniform_levels: int
     """The first so many do not depend on the sample."""
@@ -95,6 +111,7 @@ class SlotTerms(NamedTuple):
             varies, depth = max(level_of[n_features if f == ONE else f] for f in (ONE, *features))
             level_of.append((varies, depth + 1))
             levels[varies, depth, function].append(Node(own, arguments[0], users[own]))
+        first_term, features_used = [0, *accumulate(map(len, slots))], [term[2] for term in terms]
         varying = {slot for slot, _, feature, _ in terms if level_of[feature][0]}
         outer = range(len(slots) - sum(len(arguments) for _, arguments in calls))
         return cls(
@@ -104,20 +121,31 @@ class SlotTerms(NamedTuple):
             len(calls),
             terms,
             trainable,
-            first_term=[0, *accumulate(map(len, slots))],
+            first_term,
             first_trainable=[0, *accumulate(uses[param] for param in range(n_params))],
             varying=[slot for slot in outer if slot in varying],
             uniform=[slot for slot in outer if slot not in varying],
+            varying_blocks=_blocks(sorted(varying.intersection(outer)), first_term, features_used),
+            trainable_blocks=_blocks(sorted({term[0] for term in trainable}), first_term, features_used),
             levels=[Level(key[-1], levels[key]) for key in sorted(levels)],
             n_uniform_levels=sum(not varies for varies, _, _ in levels),
         )
 
 
-class Pass(NamedTuple):
-    """Up to three rotations with independent flips, on the first 2**bits words.
+def _blocks(slots: Sequence[int], first_term: Sequence[int], features: Sequence[int]) -> list[TermBlock]:
+    rows = defaultdict(list)
+    for slot in slots:
+        begin, end = first_term[slot : slot + 2]
+        for first in range(begin, end, _BLOCK_WIDTH):
+            rows[first > begin, tuple(features[first : min(first + _BLOCK_WIDTH, end)])].append((slot, first))
+    return [TermBlock(*key, rows[key]) for key in sorted(rows)]
 
-    They mix the words of a group, base ^ offsets[e], only among themselves, so it is loaded once for all. A
-    cursor walks the groups: it begins at `start`, and reaches group g by XOR with steps[trailing zeros of g].
+
+class Pass(NamedTuple):
+    """Up to four rotations with independent flips, on the first 2**bits words.
+
+    They mix the words of a group, a base XOR any flips, only among themselves, so it is loaded once for all.
+    A cursor walks the groups: it begins at `start`, and reaches group g by XOR with steps[trailing zeros of g].
     Its low half is the base. Its high half has four bits for each rotation, which pick that rotation's signs:
     its phase's parity with the base on top, and below that its parities with the other flips.
     """
@@ -125,7 +153,7 @@ class Pass(NamedTuple):
     size: int
     bits: int
     start: int
-    offsets: Sequence[UInt32]
+    flips: Sequence[UInt32]
     steps: Sequence[UInt64]
 
 

@@ -15,7 +15,6 @@ from .values import Value
 
 TILE_BITS = 12
 MIN_BITS = 3  # Pauli sums take eight words at a time
-_PASS_SIZE = 3  # a backward pass then keeps 16 words in registers
 _FIRST_BITS = 12  # the size at which a wide state starts
 _RUN_BITS = 3  # a tile is gathered in runs of at least 2**3 neighbouring words
 _BANK_BITS = 4  # a GPU's shared memory serves 16 words at once
@@ -31,6 +30,7 @@ class Layout:
     """
 
     def __init__(self, basis: Span, flips: set[int], lane_bits: int, wide: bool) -> None:
+        self._pass_size = 4 if lane_bits == 3 else 3  # AVX-512 has twice the registers
         self.basis = Span(lane_masks(basis, flips, lane_bits) + basis.basis) if wide else basis
         self.bits, self.wide, self._lane_bits = max(len(self.basis), MIN_BITS), wide, lane_bits
         self._first_bits = min(self.bits, _FIRST_BITS) if wide else 0
@@ -61,9 +61,9 @@ class Layout:
         self, ops: list[Op], values: list[Value], bits: int, active: int, rotations: bool
     ) -> list[Stage]:
         if self.wide:
-            staged = _tiled(ops, bits, self._lane_bits, rotations, active)
+            staged = _tiled(ops, bits, self._lane_bits, rotations * self._pass_size, active)
         else:
-            staged = _whole(ops, bits, rotations, active)
+            staged = _whole(ops, bits, rotations * self._pass_size, active)
         values += [op.value for _, ordered in staged for op in ordered]
         return [stage for stage, _ in staged]
 
@@ -94,7 +94,7 @@ def _whole(ops: Sequence[Op], bits: int, rotations: bool, active: int) -> Staged
     """One stage over a state whose lanes hold samples. Rotations grow it from `active` index bits."""
     if not ops:
         return []
-    ordered, passes = _passes(ops, active, bits) if rotations else (list(ops), [])
+    ordered, passes = _passes(ops, active, bits, rotations) if rotations else (list(ops), [])
     return [(Stage(bits, bits, ordered[0].value, [op[:2] for op in ordered], passes), ordered)]
 
 
@@ -107,7 +107,7 @@ def _tiled(ops: Sequence[Op], bits: int, lane_bits: int, rotations: bool, active
         taken = take(pending, tile.admits, bits if rotations else None, patience=4 * bits)
         inner, outer = tile.masks()
         in_tile = [op.in_basis(inner) for op in taken]
-        ordered, passes = _passes(in_tile, len(inner), len(inner)) if rotations else (in_tile, [])
+        ordered, passes = _passes(in_tile, len(inner), len(inner), rotations) if rotations else (in_tile, [])
         phase_of = {op.value: op.phase for op in taken}
         local, phases = [op[:2] for op in ordered], [phase_of[op.value] for op in ordered]
         staged.append(
@@ -137,33 +137,32 @@ class _Tile:
         return len(self._inner) < TILE_BITS and self._with_lanes.add(mask) and self._inner.add(mask)
 
 
-def _passes(ops: Sequence[Op], active: int, bits: int) -> tuple[list[Op], list[Pass]]:
+def _passes(ops: Sequence[Op], active: int, bits: int, size: int) -> tuple[list[Op], list[Pass]]:
     """Group rotations with independent flips. The state grows from `active` index bits as they need."""
     pending, ordered, passes = deque(ops), [], []
     while pending:
         active = max(active, pending[0].flip.bit_length())
-        group = take(pending, _independent(active), bits, patience=12)
+        group = take(pending, _independent(active, size), bits, patience=12)
         ordered += group
         passes.append(_pass(group, active))
     return ordered, passes
 
 
-def _independent(bits: int) -> Callable[[Op], bool]:
+def _independent(bits: int, size: int) -> Callable[[Op], bool]:
     flips = Span()
-    return lambda op: len(flips) < _PASS_SIZE and op.flip.bit_length() <= bits and flips.add(op.flip)
+    return lambda op: len(flips) < size and op.flip.bit_length() <= bits and flips.add(op.flip)
 
 
 def _pass(ops: list[Op], bits: int) -> Pass:
-    offsets, start = [0], 0
+    start = 0
     for gate, op in enumerate(ops):
-        offsets += [offset ^ op.flip for offset in offsets]
         for place, other in enumerate(ops[:gate] + ops[gate + 1 :]):
             start |= (op.phase & other.flip).bit_count() % 2 << 32 + 4 * gate + place
     moves = [
         mask | sum((op.phase & mask).bit_count() % 2 << 35 + 4 * gate for gate, op in enumerate(ops))
         for mask in _moves(Span(op.flip for op in ops), bits)
     ]
-    return Pass(len(ops), bits, start, offsets, list(accumulate(moves, xor)))
+    return Pass(len(ops), bits, start, [op.flip for op in ops], list(accumulate(moves, xor)))
 
 
 def _moves(span: Span, bits: int) -> list[int]:
