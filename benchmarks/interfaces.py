@@ -40,7 +40,9 @@ def calls() -> Iterator[list[object]]:
 def multiply_adds(net: cqnn.QNN) -> int:
     """What one sample's gradient needs for its rotations: four for each entry that each one touches."""
     registers = make_plan(net.program, Target(lane_bits=0, max_narrow_bits=31)).registers
-    return 4 * sum(one.size << one.bits for r in registers for stage in r.rotations for one in stage.passes)
+    return 4 * sum(
+        len(one.flips) << one.bits for r in registers for stage in r.rotations for one in stage.passes
+    )
 
 
 def against_peak() -> Iterator[list[object]]:

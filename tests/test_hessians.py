@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import cqnn
 from cqnn._support import kernels
 from cqnn.engines import hessians
-from cqnn.engines.plan import stages
+from cqnn.engines.plan import tiles
 from cqnn.engines.sparsity import sparsity_of
 from tests.oracles import CirqEngine, random_case
 from tests.state_oracles import with_curved_angles
@@ -90,7 +90,7 @@ def test_the_hessian_and_its_products(name):
 def test_tangent_states_agree_with_parameter_shift(kernel, wide, monkeypatch):
     if wide:
         monkeypatch.setattr("cqnn.engines.native.MAX_NARROW_BITS", 5)
-        monkeypatch.setattr(stages, "TILE_BITS", 3)
+        monkeypatch.setattr(tiles, "TILE_BITS", 3)
     net, engine = cqnn.QNN.from_program(replace(cqnn.QNN(2, 6).program)), cqnn.NativeEngine(kernel)
     params, X, y = data(net)
     params[:9] = np.pi / 2 * np.array([0, 0, 0, 0, 1, 1, 0, 2, -1])  # tangents of zero and of 1e16

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cqnn
 from cqnn._support import kernels
-from cqnn.engines.plan import stages
+from cqnn.engines.plan import tiles
 from tests.gate_cases import UNITARY
 from tests.oracles import CirqEngine, random_case
 from tests.state_oracles import cirq_states, with_curved_angles
@@ -31,7 +31,7 @@ def engine(request):
 def layout(request, monkeypatch):
     if request.param == "wide":
         monkeypatch.setattr("cqnn.engines.native.MAX_NARROW_BITS", 5)
-        monkeypatch.setattr(stages, "TILE_BITS", 3)
+        monkeypatch.setattr(tiles, "TILE_BITS", 3)
 
 
 def sample(net, n_rows, seed=0):

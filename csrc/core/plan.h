@@ -71,7 +71,7 @@ struct Op {
 };
 
 struct Pass {
-  int size, bits;
+  int shape, bits;
   uint64_t start;
   List<uint32_t> flips;
   List<uint64_t> steps;

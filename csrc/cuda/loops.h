@@ -61,7 +61,7 @@ CQNN_INLINE Word applied(Op op, const Word* vector, uint32_t i) {
 template <int N, bool kBackward>
 CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Word* state, Word* costate, Word* results,
                             Word& norm) {
-  Rotations<N, kBackward> rotations(pass, tangents);
+  Rotations<0x421 % (1 << 4 * N), kBackward> rotations(pass, tangents);
   uint64_t cursor = pass.start;
   const uint32_t gray = team_rank() ^ team_rank() >> 1;
   CQNN_UNROLL for (int bit = 0; bit < kTeamBits; ++bit) {
@@ -140,12 +140,15 @@ struct Loops {
       if (in_any_lane(norm > kLargestNorm)) [[unlikely]] {
         norm = rescale<kBackward>(norm, pass.bits, state, costate);
       }
-      first -= kBackward * pass.size;
+      first -= kBackward * pass.flips.size();
       Word* const found = kBackward ? results + first : nullptr;
-      if (pass.size == 3) run_groups<3, kBackward>(pass, tangents + first, state, costate, found, norm);
-      if (pass.size == 2) run_groups<2, kBackward>(pass, tangents + first, state, costate, found, norm);
-      if (pass.size == 1) run_groups<1, kBackward>(pass, tangents + first, state, costate, found, norm);
-      first += !kBackward * pass.size;
+      if (pass.flips.size() == 3)
+        run_groups<3, kBackward>(pass, tangents + first, state, costate, found, norm);
+      if (pass.flips.size() == 2)
+        run_groups<2, kBackward>(pass, tangents + first, state, costate, found, norm);
+      if (pass.flips.size() == 1)
+        run_groups<1, kBackward>(pass, tangents + first, state, costate, found, norm);
+      first += !kBackward * pass.flips.size();
       team.barrier();
     });
     return norm;

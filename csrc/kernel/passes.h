@@ -8,7 +8,12 @@
 namespace cqnn {
 namespace {
 
-constexpr int kLargestPass = 4;
+// Calls body with the pass's shape as a constant, which is among the first kCount.
+template <int kCount = std::size(kShapes)>
+CQNN_INLINE void with_shape(const Pass& pass, auto body) {
+  with_constant<kCount>(
+      pass.shape + 1, [&]<int kNumber>() CQNN_INLINED { body.template operator()<kShapes[kNumber - 1]>(); });
+}
 
 // The vectors that rotations turn alike: a state's Taylor coefficients.
 struct Copies {
@@ -20,7 +25,7 @@ struct Copies {
 CQNN_INLINE void for_each_group(const Pass& pass, auto body) {
   const uint64_t* steps = pass.steps.data();
   uint64_t cursor = pass.start;
-  for (uint32_t group = 1, groups = 1u << (pass.bits - pass.size);; ++group) {
+  for (uint32_t group = 1, groups = 1u << pass.steps.size();; ++group) {
     body(cursor);
     if (group == groups) break;
     cursor ^= steps[__builtin_ctz(group)];
@@ -43,8 +48,8 @@ CQNN_INLINE void run_pass(const Pass& pass, const Word* tangents, Copies copies,
   if (any_above(norm, kLargestNorm)) [[unlikely]] {
     norm = rescale(norm, pass.bits, copies, state, costate);
   }
-  with_constant<kLargestPass>(pass.size, [&]<int N>() CQNN_INLINED {
-    Rotations<N, kBackward> rotations(pass, tangents);
+  with_shape(pass, [&]<uint32_t kShape>() CQNN_INLINED {
+    Rotations<kShape, kBackward> rotations(pass, tangents);
     do {
       for_each_group(pass, [&](uint64_t cursor) CQNN_INLINED { rotations.run(cursor, state, costate); });
       state += copies.stride;
@@ -68,7 +73,7 @@ Word apply_rotations(const Stage& stage, const Word* tangents, Copies copies, Wo
   for (const Pass& pass : stage.passes) {
     fill(state, filled, pass.bits);
     run_pass<false>(pass, tangents, copies, state, nullptr, nullptr, norm);
-    tangents += pass.size;
+    tangents += pass.flips.size();
   }
   fill(state, filled, stage.tile_bits);
   return norm;
@@ -79,7 +84,7 @@ Word undo_rotations(const Stage& stage, const Word* tangents, Copies copies, Wor
                     Word* derivatives, Word norm) {
   size_t first = stage.ops.size();
   for (auto pass = stage.passes.rbegin(); pass != stage.passes.rend(); ++pass) {
-    first -= pass->size;
+    first -= pass->flips.size();
     run_pass<true>(*pass, tangents + first, copies, state, costate, derivatives + first, norm);
   }
   return norm;

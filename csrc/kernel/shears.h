@@ -12,16 +12,20 @@ struct Sheared {
 };
 
 // A pass's N generators. Backward, it undoes them, takes the costate back, and finds ⟨costate|A|state⟩.
-template <int N, bool kBackward>
+template <uint32_t kShape, bool kBackward>
 CQNN_INLINE void shear_groups(const Pass& pass, const Word* weights, Sheared at, Word* overlaps, Word scale) {
-  const Group<N> group(pass);
+  const Group<kShape> group(pass);
+  constexpr int N = Group<kShape>::kGates;
   Word sums[N] = {};
   for_each_group(pass, [&](uint64_t cursor) CQNN_INLINED {
     const auto load = [&](Word* vector, Word* words) CQNN_INLINED {
-      group.walk(cursor, [&](int, int e, uint64_t byte) CQNN_INLINED { words[e] = at_byte(vector, byte); });
+      group.template walk<false>(
+          cursor, [&](int, int e, uint64_t byte) CQNN_INLINED { words[e] = at_byte(vector, byte); });
     };
-    const auto for_each_pair = [&](auto body)
-                                   CQNN_INLINED { group.template for_each_pair<0, N>(cursor, 0, body); };
+    const auto for_each_pair = [&](auto body) CQNN_INLINED {
+      CQNN_UNROLL for (int gate = 0; gate < N; ++gate)
+          group.template for_each_pair<false>(cursor, gate, 0, group.kSize, body);
+    };
     // Both undoing a shear and transposing it negate its weights.
     const auto add = [&](const Word* in, Word* out) CQNN_INLINED {
       Word v[group.kSize];
@@ -31,7 +35,8 @@ CQNN_INLINE void shear_groups(const Pass& pass, const Word* weights, Sheared at,
         v[a] -= weight * in[b];
         v[b] += weight * in[a];
       });
-      group.walk(cursor, [&](int, int e, uint64_t byte) CQNN_INLINED { at_byte(out, byte) = v[e]; });
+      group.template walk<false>(cursor,
+                                 [&](int, int e, uint64_t byte) CQNN_INLINED { at_byte(out, byte) = v[e]; });
     };
     Word from[group.kSize], co_to[group.kSize];
     load(at.from, from);
@@ -51,11 +56,11 @@ CQNN_INLINE void shear_groups(const Pass& pass, const Word* weights, Sheared at,
 template <bool kBackward>
 CQNN_INLINE void run_shear(const Stage& stage, const Word* weights, Sheared at, Word* overlaps, Word scale) {
   for (const Pass& pass : stage.passes) {
-    with_constant<kLargestPass>(pass.size, [&]<int N>() CQNN_INLINED {
-      shear_groups<N, kBackward>(pass, weights, at, overlaps, scale);
+    with_shape<kPlainShapes>(pass, [&]<uint32_t kShape>() CQNN_INLINED {
+      shear_groups<kShape, kBackward>(pass, weights, at, overlaps, scale);
     });
-    weights += pass.size;
-    if constexpr (kBackward) overlaps += pass.size;
+    weights += pass.flips.size();
+    if constexpr (kBackward) overlaps += pass.flips.size();
   }
 }
 

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import cqnn
 from cqnn._support import kernels
 from cqnn.compiler import readouts
-from cqnn.engines.plan import stages
+from cqnn.engines.plan import stages, tiles
 from tests.oracles import Case, CirqEngine, DenseEngine, paper_output, random_case
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data" / "reference_values.json").read_text())
@@ -37,7 +37,7 @@ def small_tiles(monkeypatch):
     """Sends states that Cirq can check down the path for wide states, with many tiles."""
     monkeypatch.setattr("cqnn.engines.native.MAX_NARROW_BITS", 6)
     monkeypatch.setattr(stages, "_FIRST_BITS", 5)
-    monkeypatch.setattr(stages, "TILE_BITS", 3)
+    monkeypatch.setattr(tiles, "TILE_BITS", 3)
 
 
 def assert_derivatives_match_shift(net, seed=0, n_samples=3, shift=None):

@@ -31,7 +31,7 @@ def test_only_the_light_cone_is_simulated():
 
 def test_most_rotations_of_a_shallow_circuit_see_a_small_state():
     ((stage,),) = (register.rotations for register in plan(3, 12, 1).registers)
-    assert sum(one.size << one.bits for one in stage.passes) < 0.25 * (len(stage.ops) << stage.bits)
+    assert sum(len(one.flips) << one.bits for one in stage.passes) < 0.25 * (len(stage.ops) << stage.bits)
 
 
 def test_lanes_take_new_bits_when_every_mask_is_a_flip():

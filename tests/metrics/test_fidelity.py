@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cqnn
 from cqnn._support import kernels
-from cqnn.engines.plan import stages
+from cqnn.engines.plan import tiles
 from cqnn.metrics import kernel, kernel_vjp, quantum_fisher
 from tests.oracles import random_case
 from tests.state_oracles import cirq_states, with_curved_angles
@@ -96,7 +96,7 @@ def test_the_fisher_information_matches_differences_of_states(name):
 def test_every_kernel_and_layout_at_zero_and_half_turns(name, wide, monkeypatch):
     if wide:
         monkeypatch.setattr("cqnn.engines.native.MAX_NARROW_BITS", 5)
-        monkeypatch.setattr(stages, "TILE_BITS", 3)
+        monkeypatch.setattr(tiles, "TILE_BITS", 3)
     net = cqnn.QNN.from_program(replace(cqnn.QNN(2, 6, frequencies="unit").program))
     params, X = sample(net, 3)
     params[:6] = np.pi / 2 * np.array([0, 0, 1, 1, 2, -1])

@@ -104,7 +104,7 @@ def register_cost(register: Register) -> int:
     stages += [shear.generators for shear in register.shears]
     words = sum(len(stage.ops) << stage.tile_bits + len(stage.outer) for sweep in stages for stage in sweep)
     words += register.n_coefficients * sum(
-        one.size << one.bits + len(stage.outer) for stage in register.rotations for one in stage.passes
+        len(one.flips) << one.bits + len(stage.outer) for stage in register.rotations for one in stage.passes
     )
     cycles = words * (5 if register.wide else 3)  # a wide state waits for memory
     return cycles + _CYCLES_TO_START_A_SHEAR * len(register.shears)
@@ -118,7 +118,7 @@ def by_pass(register: Register) -> Register:
     for stage in register.rotations:
         start = 0
         for one in stage.passes:
-            first, ops = Value(number=stage.first.number + start), stage.ops[start : start + one.size]
+            first, ops = Value(number=stage.first.number + start), stage.ops[start : start + len(one.flips)]
             stages.append(stage._replace(bits=one.bits, first=first, ops=ops, passes=[one]))
-            start += one.size
+            start += len(one.flips)
     return register._replace(rotations=stages)

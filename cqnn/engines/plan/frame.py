@@ -1,11 +1,14 @@
 """Moving every Clifford gate to the end of the circuit, where it only relabels the readout."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from ...program import Channel, Fixed, Program, Rotation
-from ...program.pauli import IDENTITY, PauliString, quarter_turns
+from ...program.pauli import IDENTITY, PauliString, quarter_turns, without_identities
 from ...program.slots import ONE, Terms
 from ...program.synthesis import pauli_rotations
+
+_Gate = tuple[tuple[int, ...], str, Terms]
 
 
 class Frame:
@@ -33,20 +36,57 @@ class Frame:
 
 
 def without_cliffords(
-    program: Program, frame: Frame | None = None
+    program: Program, frame: Frame | None = None, local: bool = True
 ) -> tuple[list[tuple[PauliString, Terms]], Frame]:
-    """The circuit as rotations, each an axis and an angle, followed by one Clifford."""
-    frame, rotations = frame or Frame(program.n_qubits), []
-    for qubits, letters, angle in _rotations(program):
+    """The circuit as rotations, each an axis and an angle, followed by one Clifford.
+
+    If `local`, some angles give up a quarter turn to that Clifford, so that it does not entangle |0…0⟩.
+    Neighbouring gates then keep flips that span few index bits, and many fit in one pass or tile.
+    """
+    frame, rotations, gates = frame or Frame(program.n_qubits), [], list(_rotations(program))
+    turning = _worth_turning(gates) if local else {}
+    for index, (qubits, letters, angle) in enumerate(gates):
         constant = angle.get((ONE, ONE), 0.0)
-        if angle.keys() - {(ONE, ONE)} or quarter_turns(constant) is None:
-            rotations.append((frame.image(qubits, letters), angle))
-        else:
+        if _quarter_turns(angle) is not None:
             frame.absorb(qubits, letters, constant)
+        elif any(not frame.image(qubits, axis).x for axis in turning.get(index, "")):
+            rotations.append((frame.image(qubits, letters), {**angle, (ONE, ONE): constant - math.pi / 2}))
+            frame.absorb(qubits, letters, math.pi / 2)
+        else:
+            rotations.append((frame.image(qubits, letters), angle))
     return rotations, frame
 
 
-def _rotations(program: Program) -> Iterator[tuple[tuple[int, ...], str, Terms]]:
+def _worth_turning(gates: Sequence[_Gate]) -> dict[int, set[str]]:
+    """For a rotation on one qubit, the axes from which only its quarter turn leads to that of the next entangler.
+
+    A gate does not entangle a qubit that lies along its axis.
+    """
+    found: dict[int, set[str]] = {}
+    wanted: dict[int, set[str]] = {}  # for each qubit, the axes from which later turns lead there
+    for index, (qubits, letters, angle) in reversed(list(enumerate(gates))):
+        acting, turns = dict(zip(*without_identities(qubits, letters), strict=True)), _quarter_turns(angle)
+        if len(acting) > 1 and turns and turns % 2:
+            wanted.update({qubit: {letter} for qubit, letter in acting.items()})
+        elif len(acting) == 1 and acting.keys() <= wanted.keys():
+            ((qubit, about),) = acting.items()
+            turned = {
+                axis if axis == about else "XYZ".replace(axis, "").replace(about, "")
+                for axis in wanted[qubit]
+            }
+            if turns is None and len(qubits) == 1:
+                found[index] = turned - wanted[qubit]
+                wanted[qubit] |= turned
+            elif turns and turns % 2:
+                wanted[qubit] = turned
+    return found
+
+
+def _quarter_turns(angle: Terms) -> int | None:
+    return None if angle.keys() - {(ONE, ONE)} else quarter_turns(angle.get((ONE, ONE), 0.0))
+
+
+def _rotations(program: Program) -> Iterator[_Gate]:
     for gate in program.gates:
         match gate:
             case Rotation():

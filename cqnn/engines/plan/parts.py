@@ -141,16 +141,25 @@ def _blocks(slots: Sequence[int], first_term: Sequence[int], features: Sequence[
     return [TermBlock(*key, rows[key]) for key in sorted(rows)]
 
 
+Shape = tuple[int, ...]
+"""A pass's flips, in terms of the independent ones among them."""
+PLAIN_SHAPES = (1,), (1, 2), (1, 2, 4), (1, 2, 4, 8)
+COUPLED_SHAPES = (1, 2, 4, 7), (1, 2, 4, 7, 8, 11), (1, 2, 4, 2), (1, 2, 4, 2, 8, 2)
+"""Two rotations on each qubit need few index bits: those about x and y, or about either and then z."""
+SHAPES: Sequence[Shape] = (*PLAIN_SHAPES, *COUPLED_SHAPES)  # as in csrc/core/rotations.h
+
+
 class Pass(NamedTuple):
-    """Up to four rotations with independent flips, on the first 2**bits words.
+    """Rotations on the first 2**bits words, whose flips have one of the `SHAPES`.
 
     They mix the words of a group, a base XOR any flips, only among themselves, so it is loaded once for all.
-    A cursor walks the groups: it begins at `start`, and reaches group g by XOR with steps[trailing zeros of g].
-    Its low half is the base. Its high half has four bits for each rotation, which pick that rotation's signs:
-    its phase's parity with the base on top, and below that its parities with the other flips.
+    A cursor walks the groups: it begins at `start`, and reaches group g by XOR with steps[trailing zeros of
+    g]. Its low half is the base. Its high half has four bits for each rotation, which pick that rotation's
+    signs: its phase's parity with the base on top, and below that its parities with the independent flips,
+    less the last that its own is made of.
     """
 
-    size: int
+    shape: int
     bits: int
     start: int
     flips: Sequence[UInt32]

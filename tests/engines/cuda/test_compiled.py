@@ -40,7 +40,7 @@ def test_neighbouring_threads_use_different_banks_of_shared_memory(n_qubits):
     for one in stage.passes:
         banks = []
         for lane, rank in (divmod(thread, team) for thread in range(16)):
-            if rank < 1 << one.bits - one.size:
+            if rank < 1 << len(one.steps):
                 cursor = one.start
                 for group in range(1, rank + 1):
                     cursor ^= one.steps[(group & -group).bit_length() - 1]
