@@ -21,61 +21,78 @@ constexpr uint32_t kShapes[] = {0x1, 0x21, 0x421, 0x8421, 0x7421, 0xb87421, 0x24
 
 constexpr int kPlainShapes = 4;
 
-// The words that a pass's gates mix among themselves. A gate pairs word e with word e ^ flip(gate).
+// Calls body<k>() for each k from kBegin up to kEnd.
+template <int kBegin, int kEnd>
+CQNN_INLINE void unrolled(auto body) {
+  if constexpr (kBegin < kEnd) {
+    body.template operator()<kBegin>();
+    unrolled<kBegin + 1, kEnd>(body);
+  }
+}
+
+constexpr int digit(uint64_t number, int place) { return number >> 4 * place & 15; }
+constexpr int count_gates(uint32_t shape) { return shape ? 1 + count_gates(shape >> 4) : 0; }
+constexpr int top_bit(int flip) { return flip > 1 ? 2 * top_bit(flip / 2) : 1; }
+constexpr int count_words(uint32_t shape) {
+  return shape & 0x888888 ? 16 : shape & 0x444 ? 8 : shape & 0x22 ? 4 : 2;
+}
+
+// A way through a group's words, with a digit for each step: its word, and the gate whose flip leads there.
+struct Walk {
+  uint64_t words, gates;
+};
+
+// Each step takes the first gate that leads to a new word, or the last. So the words come in fours, which
+// the first two gates mix among themselves, or the last two.
+constexpr Walk plan_walk(uint32_t shape, bool from_last) {
+  Walk walk{};
+  for (uint64_t step = 1, word = 0, met = 1; step < uint64_t(count_words(shape)); ++step) {
+    uint64_t gate = from_last ? count_gates(shape) - 1 : 0;
+    while (met >> (word ^ digit(shape, gate)) & 1) gate += from_last ? -1 : 1;
+    word ^= digit(shape, gate);
+    met |= 1 << word;
+    walk = {walk.words | word << 4 * step, walk.gates | gate << 4 * step};
+  }
+  return walk;
+}
+
+// The words that a pass's gates mix among themselves. A gate pairs word e with e XOR its digit of the shape.
 template <uint32_t kShape>
 class Group {
  public:
-  static constexpr int flip(int gate) { return kShape >> 4 * gate & 15; }
-  static constexpr int kGates = kShape >> 16 ? 6 : kShape >> 12 ? 4 : kShape >> 8 ? 3 : kShape >> 4 ? 2 : 1;
-  static constexpr int kSize = kShape & 0x888888 ? 16 : kShape & 0x444444 ? 8 : kShape & 0x222222 ? 4 : 2;
+  static constexpr int kGates = count_gates(kShape), kSize = count_words(kShape);
 
   CQNN_INLINE explicit Group(const Pass& pass) {
-    CQNN_UNROLL for (int gate = 0; gate < kGates; ++gate) bytes_[gate] = pass.flips[gate] * sizeof(Word);
+    CQNN_UNROLL for (int gate = 0; gate < kGates; ++gate) flips_[gate] = pass.flips[gate] * sizeof(Word);
   }
 
-  // Calls body(step, e, byte) for each word, in Gray's order over the gates' flips from the first gate or
-  // from the last. So the two nearest gates mix each four words that come together.
-  template <bool kFromLast>
+  // Calls body<step>(e, byte) for each word e of the cursor's group.
+  template <bool kFromLast = false>
   CQNN_INLINE void walk(uint64_t cursor, auto body) const {
-    constexpr Walk kWalk = plan_walk(kFromLast);
     uint64_t byte = unknown(uint32_t(cursor) * sizeof(Word));
-    CQNN_UNROLL for (int step = 0; step < kSize; ++step) {
-      if (step) byte ^= bytes_[kWalk.gates >> 4 * step & 15];
-      body(step, kWalk.words >> 4 * step & 15, byte);
-    }
+    unrolled<0, kSize>([&]<int kStep>() CQNN_INLINED {
+      constexpr Walk kWalk = plan_walk(kShape, kFromLast);
+      constexpr int kWord = digit(kWalk.words, kStep), kGate = digit(kWalk.gates, kStep);
+      if constexpr (kStep > 0) byte ^= flips_[kGate];
+      body.template operator()<kStep>(kWord, byte);
+    });
   }
 
-  // Calls body(gate, a, b, sign) for the gate's pairs among `count` words of a walk. A sends a to b with that
+  // Calls body(gate, a, b, sign) for the gate's pairs among some steps of a walk. A sends a to b with that
   // sign.
-  template <bool kFromLast>
-  static CQNN_INLINE void for_each_pair(uint64_t cursor, int gate, int first, int count, auto body) {
-    constexpr Walk kWalk = plan_walk(kFromLast);
-    const int top = flip(gate) & 8 ? 8 : flip(gate) & 4 ? 4 : flip(gate) & 2 ? 2 : 1;
-    CQNN_UNROLL for (int step = 0; step < count; ++step) {
-      const int a = kWalk.words >> 4 * (first + step) & 15, pair = a % top + (a - a % top) / 2;
-      if (!(a & top)) body(gate, a, a ^ flip(gate), parity_sign(cursor >> (32 + 4 * gate) & 15, pair));
-    }
+  template <int kGate, bool kFromLast = false, int kBegin = 0, int kEnd = kSize>
+  static CQNN_INLINE void for_each_pair(uint64_t cursor, auto body) {
+    unrolled<kBegin, kEnd>([&]<int kStep>() CQNN_INLINED {
+      constexpr int kFlip = digit(kShape, kGate), kTop = top_bit(kFlip);
+      constexpr int kWord = digit(plan_walk(kShape, kFromLast).words, kStep),
+                    kPair = (kWord + kWord % kTop) / 2;
+      if constexpr (!(kWord & kTop))
+        body(kGate, kWord, kWord ^ kFlip, parity_sign(digit(cursor, 8 + kGate), kPair));
+    });
   }
 
  private:
-  // A digit for each step: its word, and the gate whose flip leads there.
-  struct Walk {
-    uint64_t words, gates;
-  };
-
-  static constexpr Walk plan_walk(bool from_last) {
-    Walk walk{};
-    unsigned met = 1;
-    for (uint64_t step = 1, e = 0; step < kSize; ++step) {
-      uint64_t gate = from_last ? kGates - 1 : 0;
-      while (met >> (e ^ flip(gate)) & 1) gate += from_last ? -1 : 1;
-      met |= 1 << (e ^= flip(gate));
-      walk = {walk.words | e << 4 * step, walk.gates | gate << 4 * step};
-    }
-    return walk;
-  }
-
-  uint64_t bytes_[kGates];
+  uint64_t flips_[kGates];
 };
 
 // A pass's rotations. Backward, it undoes them in both the state and the costate, and finds their
@@ -90,36 +107,17 @@ class Rotations {
   // Runs on the group of words that the cursor points to. The first gates are applied as the words come in
   // and the last as they go out, so that arithmetic and memory are busy at once.
   CQNN_INLINE void run(uint64_t cursor, Word* state, Word* costate) {
-    constexpr int kEarly = N < 4 ? N / 2 : 2, kLate = N - kEarly < 2 ? 1 : 2, kBlock = kSize < 4 ? 2 : 4;
-    Word v[kSize], w[kSize];
-    const auto turn_pair = [&](int gate, int a, int b, uint64_t sign) CQNN_INLINED {
-      const Word tangent = flipped(tangents_[gate], sign);
-      if constexpr (kBackward) {
-        sums_[gate] += flipped(w[b] * v[a] - w[a] * v[b], sign);
-        turn(w[b], w[a], tangent);
-        turn(v[b], v[a], tangent);
-      } else {
-        turn(v[a], v[b], tangent);
-      }
-    };
-    const auto in_turn = [](int k) { return kBackward ? N - 1 - k : k; };
-    group_.template walk<kBackward>(cursor, [&](int step, int e, uint64_t byte) CQNN_INLINED {
-      v[e] = at_byte(state, byte);
-      if constexpr (kBackward) w[e] = at_byte(costate, byte);
-      CQNN_UNROLL for (int k = 0; k < kEarly; ++k) {
-        if (step % kBlock == kBlock - 1)
-          group_.template for_each_pair<kBackward>(cursor, in_turn(k), step + 1 - kBlock, kBlock, turn_pair);
-      }
+    group_.template walk<kBackward>(cursor, [&]<int kStep>(int e, uint64_t byte) CQNN_INLINED {
+      v_[e] = at_byte(state, byte);
+      if constexpr (kBackward) w_[e] = at_byte(costate, byte);
+      if constexpr ((kStep + 1) % kBlock == 0)
+        apply<0, kEarly, kBackward, kStep + 1 - kBlock, kStep + 1>(cursor);
     });
-    CQNN_UNROLL for (int k = kEarly; k < N - kLate; ++k)
-        group_.template for_each_pair<kBackward>(cursor, in_turn(k), 0, kSize, turn_pair);
-    group_.template walk<!kBackward>(cursor, [&](int step, int e, uint64_t byte) CQNN_INLINED {
-      CQNN_UNROLL for (int k = N - kLate; k < N; ++k) {
-        if (step % kBlock == 0)
-          group_.template for_each_pair<!kBackward>(cursor, in_turn(k), step, kBlock, turn_pair);
-      }
-      at_byte(state, byte) = v[e];
-      if constexpr (kBackward) at_byte(costate, byte) = w[e];
+    apply<kEarly, N - kLate, kBackward, 0, kSize>(cursor);
+    group_.template walk<!kBackward>(cursor, [&]<int kStep>(int e, uint64_t byte) CQNN_INLINED {
+      if constexpr (kStep % kBlock == 0) apply<N - kLate, N, !kBackward, kStep, kStep + kBlock>(cursor);
+      at_byte(state, byte) = v_[e];
+      if constexpr (kBackward) at_byte(costate, byte) = w_[e];
     });
   }
 
@@ -136,11 +134,32 @@ class Rotations {
 
  private:
   static constexpr int N = Group<kShape>::kGates, kSize = Group<kShape>::kSize;
+  static constexpr int kEarly = N < 4 ? N / 2 : 2, kLate = N < 3 ? 1 : 2, kBlock = N < 2 ? 2 : 4;
+
+  // Some of the gates, counted in the order that they run, on the words of some steps of a walk.
+  template <int kFirst, int kLast, bool kFromLast, int kBegin, int kEnd>
+  CQNN_INLINE void apply(uint64_t cursor) {
+    const auto turn_pair = [&](int gate, int a, int b, uint64_t sign) CQNN_INLINED {
+      const Word tangent = flipped(tangents_[gate], sign);
+      if constexpr (kBackward) {
+        sums_[gate] += flipped(w_[b] * v_[a] - w_[a] * v_[b], sign);
+        turn(w_[b], w_[a], tangent);
+        turn(v_[b], v_[a], tangent);
+      } else {
+        turn(v_[a], v_[b], tangent);
+      }
+    };
+    unrolled<kFirst, kLast>([&]<int k>() CQNN_INLINED {
+      Group<kShape>::template for_each_pair<kBackward ? N - 1 - k : k, kFromLast, kBegin, kEnd>(cursor,
+                                                                                                turn_pair);
+    });
+  }
 
   CQNN_INLINE Word growth(int gate) const { return 1 + tangents_[gate] * tangents_[gate]; }
 
   const Group<kShape> group_;
   Word tangents_[N], sums_[N] = {};
+  Word v_[kSize], w_[kSize];  // the group, in the state and in the costate
 };
 
 // A tangent is below 1e19, so one pass cannot take a norm from here to overflow.

@@ -64,8 +64,14 @@ class StateVector {
       // The bra takes over each product's memory as that product is no longer needed.
       if (n) apply(measurement.paulis, adjoints, vector(measurement.bra), ket(n));
       for (; n; --n) {
-        measure(measurement.factors[n - 1], ket(n), ket(n - 1), adjoints);
-        if (n > 1) apply(measurement.factors[n - 1], values, ket(n), ket(n - 1));
+        const Stages& factor = measurement.factors[n - 1];
+        if (n > 1 && factor.size() == 1) {
+          loops_.measure_and_apply(factor[0], values, ket(n), ket(n - 1), adjoints);
+          normalise(factor[0], adjoints);
+          continue;
+        }
+        measure(factor, ket(n), ket(n - 1), adjoints);
+        if (n > 1) apply(factor, values, ket(n), ket(n - 1));
       }
       first += measurement.factors.size();
     }
@@ -98,11 +104,15 @@ class StateVector {
   }
 
   CQNN_DEVICE_INLINE void measure(const Stages& stages, Word* bra, Word* ket, Word* results) const {
-    const Word scale = 1 / norm_;
     for (const Stage& stage : stages) {
       loops_.measure(stage, bra, ket, results);
-      share(stage.ops.size(), [&](int k) { results[stage.first + k] *= scale; });
+      normalise(stage, results);
     }
+  }
+
+  CQNN_DEVICE_INLINE void normalise(const Stage& stage, Word* results) const {
+    const Word scale = 1 / norm_;
+    share(stage.ops.size(), [&](int k) { results[stage.first + k] *= scale; });
   }
 
   CQNN_DEVICE_INLINE void apply(const Stages& stages, const Word* weights, Word* in, Word* out) const {

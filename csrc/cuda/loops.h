@@ -131,6 +131,12 @@ struct Loops {
     team.barrier();
   }
 
+  CQNN_INLINE void measure_and_apply(const Stage& stage, const Word* weights, const Word* in, Word* out,
+                                     Word* results) const {
+    measure(stage, out, in, results);
+    apply(stage, {0, stage.ops.size()}, weights, in, out, false);
+  }
+
   // Returns the new norm.
   template <bool kBackward>
   CQNN_INLINE Word run_passes(const Stage& stage, const Word* tangents, Word* state, Word* costate,

@@ -117,6 +117,15 @@ struct Loops {
           });
   }
 
+  // `measure` with `out` for the bra, and then `apply` with all the ops.
+  void measure_and_apply(const Stage& stage, const Word* weights, Word* in, Word* out, Word* results) const {
+    visit(stage, {}, {{in, true, false}, {out, true, true}}, weights, results,
+          [&](auto at, const Word* own, Word* found, Copies) {
+            measure_and_apply_paulis(stage, own, at[0], at[1], found);
+            return Word{};
+          });
+  }
+
   static Run every_op(const Stage& stage) { return {0, int(stage.ops.size())}; }
 
   template <size_t N, class Body>

@@ -14,16 +14,18 @@ CQNN_INLINE void for_applied(Op op, const Word* vector, uint32_t base, Use use) 
     if (op.phase & kBit) return for_applied<kPattern | kBit, kBit / 2>(op, vector, base, use);
     for_applied<kPattern, kBit / 2>(op, vector, base, use);
   } else {
-    const size_t first = (base ^ op.flip) * sizeof(Word);
-    CQNN_UNROLL for (unsigned e = 0; e < 8; ++e) {
-      const Word word = *(const Word*)((const char*)vector + (first ^ e * sizeof(Word)));
+    uint64_t byte = (base ^ op.flip) * sizeof(Word);
+    CQNN_UNROLL for (unsigned step = 0; step < 8; ++step) {
+      if (step) byte = unknown(byte ^ (step & -step) * sizeof(Word));
+      const unsigned e = step ^ step / 2;
+      const Word word = *(const Word*)((const char*)vector + byte);
       use(e, __builtin_parity(kPattern & e) ? -word : word);
     }
   }
 }
 
 CQNN_INLINE uint64_t shared_sign(Op op, uint32_t base) {
-  return uint64_t(__builtin_parity(op.phase & base)) << 63;
+  return parity_sign(1, __builtin_parity(op.phase & base));
 }
 
 // Calls body on parts of a run, each short enough that the processor learns the branches on its ops.
@@ -62,6 +64,28 @@ void apply_paulis(const Stage& stage, Run run, const Word* weights, uint64_t sig
     for (int64_t k = run.begin; k < run.end; ++k) {
       const Word weight = flipped(weights[k], sign ^ shared_sign(ops[k], base));
       for_applied(ops[k], in, base, [&](int e, Word word) { sums[e] += weight * word; });
+    }
+    CQNN_UNROLL for (int e = 0; e < 8; ++e) out[base + e] = sums[e];
+  }
+}
+
+// Both at once, on one reading of `in`: overlaps[k] = ⟨out|op k|in⟩, and then out = Σ weights[k]·op k·in.
+void measure_and_apply_paulis(const Stage& stage, const Word* weights, const Word* in, Word* out,
+                              Word* overlaps) {
+  const int64_t n_ops = stage.ops.size();
+  const Op* ops = stage.ops.data();
+  clear(overlaps, n_ops);
+  for (uint32_t base = 0, size = 1u << stage.tile_bits; base < size; base += 8) {
+    Word own[8], sums[8] = {};
+    CQNN_UNROLL for (int e = 0; e < 8; ++e) own[e] = out[base + e];
+    for (int64_t k = 0; k < n_ops; ++k) {
+      const Word weight = flipped(weights[k], shared_sign(ops[k], base));
+      Word halves[2] = {};
+      for_applied(ops[k], in, base, [&](int e, Word word) {
+        halves[e % 2] += own[e] * word;
+        sums[e] += weight * word;
+      });
+      overlaps[k] += flipped(halves[0] + halves[1], shared_sign(ops[k], base));
     }
     CQNN_UNROLL for (int e = 0; e < 8; ++e) out[base + e] = sums[e];
   }

@@ -19,12 +19,10 @@ CQNN_INLINE void shear_groups(const Pass& pass, const Word* weights, Sheared at,
   Word sums[N] = {};
   for_each_group(pass, [&](uint64_t cursor) CQNN_INLINED {
     const auto load = [&](Word* vector, Word* words) CQNN_INLINED {
-      group.template walk<false>(
-          cursor, [&](int, int e, uint64_t byte) CQNN_INLINED { words[e] = at_byte(vector, byte); });
+      group.walk(cursor, [&]<int>(int e, uint64_t byte) CQNN_INLINED { words[e] = at_byte(vector, byte); });
     };
     const auto for_each_pair = [&](auto body) CQNN_INLINED {
-      CQNN_UNROLL for (int gate = 0; gate < N; ++gate)
-          group.template for_each_pair<false>(cursor, gate, 0, group.kSize, body);
+      unrolled<0, N>([&]<int kGate>() CQNN_INLINED { group.template for_each_pair<kGate>(cursor, body); });
     };
     // Both undoing a shear and transposing it negate its weights.
     const auto add = [&](const Word* in, Word* out) CQNN_INLINED {
@@ -35,8 +33,7 @@ CQNN_INLINE void shear_groups(const Pass& pass, const Word* weights, Sheared at,
         v[a] -= weight * in[b];
         v[b] += weight * in[a];
       });
-      group.template walk<false>(cursor,
-                                 [&](int, int e, uint64_t byte) CQNN_INLINED { at_byte(out, byte) = v[e]; });
+      group.walk(cursor, [&]<int>(int e, uint64_t byte) CQNN_INLINED { at_byte(out, byte) = v[e]; });
     };
     Word from[group.kSize], co_to[group.kSize];
     load(at.from, from);

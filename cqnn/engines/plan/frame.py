@@ -8,6 +8,8 @@ from ...program.pauli import IDENTITY, PauliString, quarter_turns, without_ident
 from ...program.slots import ONE, Terms
 from ...program.synthesis import pauli_rotations
 
+_TURNED = {a: {a: a, b: c, c: b} for a, b, c in ("XYZ", "YZX", "ZXY")}  # by a quarter turn about a
+
 _Gate = tuple[tuple[int, ...], str, Terms]
 
 
@@ -58,9 +60,9 @@ def without_cliffords(
 
 
 def _worth_turning(gates: Sequence[_Gate]) -> dict[int, set[str]]:
-    """For a rotation on one qubit, the axes from which only its quarter turn leads to that of the next entangler.
+    """For rotations on one qubit, the axes from which that qubit needs their quarter turn.
 
-    A gate does not entangle a qubit that lies along its axis.
+    It then lies along the axis of its next Clifford gate on several qubits, which leaves it unentangled.
     """
     found: dict[int, set[str]] = {}
     wanted: dict[int, set[str]] = {}  # for each qubit, the axes from which later turns lead there
@@ -70,10 +72,7 @@ def _worth_turning(gates: Sequence[_Gate]) -> dict[int, set[str]]:
             wanted.update({qubit: {letter} for qubit, letter in acting.items()})
         elif len(acting) == 1 and acting.keys() <= wanted.keys():
             ((qubit, about),) = acting.items()
-            turned = {
-                axis if axis == about else "XYZ".replace(axis, "").replace(about, "")
-                for axis in wanted[qubit]
-            }
+            turned = {_TURNED[about][axis] for axis in wanted[qubit]}
             if turns is None and len(qubits) == 1:
                 found[index] = turned - wanted[qubit]
                 wanted[qubit] |= turned

@@ -29,9 +29,8 @@ def in_passes(
             shapes = [PLAIN_SHAPES[axes - 1]]
             if coupled and active >= _FEWEST_COUPLED_BITS:
                 shapes += [shape for shape in COUPLED_SHAPES if max(shape).bit_length() == axes]
-            group, shape = _longest(
-                pending, pending.left & ~reduce(or_, pending.flipping[active:], 0), shapes
-            )
+            fitting = pending.left & ~reduce(or_, pending.flipping[active:], 0)
+            group, shape = _longest(pending, fitting, shapes)
             ordered += (taken := pending.remove(group))
             passes.append(_pass(taken, shape, active))
     return ordered, passes
