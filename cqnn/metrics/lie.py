@@ -81,7 +81,7 @@ def lie_dimension(net: QNN, x: ArrayLike | None = None, *, limit: int = 100_000)
 def _turns(program: Program, row: Array | None) -> Iterator[_Turn]:
     """The circuit without its Clifford gates, with a rotation for each term of each angle."""
     features = None if row is None else [*program.slots.features(row)[0].tolist(), 1.0]
-    for string, terms in without_cliffords(program, local=False)[0]:
+    for string, terms, _ in without_cliffords(program, local=False)[0]:
         axis, sign = signed(string)
         if features:
             terms = summed(

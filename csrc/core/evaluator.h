@@ -121,7 +121,7 @@ class Evaluator {
   // An angle's value is the tangent of its half for a register, and otherwise its sine.
   CQNN_INLINE void set_slot(int slot, Word value, auto set) {
     if (slot < plan_.n_tangents) {
-      value = half_tangent(value);
+      value = half_tangent(value, plan_.shifts[slot]);
     } else if (slot < plan_.n_angles) {
       Word cosine;
       sine_and_cosine(value, value, cosine);

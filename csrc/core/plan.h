@@ -165,6 +165,7 @@ struct Plan {
   List<List<Product>> polynomials;
   List<List<Run>> sources;
   List<int> signs;
+  List<double> shifts;
   int n_tangents, n_angles, n_values, n_outputs, longest_product;
   bool wide;
   double cost;

@@ -66,12 +66,13 @@ class Amplitudes : public Evaluator {
  private:
   static constexpr uint32_t kCheckpointParts = 1 << 16, kPartsAhead = 64;
 
-  // An angle is 2·(n·π + atan(tangent)), and the cosine of its half has the sign (−1)^n. The angles
+  // A shifted angle is 2·(n·π + atan(tangent)), and the cosine of its half has the sign (−1)^n. The angles
   // themselves follow the tangents.
   Bits sign_of_cosines() const {
     Bits turns{};
     for (int k = 0, count = open_.plan.n_tangents; k < count; ++k) {
-      const Word quarter = flipped(broadcast(0.25), bits_of(open_.values[k]) & kSignBit);
+      const Word quarter =
+          flipped(broadcast(0.25), bits_of(open_.values[k]) & kSignBit) + open_.plan.shifts[k] / 2;
       turns ^= bits_of(open_.values[count + k] * (0.5 * std::numbers::inv_pi) - quarter + 0x1.8p52);
     }
     return turns << 63;

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import cqnn
 from cqnn._support import kernels
 from cqnn.compiler import readouts
-from cqnn.engines.plan import stages, tiles
+from cqnn.engines.plan import Target, make_plan, stages, tiles
 from tests.oracles import Case, CirqEngine, DenseEngine, paper_output, random_case
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data" / "reference_values.json").read_text())
@@ -152,6 +152,38 @@ def test_any_angle_stays_accurate(engine, entangled):
     )
     assert_allclose(net.predict([], X, engine), np.cos(X), rtol=0, atol=1e-15)
     assert_allclose(net.input_gradient([], X, engine)[:, 0], -np.sin(X), rtol=0, atol=1e-15)
+
+
+def test_any_angle_stays_accurate_when_it_gives_a_quarter_turn_to_an_entangler(engine):
+    x, (a, b) = sympy.Symbol("x"), cirq.LineQubit.range(2)
+    circuit = cirq.Circuit(cirq.ry(x)(b), cirq.CNOT(a, b), cirq.ry(x)(a), cirq.ry(-x)(a), cirq.CNOT(a, b))
+    net = cqnn.QNN.from_cirq(circuit, cirq.Z(b), [x])
+    assert any(make_plan(net.program, Target(lane_bits=3, max_narrow_bits=15)).shifts)
+    X = np.concatenate(
+        [np.geomspace(1e-300, 1e300, 600), np.linspace(-2e6, 2e6, 2001), np.pi / 2 * np.arange(-99, 99)]
+    )
+    assert_allclose(net.predict([], X, engine), np.cos(X), rtol=0, atol=1e-15)
+
+
+@pytest.mark.parametrize("entangler", ["e2", "cz_ring", "cnot_ring"])
+@pytest.mark.parametrize("value", [None, np.pi / 4, np.pi / 2])
+def test_passes_of_every_shape(entangler, value, monkeypatch):
+    monkeypatch.setattr("cqnn.engines.plan.passes._FEWEST_COUPLED_BITS", 0)
+    monkeypatch.setattr("cqnn.engines.plan.pending._WINDOW", 29)
+    x, qubits = sympy.Symbol("x"), cirq.LineQubit.range(4)
+    layer = cqnn.QNN(1, 4, 1, entangler=entangler).circuit()
+    entangling = [op for op in layer.all_operations() if len(op.qubits) == 2]
+    weights = iter(symbols := sympy.symbols("w:48"))
+    circuit = cirq.Circuit(
+        [[gate(next(weights) + x)(q) for gate in (cirq.ry, second) for q in qubits], entangling]
+        for second in [cirq.rx] * 3 + [cirq.rz] * 3
+    )
+    net = cqnn.QNN.from_cirq(circuit, "x_sum", [x], symbols)
+    params = net.random_params(0) if value is None else np.full(48, 2 * value)
+    for method in (net.predict, net.jacobian):
+        expected = method(params, [[0], [0.7]], DenseEngine())
+        for engine in ENGINES:
+            assert_allclose(method(params, [[0], [0.7]], engine), expected, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("value", [0, np.pi / 4, np.pi / 2, np.pi])

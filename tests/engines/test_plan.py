@@ -34,5 +34,17 @@ def test_most_rotations_of_a_shallow_circuit_see_a_small_state():
     assert sum(len(one.flips) << one.bits for one in stage.passes) < 0.25 * (len(stage.ops) << stage.bits)
 
 
+@pytest.mark.parametrize("entangler", ["e2", "cz_ring", "cnot_ring"])
+def test_each_visit_to_a_deep_wide_state_serves_many_rotations(entangler):
+    (register,) = plan(40, 22, 1, entangler=entangler).registers
+    whole = [len(stage.ops) for stage in register.rotations if stage.bits == register.bits]
+    assert sum(whole) > 30 * len(whole)
+
+
+def test_a_pass_takes_two_rotations_on_each_of_three_qubits():
+    ((stage,),) = (register.rotations for register in plan(8, 9, 1, entangler="cz_ring").registers)
+    assert {len(one.flips) for one in stage.passes[-10:-1]} == {6}
+
+
 def test_lanes_take_new_bits_when_every_mask_is_a_flip():
     assert lane_masks(Span([1, 2, 4]), set(range(8)), lane_bits=2) == [8, 16]

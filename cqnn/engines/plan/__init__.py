@@ -8,6 +8,7 @@ from ...program import Program
 from ...program.jets import VALUE
 from ...program.outcomes import measured_qubits
 from ...program.pauli import PauliString
+from ...program.slots import ONE
 from .amplitudes import MAX_PROJECTED_QUBITS, MAX_STATE_QUBITS, WholeState
 from .assembly import Choice as Choice
 from .assembly import assembled, register_cost
@@ -109,9 +110,14 @@ def _by_sweeps(program: Program, target: Target, budget: float) -> Plan:
 def _lone_qubit(cluster: Cluster, numbering: Numbering) -> LoneQubit:
     qubit = cluster.qubits
     paulis = [PauliString(qubit, 0), PauliString(qubit, qubit, 1), PauliString(0, qubit)]
-    angles = [slot(angle, sign=1 - (axis.phase & 2)) for axis, angle in cluster.rotations]
+    rotations = []
+    for axis, angle, quarters in cluster.rotations:
+        rotations.append((axis, angle))
+        if quarters:
+            rotations.append((axis, {(ONE, ONE): -quarters * math.pi / 2}))
+    angles = [slot(angle, sign=1 - (axis.phase & 2)) for axis, angle in rotations]
     vector = [cluster.paulis[pauli] for pauli in paulis]
     numbering.sines += angles
     numbering.measured += vector
-    axes = [0 if not z else 1 if x else 2 for (x, z, _), _ in cluster.rotations]
+    axes = [0 if not z else 1 if x else 2 for (x, z, _), _ in rotations]
     return LoneQubit(axes, (angles or vector)[0], vector[0])

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from ..._support.memory import TooLargeError
 from ...program import Fixed, Program
 from ...program.pauli import IDENTITY, PauliString, Span
-from ...program.slots import ONE, Terms
+from ...program.slots import ONE
 from ...program.synthesis import global_phase
 from . import schedule
 from .assembly import FEWEST_WIDE_BITS, Choice, Reading, SignedOp, assembled, by_pass, register_cost
 from .bits import Op, real_form
-from .frame import without_cliffords
+from .frame import Turn, without_cliffords
 from .parts import Register
 from .phases import PhasedFrame
 from .registers import Target, rotation
@@ -43,7 +43,7 @@ class WholeState:
         rotations += frame.make_classical()
         if self.measured is None:
             phase = frame.phase + sum(global_phase(g.matrix) for g in program.gates if isinstance(g, Fixed))
-            rotations.insert(0, (PauliString(0, 1), {(ONE, ONE): -2 * math.remainder(phase, math.tau)}))
+            rotations.insert(0, Turn(PauliString(0, 1), {(ONE, ONE): -2 * math.remainder(phase, math.tau)}))
         bits = n_qubits + 1
         layouts = [True] if bits > target.max_narrow_bits else [False] + [True] * (bits >= FEWEST_WIDE_BITS)
         found = [self._choice(program, rotations, frame, target, wide) for wide in layouts]
@@ -52,13 +52,13 @@ class WholeState:
     def _choice(
         self,
         program: Program,
-        rotations: Sequence[tuple[PauliString, Terms]],
+        rotations: Sequence[Turn],
         frame: PhasedFrame,
         target: Target,
         wide: bool,
     ) -> Choice:
         numbering, bits = Numbering(), max(program.n_qubits + 1, MIN_BITS)
-        ops = schedule.narrow_first([rotation(*turn) for turn in rotations], bits)
+        ops = schedule.narrow_first([rotation(turn) for turn in rotations], bits)
         basis = Span([*(op.flip for op in ops), *(1 << bit for bit in range(bits))])
         layout = Layout(basis, {op.flip for op in ops}, target.lane_bits, wide)
         stages = layout.rotations(ops, numbering.tangents)

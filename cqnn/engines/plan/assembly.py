@@ -75,6 +75,7 @@ def assembled(
         polynomials=[value.products for value in numbering.polynomials],
         sources=[_sources(output, always) for output in outputs],
         signs=signs,
+        shifts=[angle.quarters / 2 for angle in numbering.tangents],
         n_tangents=len(numbering.tangents),
         n_angles=n_angles,
         n_values=n_values,

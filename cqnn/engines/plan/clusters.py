@@ -11,7 +11,7 @@ from ...program import Program
 from ...program.pauli import IDENTITY, PauliString
 from ...program.readouts import Direction, Factor, Pauli, Projector, Term
 from ...program.slots import ONE, Terms
-from .frame import without_cliffords
+from .frame import Turn, without_cliffords
 from .parts import Monomial
 from .values import Value, slot
 
@@ -26,7 +26,7 @@ class Cluster:
     """Qubits with a state of their own: the rotations on them, and what the readouts need to know."""
 
     qubits: int
-    rotations: list[tuple[PauliString, Terms]] = field(default_factory=list)
+    rotations: list[Turn] = field(default_factory=list)
     paulis: dict[PauliString, Value] = field(default_factory=lambda: defaultdict(Value))
     """Expectations of single strings."""
     chains: list[tuple[list[WeightedSum], Value]] = field(default_factory=list)
@@ -47,10 +47,9 @@ class Split:
         terms = [term for readout in program.readouts for term in readout]
         self._sharing = Counter(_axes(term) for term in terms if _n_projectors(term))
         chained = [term for term in terms if len(term.factors) > 1 and self._is_product_of_sums(term)]
-        supports = [axis.x | axis.z for axis, _ in rotations]
-        ties = [support for support in supports if support.bit_count() > 1] + [
-            2**program.n_qubits - 1
-        ] * together
+        supports = [axis.x | axis.z for axis, _, _ in rotations]
+        ties = [support for support in supports if support.bit_count() > 1]
+        ties += [2**program.n_qubits - 1] * together
         # A product of sums splits over clusters only if each sum stays inside one.
         ties += [self._support(factor) for term in chained for factor in term.factors]
         self._cluster_of = _connected(program.n_qubits, ties)

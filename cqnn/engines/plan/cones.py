@@ -32,6 +32,6 @@ def _cone(cluster: Cluster, observed: list[PauliString], max_qubits: int) -> set
     cone, flips = set(), Span()
     for index in schedule.visible(cluster, observed):
         cone.add(index)
-        if flips.add(cluster.rotations[index][0].x) and len(flips) > max_qubits:
+        if flips.add(cluster.rotations[index].axis.x) and len(flips) > max_qubits:
             raise TooLargeError(f"a term's light cone has more than {max_qubits} qubits")
     return cone

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ...program import Channel, Fixed, Program, Rotation
 from ...program.pauli import IDENTITY, PauliString, quarter_turns, without_identities
@@ -11,6 +12,14 @@ from ...program.synthesis import pauli_rotations
 _TURNED = {a: {a: a, b: c, c: b} for a, b, c in ("XYZ", "YZX", "ZXY")}  # by a quarter turn about a
 
 _Gate = tuple[tuple[int, ...], str, Terms]
+
+
+class Turn(NamedTuple):
+    """A rotation about the axis, by the angle less so many quarter turns."""
+
+    axis: PauliString
+    angle: Terms
+    quarters: int = 0
 
 
 class Frame:
@@ -39,8 +48,8 @@ class Frame:
 
 def without_cliffords(
     program: Program, frame: Frame | None = None, local: bool = True
-) -> tuple[list[tuple[PauliString, Terms]], Frame]:
-    """The circuit as rotations, each an axis and an angle, followed by one Clifford.
+) -> tuple[list[Turn], Frame]:
+    """The circuit as rotations, followed by one Clifford.
 
     If `local`, some angles give up a quarter turn to that Clifford, so that it does not entangle |0…0⟩.
     Neighbouring gates then keep flips that span few index bits, and many fit in one pass or tile.
@@ -48,14 +57,13 @@ def without_cliffords(
     frame, rotations, gates = frame or Frame(program.n_qubits), [], list(_rotations(program))
     turning = _worth_turning(gates) if local else {}
     for index, (qubits, letters, angle) in enumerate(gates):
-        constant = angle.get((ONE, ONE), 0.0)
         if _quarter_turns(angle) is not None:
-            frame.absorb(qubits, letters, constant)
-        elif any(not frame.image(qubits, axis).x for axis in turning.get(index, "")):
-            rotations.append((frame.image(qubits, letters), {**angle, (ONE, ONE): constant - math.pi / 2}))
+            frame.absorb(qubits, letters, angle.get((ONE, ONE), 0.0))
+        elif index in turning and any(not frame.image(qubits, axis).x for axis in turning[index]):
+            rotations.append(Turn(frame.image(qubits, letters), angle, quarters=1))
             frame.absorb(qubits, letters, math.pi / 2)
         else:
-            rotations.append((frame.image(qubits, letters), angle))
+            rotations.append(Turn(frame.image(qubits, letters), angle))
     return rotations, frame
 
 
@@ -67,6 +75,8 @@ def _worth_turning(gates: Sequence[_Gate]) -> dict[int, set[str]]:
     found: dict[int, set[str]] = {}
     wanted: dict[int, set[str]] = {}  # for each qubit, the axes from which later turns lead there
     for index, (qubits, letters, angle) in reversed(list(enumerate(gates))):
+        if len(qubits) == 1 and qubits[0] not in wanted:
+            continue
         acting, turns = dict(zip(*without_identities(qubits, letters), strict=True)), _quarter_turns(angle)
         if len(acting) > 1 and turns and turns % 2:
             wanted.update({qubit: {letter} for qubit, letter in acting.items()})

@@ -306,6 +306,8 @@ class Plan(NamedTuple):
     lone qubits' vectors, and the other expectations and polynomials that it is made of, last first."""
     signs: Sequence[Number]
     """For absolute outputs, the value whose sign each takes on."""
+    shifts: Sequence[float]
+    """For each of the registers' angles, how many times π to take off it."""
     n_tangents: int
     n_angles: int
     n_values: int

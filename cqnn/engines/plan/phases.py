@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 
 from ...program.pauli import IDENTITY, PauliString, Span
-from ...program.slots import ONE, Terms
-from .frame import Frame
+from ...program.slots import ONE
+from .frame import Frame, Turn
 
 
 class PhasedFrame(Frame):
@@ -28,16 +28,16 @@ class PhasedFrame(Frame):
         self.phase = round((self.phase + cmath.phase(here)) / eighth) % 8 * eighth
         super().absorb(qubits, letters, angle)
 
-    def make_classical(self) -> list[tuple[PauliString, Terms]]:
+    def make_classical(self) -> list[Turn]:
         """Absorb quarter turns until C|0…0⟩ is a basis state, and return the rotations that undo them."""
-        undoing: list[tuple[PauliString, Terms]] = []
+        undoing: list[Turn] = []
         for qubit in self._qubits:
             if flips := self.image([qubit], "Z").x:
                 # C·Z·C† on one of the flipped qubits stabilises the state. The axis is that times our Z.
                 xs, zs = ([bool(self.image([q], p).x & flips & -flips) for q in self._qubits] for p in "ZX")
                 zs[qubit] ^= True
                 letters = "".join("IXZY"[x + 2 * z] for x, z in zip(xs, zs, strict=True))
-                undoing.append((self.image(self._qubits, letters), {(ONE, ONE): -math.pi / 2}))
+                undoing.append(Turn(self.image(self._qubits, letters), {(ONE, ONE): -math.pi / 2}))
                 self.absorb(self._qubits, letters, math.pi / 2)
         return undoing
 

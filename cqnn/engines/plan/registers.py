@@ -12,6 +12,7 @@ from . import schedule
 from .bits import Op, real_form
 from .clusters import Cluster
 from .expansion import Expansion, Sides
+from .frame import Turn
 from .parts import Measurement, Register, Shear
 from .stages import Layout
 from .values import Numbering, Value, slot
@@ -81,7 +82,7 @@ def _rotations(cluster: Cluster, weights: Sequence[Op]) -> list[Op]:
     """The rotations that the readouts can see, in the order that keeps the state small for longest."""
     flips, rotations = Span(op.flip for op in weights), []
     for index in schedule.visible(cluster, [*cluster.paulis, *cluster.factor_strings]):
-        rotations.append(rotation(*cluster.rotations[index]))
+        rotations.append(rotation(cluster.rotations[index]))
         flips.add(rotations[-1].flip)
         if len(flips) > MAX_BITS:
             break
@@ -94,10 +95,10 @@ def _rotations(cluster: Cluster, weights: Sequence[Op]) -> list[Op]:
     return schedule.narrow_first(rotations[::-1], cluster.qubits.bit_length() + 1)
 
 
-def rotation(axis: PauliString, angle: Terms) -> Op:
-    return weighted(IDENTITY.times(axis, phase=-1), angle)
+def rotation(turn: Turn) -> Op:
+    return weighted(IDENTITY.times(turn.axis, phase=-1), turn.angle, turn.quarters)
 
 
-def weighted(string: PauliString, terms: Terms) -> Op:
+def weighted(string: PauliString, terms: Terms, quarters: int = 0) -> Op:
     flip, phase, sign = real_form(string)
-    return Op(flip, phase, slot(terms, sign))
+    return Op(flip, phase, slot(terms, sign, quarters))

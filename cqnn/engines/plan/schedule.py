@@ -15,7 +15,7 @@ def visible(cluster: Cluster, observed: Sequence[PauliString]) -> Iterator[int]:
         barrier.add(string)
         support |= string.support
     for index in reversed(range(len(cluster.rotations))):
-        axis = cluster.rotations[index][0]
+        axis = cluster.rotations[index].axis
         if (axis.x | axis.z) & support and barrier.blocks(axis):
             barrier.add(axis)
             support |= axis.support

@@ -14,6 +14,8 @@ class Value:
     products: Sequence[tuple[float, Sequence["Value"]]] = ()
     number: int = -1
     """Its place in the kernel's array, once the plan is complete."""
+    quarters: int = 0
+    """For a register's angle, the quarter turns that the kernel takes off, without rounding."""
 
     def __index__(self) -> int:
         return self.number
@@ -26,9 +28,10 @@ class Value:
         return found
 
 
-def slot(terms: Terms, sign: int = 1) -> Value:
+def slot(terms: Terms, sign: int = 1, quarters: int = 0) -> Value:
     """A slot that takes its operator's sign, so that the kernel needs none."""
-    return Value(terms if sign > 0 else {key: -coefficient for key, coefficient in terms.items()})
+    signed = terms if sign > 0 else {key: -coefficient for key, coefficient in terms.items()}
+    return Value(signed, quarters=sign * quarters)
 
 
 @dataclass
