@@ -31,5 +31,10 @@ class Simulator:
     def run(
         self, threads: int, kind: JobKind, params: Array, features: Array, given: Array | None, /
     ) -> tuple[Array, ...]: ...
+    def loss_and_grad(
+        self, threads: int, params: object, X: object, y: object, readout_axis: bool, /
+    ) -> tuple[float, Array] | None:
+        """As `QNN`'s for one parameter set, or None unless each array `is_ready` and has its exact shape."""
+
     def gradient_bytes(self) -> float:
         """What one thread's states or operators take in a gradient."""

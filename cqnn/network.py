@@ -21,7 +21,7 @@ from .compiler import Symbols, compile_circuit
 from .compiler.readouts import Observables, given_back
 from .engines import Engine, EngineLike, Estimate, resolve
 from .engines.hessians import loss_hessian, loss_hvp
-from .engines.native import Cost, cost_of
+from .engines.native import Cost, cost_of, warm_loss_and_grad
 from .engines.states import probabilities, states
 from .program import Program
 from .program.outcomes import qubit_indices, with_outcomes
@@ -501,6 +501,12 @@ class QNN:
         loss : float, or ndarray (R,)
         gradient : ndarray ([R,] n_params)
         """
+        if (
+            type(engine) is str
+            and engine == "native"
+            and (found := warm_loss_and_grad(self.program, params, X, y))
+        ):
+            return found
         runner, sets, rows, batch = self._arguments(engine, params, X)
         loss, gradient = runner.loss_and_grad(
             self.program, sets, rows, self._targets(y, rows, runner.on_device)

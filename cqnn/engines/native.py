@@ -11,6 +11,7 @@ from .._support.collector import collector_paused
 from .._support.memory import require_memory
 from .._support.validation import Array, integer, option
 from ..program import Program
+from . import resolve
 from .jobs import JobKind, Simulate
 from .kernel import KernelEngine, Planner
 from .plan import Target, choices
@@ -42,6 +43,8 @@ class _Planned(NamedTuple):
     cost: Cost
     run: Callable[..., tuple[Array, ...]]
     """As `_native.Simulator.run`."""
+    whole: _native.Simulator | None = None
+    """The simulator, if it serves any number of rows and leaves no formula to NumPy."""
 
 
 _plans: dict[tuple[str, Planner, bool], WeakKeyDictionary[Program, _Planned]] = {}
@@ -81,6 +84,19 @@ def cost_of(program: Program, planner: Planner = choices) -> Cost:
     return _planned(kernels.chosen(), program, planner).cost
 
 
+def warm_loss_and_grad(program: Program, params: Any, X: Any, y: Any) -> tuple[float, Array] | None:
+    """The default engine's result in one native call, or None if it needs a plan, a conversion or an error.
+
+    The usual checks and reshaping would add a fifth to a small network's time.
+    """
+    engine: Any = resolve("native")
+    try:
+        whole = _plans[engine.kernel, choices, False][program].whole
+    except KeyError:
+        return None
+    return whole and whole.loss_and_grad(threads.limit, params, X, y, program.readout_axis)
+
+
 def _planned(kernel: str, program: Program, planner: Planner = choices, hosted: bool = False) -> _Planned:
     try:
         return _plans[kernel, planner, hosted][program]
@@ -97,7 +113,9 @@ def _plan(kernel: str, program: Program, planner: Planner, hosted: bool) -> _Pla
     cost = Cost(best.method, round(best.cycles), int(simulator.gradient_bytes()))
     wide = next((choice for choice in others if choice.plan.wide and not best.plan.wide), None)
     if wide is None or (few_rows := best.plan.cost / wide.cycles) <= 1:
-        return _Planned(cost, simulator.run)
+        table = program.slots_and_rates
+        is_whole = table.is_linear_in_params and not table.nonlinear
+        return _Planned(cost, simulator.run, simulator if is_whole else None)
     # Rows that leave lanes empty may be quicker on a wide state, which spreads one sample over them.
     for_few_rows = _native.Simulator(kernel, wide.plan, wide.reading, require_memory)
 

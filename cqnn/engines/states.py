@@ -15,7 +15,8 @@ from ..program.pauli import Matrix
 from ..program.products import circuit_on, independent_parts
 from ..program.slots import ONE, SlotTable
 from .base import Engine
-from .kernel import JobKind, Planner
+from .jobs import JobKind
+from .kernel import Planner
 from .native import NativeEngine
 from .overlaps import overlap_of
 from .plan.amplitudes import MAX_PROJECTED_QUBITS, MAX_STATE_QUBITS, WholeState

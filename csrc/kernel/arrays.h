@@ -19,11 +19,15 @@ inline bool is_plain(py::handle value) {
          py::reinterpret_borrow<py::array>(value).flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_;
 }
 
-// The value as an array, if it has this shape. A size of −1 matches any.
+// A size of −1 matches any.
+inline bool has_shape(const Doubles& array, Shape shape) {
+  const auto matches = [](py::ssize_t wanted, py::ssize_t got) { return wanted < 0 || wanted == got; };
+  return std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim(), matches);
+}
+
 inline Doubles checked(const char* name, const py::object& value, Shape shape) {
   Doubles array = is_plain(value) ? py::reinterpret_borrow<Doubles>(value) : Doubles(value);
-  const auto matches = [](py::ssize_t wanted, py::ssize_t got) { return wanted < 0 || wanted == got; };
-  if (!std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim(), matches)) {
+  if (!has_shape(array, shape)) {
     throw py::value_error(std::string(name) + " does not have the shape that this program needs");
   }
   return array;

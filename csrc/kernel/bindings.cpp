@@ -90,6 +90,22 @@ class Simulator {
     }
   }
 
+  py::object loss_and_grad(int threads, py::handle set, py::handle rows, py::handle targets,
+                           bool readout_axis) const {
+    if (!is_ready(set) || !is_ready(rows) || !is_ready(targets)) return py::none();
+    const auto params = py::reinterpret_borrow<Doubles>(set), X = py::reinterpret_borrow<Doubles>(rows),
+               y = py::reinterpret_borrow<Doubles>(targets);
+    const py::ssize_t K = has_shape(X, {-1, F}) ? X.shape(0) : 0;
+    if (!K || !has_shape(params, {P}) || !(readout_axis ? has_shape(y, {K, m}) : has_shape(y, {K})))
+      return py::none();
+    const Job job{Job::kLoss, 1, K, params.data(), X.data(), y.data(), nullptr, nullptr, false};
+    double loss;
+    Sums sums{nullptr, &loss};
+    const Doubles gradient = result(sums.gradient, {P});
+    simulate(job, sums, nullptr, threads);
+    return py::make_tuple(loss, gradient);
+  }
+
   double gradient_bytes() const {
     Job job{};
     job.kind = Job::kLoss;
@@ -161,6 +177,7 @@ PYBIND11_MODULE(_native, module) {
   py::class_<Simulator>(module, "Simulator")
       .def(py::init<std::string, py::handle, py::handle, py::function>())
       .def("run", &Simulator::run)
+      .def("loss_and_grad", &Simulator::loss_and_grad)
       .def("gradient_bytes", &Simulator::gradient_bytes);
 }
 
