@@ -73,6 +73,14 @@ def without_final_measurements(
     return dict(reversed(kept.items()))
 
 
+def unrolled_size(operation: cirq.Operation) -> int:
+    """The number of operations once its subcircuits are written out."""
+    if not isinstance(inner := operation.untagged, cirq.CircuitOperation):
+        return 1
+    rounds = 1 if cirq.is_parameterized(inner.repetitions) else abs(int(inner.repetitions))
+    return rounds * max(1, sum(map(unrolled_size, inner.circuit.all_operations())))
+
+
 def _may_measure(operation: cirq.Operation) -> bool:
     if (gate := operation.gate) is not None:
         return isinstance(gate, cirq.MeasurementGate | cirq.PauliMeasurementGate)
@@ -87,7 +95,7 @@ def _unmeasured(operation: cirq.Operation, busy: set[cirq.Qid]) -> cirq.Operatio
         return None if busy.isdisjoint(operation.qubits) else operation
     if inner.repeat_until or cirq.is_parameterized(inner.repetitions):
         return operation  # the compiler refuses it
-    check_size(abs(int(inner.repetitions)) * sum(map(len, inner.circuit)))
+    check_size(unrolled_size(inner))
     unrolled = inner.mapped_circuit()
     moments = [*without_final_measurements(unrolled, frozenset(busy)).values()]
     if moments == unrolled.moments:

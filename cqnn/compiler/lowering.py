@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import product
-from numbers import Integral
 
 import cirq
 import numpy as np
@@ -14,7 +13,7 @@ from ..program.gates import Channel, Fixed, Gate, Rotation
 from ..program.pauli import Matrix, without_identities
 from ..program.slots import Terms, scaled
 from .angles import AngleReader
-from .channels import DEPHASING, kraus_operators, with_orthonormal_rows
+from .channels import DEPHASING, kraus_operators, unrolled_size, with_orthonormal_rows
 from .decomposition import SOUND, Decomposer
 from .gate_forms import Form, is_written_as_rotation, rotation_forms
 
@@ -84,8 +83,7 @@ class Lowering:
         inner = getattr(operation, "sub_operation", operation).untagged
         if operation.classical_controls or getattr(inner, "repeat_until", None):
             raise ValueError("it must not be classically controlled, as nothing may read a measurement")
-        if isinstance(inner, cirq.CircuitOperation) and isinstance(inner.repetitions, Integral):
-            check_size(abs(int(inner.repetitions)) * max(1, sum(map(len, inner.circuit))))
+        check_size(unrolled_size(inner))
         if (parts := self._decomposer.parts(operation)) is not None:
             yield from (gate for part in parts for gate in self._gates(part.untagged))
         elif _is_fixed(operation):

@@ -11,6 +11,7 @@ import sympy
 from .._support.validation import require
 from ..compiler import compile_circuit
 from ..compiler.gate_forms import plain_power, rotation_forms
+from ..compiler.phase import with_global_phase
 from ..program import Fixed, Program, check_size
 from ..program.gates import cirq_gate, placed
 from ..program.source import Source, SymbolicPhase
@@ -108,13 +109,17 @@ def _equivalent(operation: cirq.Operation, input_names: set[str]) -> cirq.Operat
     # The identities keep a measurement from counting as final.
     alone = cirq.Circuit(operation.with_qubits(*line), cirq.Moment(cirq.I.on_each(line)))
     compiled = compile_circuit(alone, "z_sum", inputs, params)
-    angles = compiled.slots.expressions(params, inputs)
+    exact = with_global_phase(compiled)
+    angles = (exact or compiled).slots.expressions(params, inputs)
     parts = [
         (cirq.MatrixGate(part.matrix) if isinstance(part, Fixed) else cirq_gate(part, angles)).on(
             *(line[qubit] for qubit in part.qubits)
         )
-        for part in compiled.moments[0]
+        for part in (exact.moments[1] if exact else compiled.moments[0])
     ]
+    if exact and angles[-1] != 0:
+        phase = sympy.exp(-sympy.I * angles[-1] / 2)
+        parts.append(cirq.global_phase_operation(phase if phase.free_symbols else complex(phase)))
     if len(parts) == 1 and parts[0].qubits == tuple(line) and not names:
         return parts[0].with_qubits(*qubits)
     circuit = compiled.on_every_qubit(cirq.Circuit(parts)).freeze()

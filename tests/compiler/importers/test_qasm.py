@@ -130,6 +130,11 @@ def test_version_2_as_people_save_it(encoding, tmp_path):
         assert_matches(cqnn.QNN.from_qasm(text, asymmetric(3)), circuit)
 
 
+def test_a_variable_keeps_its_type():
+    text = "qubit[2] q; float a; int k; a = 3; a /= 2; k = 0; k += 1.5; rx(a) q[k];"
+    np.testing.assert_allclose(cqnn.QNN.from_qasm(text, "ZI").predict([], NO_INPUTS), np.cos(1.5))
+
+
 def test_physical_qubits():
     net = cqnn.QNN.from_qasm("OPENQASM 3.0; bit c; x $2; c = measure $2;", ["ZII", "IIZ"])
     np.testing.assert_allclose(net.predict([], NO_INPUTS), [[-1, 1]])
@@ -174,6 +179,14 @@ def test_only_a_file_includes_others_and_only_from_its_folder(header, tmp_path, 
         ("qubit q; input int n;", "must be a float"),
         ("qubit q; for int i in [0:1000000000] x q;", "at most 1,000,000 gates"),
         ("qubit q; rx(9**9**9) q;", "out of range"),
+        ("qubit[2] q; qubit[-1] r;", "must not be negative"),
+        ("qubit[1000] q; for int i in [0:99] for int j in [0:99] x q;", "at most 1,000,000 gates"),
+        (
+            "qreg q[1];" + "".join(f"gate g{i + 1} a {{ g{i} a; g{i} a; }}" for i in range(40)),
+            "at most 1,000,000",
+        ),
+        ("qubit q; int k = 3; for int i in [0:99] k *= k;", "over 64 bits"),
+        ("input float a; for int i in [0:99] a = sin(a) * cos(a);", "over 2,000 parts"),
     ],
 )
 def test_refusals(text, message):

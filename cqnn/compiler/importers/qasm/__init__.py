@@ -9,7 +9,7 @@ from qiskit import qasm2
 from qiskit.circuit import Gate
 
 from ...._support.files import read_limited
-from ....program import MAX_GATES
+from ....program import MAX_GATES, check_size
 from ..qiskit import Translation, assembled, line
 from ..qiskit import translated as translated_qiskit
 from ..qiskit.instructions import STANDARD
@@ -24,6 +24,7 @@ _VERSION_2_GATES = {
 } | {gate.name: gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS}
 _COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|//[^\n]*|/\*.*?\*/""", re.DOTALL)
 _INCLUDE = re.compile(r"""\binclude\s*["']([^"'\n]*)["']\s*;""")
+_DEFINITION = re.compile(r"\b(?:gate|def)\s+(\w+)[^{};]*\{([^{}]*)")
 _VERSION = re.compile(r"\bOPENQASM\s+(\d+)[\d.]*\s*;")
 _ONLY_IN_VERSION_3 = re.compile(r"stdgates\.inc|(^|;)\s*(qubit|bit|input)\b|\$\d")
 
@@ -38,6 +39,7 @@ def translated(text: str | bytes | PathLike[str], observable: Any, inputs: Any, 
         raise TypeError(f"{rule}; got {type(text).__name__}")
     if ";" not in source:
         raise ValueError(f"{rule}; got {source.strip()!r:.80}")
+    _check_definitions(source)
     stated = _VERSION.search(source)
     version = int(stated[1]) if stated else 3 if _ONLY_IN_VERSION_3.search(source) else 2
     if version == 2:
@@ -82,6 +84,14 @@ def _with_includes(path: Path, folder: Path, seen: set[Path]) -> str:
     with path.open("rb") as stream:
         content = read_limited(stream, MAX_FILE_BYTES, "an OpenQASM file")
     return _INCLUDE.sub(included, _without_comments(content))
+
+
+def _check_definitions(source: str) -> None:
+    """A few lines of gates that each use the last twice would take years to write out."""
+    sizes: dict[str, int] = {}
+    for name, body in _DEFINITION.findall(source):
+        sizes[name] = 1 + sum(sizes.get(word, 0) for word in re.findall(r"\w+", body))
+        check_size(sizes[name])
 
 
 def _version_2(source: str) -> Any:

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import sympy
@@ -18,6 +19,7 @@ MEASURED = object()
 """The value of a bit."""
 CONSTANTS = {"pi": math.pi, "π": math.pi, "tau": math.tau, "τ": math.tau, "euler": math.e, "ℇ": math.e}
 
+_MAX_PARTS = 2000
 _UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "!": operator.not_}
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": operator.mod},
@@ -59,7 +61,9 @@ def value_of(node: Any, scope: Scope, whole: bool = False) -> Any:
                 value = _indexed(value, index, scope)
             return value
         case ast.Concatenation():
-            return [*value_of(node.lhs, scope), *value_of(node.rhs, scope)]
+            joined = [*value_of(node.lhs, scope), *value_of(node.rhs, scope)]
+            check_size(len(joined))
+            return joined
         case ast.DiscreteSet() | ast.ArrayLiteral():
             return [value_of(part, scope, whole) for part in node.values]
         case ast.RangeDefinition():
@@ -74,6 +78,9 @@ def _name(node: Any) -> str:
 
 def combined(symbol: str, left: Any, right: Any, whole: bool = False) -> Any:
     integers = isinstance(left, int) and isinstance(right, int)
+    # A loop can square a number or double a formula in each round.
+    if (integers and min(abs(left), abs(right)) >> 64) or (_is_long(right) and _is_long(left)):
+        raise Refusal(f"it joins two integers of over 64 bits, or two formulas of over {_MAX_PARTS:,} parts")
     if symbol == "**":  # as floats, so that a tower of powers overflows at once
         result = left ** (right if isinstance(left, sympy.Basic) else 1.0 * right)
         return int(result) if integers and right >= 0 else result
@@ -90,10 +97,22 @@ def combined(symbol: str, left: Any, right: Any, whole: bool = False) -> Any:
     return plain(_BINARY[symbol](left, right))
 
 
+def _is_long(value: Any) -> bool:
+    return (
+        isinstance(value, sympy.Basic)
+        and [*islice(sympy.preorder_traversal(value), _MAX_PARTS + 1)][_MAX_PARTS:] != []
+    )
+
+
 def typed(kind: Any, node: Any, scope: Scope) -> Any:
     """The node's value as a classical type. Its width is not applied."""
     whole = isinstance(kind, ast.IntType | ast.UintType)
     value = value_of(node, scope, whole)
+    return bool(value) if isinstance(kind, ast.BoolType) else converted(value, whole)
+
+
+def converted(value: Any, whole: bool) -> Any:
+    """The value as an int if it must be `whole`, and else never as one."""
     return int(value) if whole else float(value) if type(value) is int else value
 
 

@@ -19,11 +19,14 @@ from ..qiskit import line
 from ..qiskit.gates import standard_gate
 from ..qiskit.instructions import FEEDBACK, STANDARD, operation_steps
 from ..qiskit.steps import Phase, Qubits, Refusal, Steps, controlled, power
-from .expressions import CONSTANTS, MEASURED, combined, integer, typed, value_of
+from .expressions import CONSTANTS, MEASURED, combined, converted, integer, typed, value_of
 from .parser import parsed
 
 _Scope = ChainMap[str, Any]
 
+_ROUNDS = "rounds of the loops"  # a scope's entry for how often its statements are sure to run
+_MAX_NESTING = 10  # a step counts as work once for each block that holds it
+_REAL = ast.FloatType | ast.AngleType
 _ALIASES = {"U": "u", "CX": "cx", "phase": "p", "cphase": "cp", "rc3x": "rcccx", "c3sqrtx": "c3sx"}
 
 
@@ -33,10 +36,11 @@ class Reader:
     def __init__(self, source: str) -> None:
         physical = {f"${number}": int(number) for number in re.findall(r"\$(\d{1,9})", source)}
         wires = line(max(physical.values(), default=-1) + 1)
-        self.n_qubits, self._n_statements = len(wires), 0
+        self.n_qubits, self._work = len(wires), 0
         self.inputs: list[str] = []
         self._definitions: dict[str, Any] = {}
         self._globals: _Scope = ChainMap({}, CONSTANTS | {name: wires[i] for name, i in physical.items()})
+        self._globals[_ROUNDS] = 1
         self.steps: Steps = []
         for statement in parsed(source).statements:
             try:
@@ -48,16 +52,18 @@ class Reader:
             check_size(len(self.steps))
 
     def _block(self, statements: Sequence[Any], scope: _Scope, names: dict[str, Any]) -> Steps:
-        self._n_statements += max(1, len(statements))
-        check_size(self._n_statements)
         inner = scope.new_child(names)
-        return [step for statement in statements for step in self._statement(statement, inner)]
+        steps = [step for statement in statements for step in self._statement(statement, inner)]
+        self._work += max(1, len(statements), len(steps) // _MAX_NESTING)
+        check_size(self._work)
+        return steps
 
     def _statement(self, node: Any, scope: _Scope) -> Steps:
         match node:
             case ast.QuantumGate():
                 angles = [_angle(value_of(argument, scope)) for argument in node.arguments]
-                rows = _broadcast([value_of(operand, scope) for operand in node.qubits])
+                rows = [*_broadcast([value_of(operand, scope) for operand in node.qubits])]
+                check_size(scope[_ROUNDS] * len(rows))
                 return [s for row in rows for s in self._modified(node, node.modifiers, angles, row, scope)]
             case ast.QuantumPhase():
                 qubits = [value_of(operand, scope) for operand in node.qubits]
@@ -73,11 +79,13 @@ class Reader:
                 return [cirq.reset(*row) for row in _broadcast([value_of(node.qubits, scope)])]
             case ast.ForInLoop():
                 values, name = value_of(node.set_declaration, scope, whole=True), node.identifier.name
-                return [step for value in values for step in self._block(node.block, scope, {name: value})]
+                check_size(rounds := scope[_ROUNDS] * len(values))
+                blocks = (self._block(node.block, scope, {name: value, _ROUNDS: rounds}) for value in values)
+                return [step for block in blocks for step in block]
             case ast.BranchingStatement():
                 if isinstance(condition := value_of(node.condition, scope, whole=True), sympy.Basic):
                     raise Refusal("a condition must not depend on an input")
-                return self._block(node.if_block if condition else node.else_block, scope, {})
+                return self._block(node.if_block if condition else node.else_block, scope, {_ROUNDS: 1})
             case ast.Box():
                 return self._block(node.body, scope, {})
             case ast.ExpressionStatement(expression=ast.FunctionCall() as call):
@@ -92,7 +100,9 @@ class Reader:
                 pass
             case ast.QubitDeclaration():
                 first = self.n_qubits
-                self.n_qubits += 1 if node.size is None else integer(node.size, scope)
+                if (size := 1 if node.size is None else integer(node.size, scope)) < 0:
+                    raise Refusal(f"a register's size must not be negative; got {size}")
+                self.n_qubits += size
                 qubits = line(self.n_qubits)[first:]
                 _bind(scope, node.qubit.name, qubits[0] if node.size is None else qubits)
             case ast.IODeclaration(io_identifier=ast.IOKeyword.input):
@@ -105,13 +115,14 @@ class Reader:
             ):
                 pass
             case ast.ClassicalDeclaration() | ast.ConstantDeclaration():
-                given = node.init_expression
-                _bind(scope, node.identifier.name, None if given is None else typed(node.type, given, scope))
+                given, unset = node.init_expression, math.nan if isinstance(node.type, _REAL) else None
+                _bind(scope, node.identifier.name, unset if given is None else typed(node.type, given, scope))
             case ast.ClassicalAssignment(lvalue=ast.Identifier() as target):
                 old, symbol = value_of(target, scope), node.op.name[:-1]
                 new = value_of(node.rvalue, scope, whole := type(old) is int)
                 home = next(names for names in scope.maps if target.name in names)
-                home[target.name] = combined(symbol, old, new, whole) if symbol else new
+                new = combined(symbol, old, new, whole) if symbol else new
+                home[target.name] = new if old is None else converted(new, whole)
             case ast.AliasStatement():
                 _bind(scope, node.target.name, value_of(node.value, scope))
             case ast.QuantumGateDefinition() | ast.SubroutineDefinition():
@@ -125,7 +136,7 @@ class Reader:
 
     def _input(self, name: str, kind: Any, scope: _Scope) -> Any:
         shape = [integer(size, scope) for size in kind.dimensions] if isinstance(kind, ast.ArrayType) else []
-        if not isinstance(getattr(kind, "base_type", kind), ast.FloatType | ast.AngleType):
+        if not isinstance(getattr(kind, "base_type", kind), _REAL):
             raise Refusal("an input must be a float, an angle or an array of those. Make it a const")
         check_size(math.prod(shape))
         names = [name + "".join(f"[{i}]" for i in index) for index in np.ndindex(*shape)]

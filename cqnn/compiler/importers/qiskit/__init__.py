@@ -75,7 +75,8 @@ def _readout(given: Any, wires: Qubits, final: Qubits) -> str | Observable:
         if operator.num_qubits not in (len(wires), len(final)):
             raise ValueError(
                 f"observable must act on the circuit's {len(final)} qubits; got one on "
-                f"{operator.num_qubits}. Place it with its apply_layout, or as a cqnn.Observable"
+                f"{operator.num_qubits or 'something else'}. Place it with its apply_layout, or as a "
+                "cqnn.Observable"
             )
         return observable_of(operator, wires if operator.num_qubits == len(wires) else final)
     (checked,) = readouts.listed([given], "observable", wires)

@@ -6,6 +6,7 @@ import cirq
 from qiskit import QuantumCircuit
 from qiskit import circuit as qc
 from qiskit.circuit import library
+from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Clifford, Kraus, Operator, SuperOp
 
 from ....program import MAX_MATRIX_QUBITS, check_size
@@ -92,7 +93,12 @@ def _by_its_parts(operation: Any, qubits: Qubits) -> Steps:
         return [cirq.KrausChannel(Kraus(given).data).on(*qubits[::-1])]
     if type(operation).__module__.startswith("qiskit_aer.library.save_instructions"):
         return []
-    if (definition := getattr(operation, "definition", None)) is not None:
+    try:
+        definition = getattr(operation, "definition", None)
+    except (QiskitError, TypeError) as error:
+        remedy = ". Bind its parameters, or write it with rotations" if operation.is_parameterized() else ""
+        raise Refusal(f"Qiskit cannot find its definition ({error!s:.100}){remedy}") from None
+    if definition is not None:
         return circuit_steps(definition, qubits)
     if hasattr(operation, "__array__") and not operation.is_parameterized():
         return _matrix(operation, qubits)
