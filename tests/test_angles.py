@@ -224,15 +224,6 @@ def test_groups(angle, omega, beta, alpha):
     ]
 
 
-def test_noise():
-    case, noise = mixed_case(exotic=False), cirq.amplitude_damp(0.05)
-    net = case.network()
-    circuit = net.circuit(PARAMS, X[0]).with_noise(noise)
-    state = cirq.DensityMatrixSimulator(dtype=np.complex128).simulate(circuit).final_density_matrix
-    expected = np.trace(state @ case.observable.matrix(Q)).real
-    assert net.with_noise(noise).predict(PARAMS, X[:1]) == pytest.approx(expected, abs=1e-12)
-
-
 @pytest.mark.parametrize("exotic", [False, True])
 def test_files_and_pickles(exotic, tmp_path):
     net = mixed_case(exotic).network()

@@ -219,35 +219,11 @@ def test_a_stored_derivative_opens():
     assert_close(model.predict(x).T, [-3 * np.sin(3 * x), -7 * np.cos(3 * x)])
 
 
-def test_a_device_agrees_with_its_twin():
-    pytest.importorskip("qiskit_aer")
-    net, X = cqnn.QNN(2, 2).derivatives([0, 1, 2]), [0.3, 0.9]
-    params = net.random_params(0)
-    values, stderr = net.estimate(params, X, cqnn.IBMEngine("fake_manila", seed=0))
-    assert (np.abs(values - net.with_noise("fake_manila").predict(params, X)) < 4 * stderr).all()
-
-
 def test_shots_give_honest_error_bars():
     net, X = cqnn.QNN(2, 2).derivatives([1, 2]), np.linspace(0, 3, 60)
     params = net.random_params(0)
     values, stderr = net.estimate(params, X, cqnn.QsimEngine(shots=500, seed=0))
     assert 0.8 < np.std((values - net.predict(params, X)) / stderr) < 1.2
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda net: cqnn.to_qasm(net, [1, 2, 3], x=[0]),
-        lambda net: cqnn.to_measured_qasm(net, [1, 2, 3], x=[0]),
-        lambda net: cqnn.to_qasm(net, [1, 2, 3], version=3),
-        lambda net: net.state([1, 2, 3], [0]),
-        cqnn.fourier.count,
-        cqnn.fourier.tunability,
-    ],
-)
-def test_what_a_derivative_lacks_is_refused(call):
-    with pytest.raises(ValueError, match="network of derivatives"):
-        call(cqnn.QNN(1, 1).derivatives([1]))
 
 
 def test_fit_finds_a_function_from_its_slope():

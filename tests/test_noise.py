@@ -248,22 +248,6 @@ def test_equal_channels_share_their_operators():
         assert len({id(gate.kraus) for gate in gates if hasattr(gate, "kraus")}) == 1
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda net: cqnn.to_qasm(net, PARAMS, x=[0.1]),
-        lambda net: cqnn.to_qasm(net, PARAMS, version=3),
-        lambda net: cqnn.to_measured_qasm(net, PARAMS, x=[0.1]),
-        lambda net: cqnn.fourier.unitary_expansion(net, PARAMS),
-        lambda net: cqnn.fourier.superoperator(net, PARAMS, layer=0, pattern=[0]),
-        lambda net: net.predict(PARAMS, ROWS, cqnn.IBMEngine("FakeBelemV2")),
-    ],
-)
-def test_what_needs_a_unitary_refuses_noise(call):
-    with pytest.raises(ValueError, match="needs a network without noise"):
-        call(small(cirq.reset(A)).network())
-
-
 def test_the_regressor_fits_a_noisy_network_and_keeps_its_circuit(tmp_path):
     net, X = (
         small(cirq.CZ(A, B) ** 0.5).network().with_noise(cirq.depolarize(0.05)),

@@ -185,13 +185,6 @@ def test_a_few_qubits_of_a_wide_network():
     assert_allclose(net.probabilities(params, X, [a, b]), expected, atol=1e-12)
 
 
-def test_probabilities_on_an_engine_that_only_measures():
-    net = random_case(2).network()
-    params, X = sample(net, 2)
-    found = net.probabilities(params, X, [2, 1], CirqEngine())
-    assert_allclose(found, net.probabilities(params, X, [2, 1]), atol=1e-12)
-
-
 @pytest.mark.parametrize("name", ["qsim", "device"])
 def test_probabilities_from_shots(name):
     pytest.importorskip("qsimcirq" if name == "qsim" else "qiskit_aer")

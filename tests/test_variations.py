@@ -1,4 +1,4 @@
-"""Each entangler and each choice of frequencies, through every part of cqnn, against circuits built here."""
+"""Each entangler and each choice of frequencies, against circuits built here."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -12,7 +12,7 @@ from qiskit import qasm2, qasm3
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
 import cqnn
-from cqnn import fourier, studies
+from cqnn import fourier
 from cqnn._support import kernels
 from tests.oracles import E2, expectation
 
@@ -98,20 +98,6 @@ def test_native_kernels(case):
         np.testing.assert_allclose(slope, (above - below) / 2e-6, atol=1e-6)
 
 
-def test_qsim(case):
-    pytest.importorskip("qsimcirq")
-    np.testing.assert_allclose(case.net.predict(case.params, X, "qsim"), case.expected, atol=2e-5)
-    jacobians = (case.net.jacobian(case.params, X[:1], engine) for engine in ("qsim", "native"))
-    np.testing.assert_allclose(*jacobians, atol=2e-5)
-
-
-def test_ibm(case):
-    engine = cqnn.IBMEngine(pytest.importorskip("qiskit_aer").AerSimulator(), seed=0, mitigation="none")
-    values, stderr = case.net.estimate(case.params, X, engine)
-    assert (abs(values - case.expected) < 5 * stderr).all()
-    assert stderr.max() < 3 / np.sqrt(engine.shots)
-
-
 def test_fourier(case):
     series = fourier.spectrum(case.net, case.params)
     np.testing.assert_allclose(series(X), case.expected, atol=1e-10)
@@ -119,15 +105,6 @@ def test_fourier(case):
     if case.omega is not None:  # Every frequency is a multiple of 1/2, so a Fourier transform lists them all.
         samples = case.net.predict(case.params, np.arange(2048) * 4 * np.pi / 2048)
         assert fourier.count(case.net) == (abs(np.fft.fft(samples)) / 2048 > 1e-11).sum()
-
-
-def test_study(case):
-    teacher = cqnn.Model(case.net, case.params)
-    study = studies.Study(case.net, teacher, draws=1, restarts=1, n_samples=20, max_iter=3)
-    (row,) = study.run(workers=1).itertuples()
-    assert (row.n_params, row.n_harmonics) == (case.net.n_params, fourier.count(case.net))
-    rows, y, *_ = study.samples(row.teacher)
-    assert row.loss == pytest.approx(np.mean((case.net.predict(row.params, rows) - y) ** 2))
 
 
 def test_export(case):

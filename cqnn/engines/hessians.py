@@ -17,12 +17,13 @@ from .._support.memory import TooLargeError, blocks, require_memory
 from .._support.validation import Array
 from ..program import Program
 from ..program.readouts import weight_slots
-from ..program.slots import ONE
+from ..program.slots import ONE, SlotTable
 from ..program.taylor import along_tangents
-from .base import Engine
+from .base import Engine, Estimate
 from .kernel import JobKind, KernelEngine
 from .native import NativeEngine, cost_of
 from .plan.curvature import hessian_choices
+from .shift import ForwardEngine
 from .sparsity import dense, sparsity_of
 
 _GRADIENTS_PER_ANGLE = 0.4  # for tangent states, where a parameter shift takes two for each term
@@ -118,10 +119,31 @@ def _by_derivatives(
     engine: Engine, program: Program, params: Array, X: Array, residuals: Array, colours: Indices
 ) -> Array:
     """For each colour, the sum of its rows of Σ r·∇²F."""
+    engine = _ForwardOnly(engine) if engine.on_device else engine
     tangents = colours == np.arange(colours.max() + 1)[:, None]
     points = np.hstack([np.tile(params, (len(tangents), 1)), tangents])
     cotangents = np.tile(residuals, (len(tangents), 1, 1))
     return engine.vjp(_along_params(program), points, X, cotangents)[0][:, : len(params)]
+
+
+class _ForwardOnly(ForwardEngine):
+    """The CUDA engine runs no derivatives of networks, but parameter shift needs only its outputs."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def expectations(self, program: Program, slots: Array) -> Estimate:
+        values = self._engine.predict(_with_free_slots(program), slots, np.empty((1, 0)))[:, 0]
+        return Estimate(values, np.zeros_like(values))
+
+
+@weakly_cached
+def _with_free_slots(program: Program) -> Program:
+    """The signed readouts, with a parameter for each slot."""
+    slots = range(program.slots.n_slots)
+    table = SlotTable.from_terms([{(slot, ONE): 1.0} for slot in slots], 0)
+    names = tuple(map(str, slots))
+    return Program(program.qubits, program.moments, program.readouts, table, names, (), readout_axis=True)
 
 
 def _by_shifts(

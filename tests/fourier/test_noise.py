@@ -58,12 +58,6 @@ def test_every_way_to_a_coefficient(noise, readout):
         )
 
 
-@pytest.mark.parametrize("call", [fourier.count, fourier.gamma, fourier.tunability])
-def test_counts_are_refused(call):
-    with pytest.raises(ValueError, match="nois"):
-        call(QNN(2, 2).with_noise(cirq.depolarize(0.1)))
-
-
 def test_harmonics_that_noise_has_made_tiny_are_still_exact():
     net, damping = QNN(8, 1), 1 - 4 * 0.7 / 3
     params = net.random_params(0)

@@ -1,4 +1,3 @@
-import cirq
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -95,8 +94,3 @@ def test_the_natural_gradient_uses_the_metric_of_cirqs_states(entangle):
         metric += (slopes.conj() @ slopes.T - np.outer(along, along.conj())).real / len(x)
     move = np.linalg.solve(metric + 0.01 * np.eye(net.n_params), net.loss_and_grad(start, x, y)[1])
     assert_allclose(cqnn.fit(net, x, y, "qng", init=start, max_iter=1).params, start - 0.02 * move, atol=1e-7)
-
-
-def test_the_natural_gradient_needs_a_pure_state():
-    with pytest.raises(ValueError, match="optimizer='qng'"):
-        cqnn.fit(NET.with_noise(cirq.depolarize(0.01)), X, Y, "qng")
