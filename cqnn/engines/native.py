@@ -1,9 +1,9 @@
 """The C++ engine: float64, adjoint differentiation, SIMD and threads."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from functools import cache, partial
+from typing import Any, NamedTuple, cast
+from weakref import WeakKeyDictionary, ref
 
 from .. import _native
 from .._support import kernels, threads
@@ -14,7 +14,8 @@ from ..program import Program
 from . import resolve
 from .jobs import JobKind, Simulate
 from .kernel import KernelEngine, Planner
-from .plan import Target, choices
+from .plan import Choice, Target, choices
+from .plan.assembly import FEWEST_WIDE_BITS
 
 MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 4 MiB
 METHODS = ("state", "sweep", "cones")
@@ -107,20 +108,31 @@ def _planned(kernel: str, program: Program, planner: Planner = choices, hosted: 
 
 @collector_paused()
 def _plan(kernel: str, program: Program, planner: Planner, hosted: bool) -> _Planned:
-    lane_bits = _native.kernels()[kernel]
-    best, *others = planner(program, Target(lane_bits, MAX_NARROW_BITS, METHODS, hosted))
+    target = Target(_native.kernels()[kernel], MAX_NARROW_BITS, METHODS, hosted)
+    best, *_ = found = planner(program, target)
     simulator = _native.Simulator(kernel, best.plan, best.reading, require_memory)
     cost = Cost(best.method, round(best.cycles), int(simulator.gradient_bytes()))
-    wide = next((choice for choice in others if choice.plan.wide and not best.plan.wide), None)
-    if wide is None or (few_rows := best.plan.cost / wide.cycles) <= 1:
+    if best.plan.wide or not any(_may_spread(choice) and choice.cycles < best.plan.cost for choice in found):
         table = program.slots_and_rates
         is_whole = table.is_linear_in_params and not table.nonlinear
         return _Planned(cost, simulator.run, simulator if is_whole else None)
     # Rows that leave lanes empty may be quicker on a wide state, which spreads one sample over them.
-    for_few_rows = _native.Simulator(kernel, wide.plan, wide.reading, require_memory)
+    word_cycles, own_program = best.plan.cost, ref(program)  # the plans must not keep their program alive
+
+    @cache
+    def spread() -> tuple[float, _native.Simulator]:
+        wide = target._replace(max_narrow_bits=FEWEST_WIDE_BITS - 1, methods=("state",))
+        choice = next(choice for choice in planner(cast(Program, own_program()), wide) if choice.plan.wide)
+        return word_cycles / choice.cycles, _native.Simulator(
+            kernel, choice.plan, choice.reading, require_memory
+        )
 
     def run(threads: int, kind: JobKind, params: Array, features: Array, given: Any) -> tuple[Array, ...]:
-        chosen = for_few_rows if len(features) < few_rows else simulator
-        return chosen.run(threads, kind, params, features, given)
+        is_few = len(features) < 2**target.lane_bits and len(features) < spread()[0]
+        return (spread()[1] if is_few else simulator).run(threads, kind, params, features, given)
 
     return _Planned(cost, run)
+
+
+def _may_spread(choice: Choice) -> bool:
+    return choice.method == "state" and any(own.bits >= FEWEST_WIDE_BITS for own in choice.plan.registers)

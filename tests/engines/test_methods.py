@@ -198,10 +198,11 @@ def test_the_choice_of_method(net, method):
     assert net().cost().method == method
 
 
-def test_a_few_rows_may_run_in_another_way_with_the_same_results():
-    net, X = cqnn.QNN(7, 17), np.linspace(0, 1, 8)
+@pytest.mark.parametrize(("n_layers", "n_qubits", "method"), [(7, 17, "sweep"), (8, 10, "state")])
+def test_a_few_rows_may_run_in_another_way_with_the_same_results(n_layers, n_qubits, method):
+    net, X = cqnn.QNN(n_layers, n_qubits), np.linspace(0, 1, 8)
     params = net.random_params(0)
-    assert net.cost().method == "sweep"
+    assert net.cost().method == method
     assert_allclose(net.jacobian(params, X[:1]), net.jacobian(params, X)[:1], atol=1e-12)
 
 

@@ -14,7 +14,7 @@ from ...program.pauli import IDENTITY, PauliString, Span
 from ...program.slots import ONE
 from ...program.synthesis import global_phase
 from . import schedule
-from .assembly import FEWEST_WIDE_BITS, Choice, Reading, SignedOp, assembled, by_pass, register_cost
+from .assembly import Choice, Reading, SignedOp, assembled, by_pass, register_cost
 from .bits import Op, real_form
 from .frame import Turn, without_cliffords
 from .parts import Register
@@ -44,10 +44,7 @@ class WholeState:
         if self.measured is None:
             phase = frame.phase + sum(global_phase(g.matrix) for g in program.gates if isinstance(g, Fixed))
             rotations.insert(0, Turn(PauliString(0, 1), {(ONE, ONE): -2 * math.remainder(phase, math.tau)}))
-        bits = n_qubits + 1
-        layouts = [True] if bits > target.max_narrow_bits else [False] + [True] * (bits >= FEWEST_WIDE_BITS)
-        found = [self._choice(program, rotations, frame, target, wide) for wide in layouts]
-        return sorted(found, key=lambda choice: choice.cycles)
+        return [self._choice(program, rotations, frame, target)]
 
     def _choice(
         self,
@@ -55,9 +52,9 @@ class WholeState:
         rotations: Sequence[Turn],
         frame: PhasedFrame,
         target: Target,
-        wide: bool,
     ) -> Choice:
         numbering, bits = Numbering(), max(program.n_qubits + 1, MIN_BITS)
+        wide = bits > target.max_narrow_bits
         ops = schedule.narrow_first([rotation(turn) for turn in rotations], bits)
         basis = Span([*(op.flip for op in ops), *(1 << bit for bit in range(bits))])
         layout = Layout(basis, {op.flip for op in ops}, target.lane_bits, wide)

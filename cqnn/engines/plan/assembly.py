@@ -98,7 +98,7 @@ def _sources(output: Value, always: tuple[int, int]) -> list[tuple[int, int]]:
     return runs[::-1]
 
 
-def register_cost(register: Register) -> int:
+def register_cost(register: Register) -> float:
     stages = [
         sweep for measurement in register.measurements for sweep in (*measurement.factors, measurement.paulis)
     ]
@@ -107,7 +107,7 @@ def register_cost(register: Register) -> int:
     words += register.n_coefficients * sum(
         len(one.flips) << one.bits + len(stage.outer) for stage in register.rotations for one in stage.passes
     )
-    cycles = words * (5 if register.wide else 3)  # a wide state waits for memory
+    cycles = words * (3.2 if register.wide else 2.2)  # a wide state is also moved to and from its tiles
     return cycles + _CYCLES_TO_START_A_SHEAR * len(register.shears)
 
 

@@ -61,7 +61,5 @@ def _choices(program: Program, target: Target, parts: Callable[[], _Parts], sign
 
     first = choice(False)
     bits = first.plan.registers[0].bits
-    if first.plan.wide or bits < FEWEST_WIDE_BITS:
-        return [first]
     is_large = len(first.reading.moving) * 8 << bits + target.lane_bits > _MAX_NARROW_BYTES
-    return [choice(True)] if is_large else [first, choice(True)]
+    return [choice(True) if is_large and not first.plan.wide and bits >= FEWEST_WIDE_BITS else first]
