@@ -1,6 +1,7 @@
 """Accuracy and cost on fake IBM devices, and the exports' accuracy: python -m benchmarks.hardware"""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from qiskit import qasm2, qasm3
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import Kraus, SparsePauliOp, Statevector, SuperOp
 from qiskit_aer import AerSimulator
-from qiskit_aer.noise import kraus_error
+from qiskit_aer.noise import NoiseModel, kraus_error
 from qiskit_ibm_runtime.fake_provider import FakeBelemV2, FakeFez, FakeSherbrooke
 
 import cqnn
@@ -92,17 +93,30 @@ def exact_means(net: cqnn.QNN, params: np.ndarray, rows: np.ndarray, backend: An
     return (np.abs(means) if net.program.absolute else means).reshape(len(rows), *net.output_shape)
 
 
-def _whole_noise(circuit: Any, backend: Any) -> Any:
-    """The circuit's errors, each as one Kraus map, since Aer drops a mixture's terms under 1e-10."""
+def _whole_noise(circuit: Any, backend: Any) -> NoiseModel:
+    """The errors that the circuit meets."""
     used = {(item.name, tuple(circuit.find_bit(q).index for q in item.qubits)) for item in circuit.data}
-    model = noise_on({qubit for _, place in used for qubit in place}, backend.target)
-    for name, errors in model._local_quantum_errors.items():
-        for place in [*errors]:
-            error = errors.pop(place)
-            if (name, place) in used:
-                terms = zip(error.probabilities, error.circuits, strict=True)
-                errors[place] = kraus_error([p**0.5 * k for p, op in terms for k in Kraus(SuperOp(op)).data])
+    model = NoiseModel([*backend.target.operation_names])
+    for name, place in used:
+        if error := _whole_error(backend, name, place):
+            model.add_quantum_error(error, name, place)
+        if name == "measure" and (misreading := _noise_at(backend, place)._local_readout_errors.get(place)):
+            model.add_readout_error(misreading, place)
     return model
+
+
+@cache
+def _noise_at(backend: Any, place: tuple[int, ...]) -> NoiseModel:
+    return noise_on(set(place), backend.target)
+
+
+@cache
+def _whole_error(backend: Any, name: str, place: tuple[int, ...]) -> Any:
+    """One Kraus map, since Aer drops a mixture's terms under 1e-10 and so loses trace."""
+    if (error := _noise_at(backend, place)._local_quantum_errors.get(name, {}).get(place)) is None:
+        return None
+    terms = zip(error.probabilities, error.circuits, strict=True)
+    return kraus_error([p**0.5 * k for p, term in terms for k in Kraus(SuperOp(term)).data])
 
 
 def _outcomes(circuit: Any, bindings: list[dict[str, float]], model: Any) -> Iterator[np.ndarray]:

@@ -6,6 +6,7 @@ import os
 from threadpoolctl import threadpool_limits
 
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # what JAX compiles here runs only a few times
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # Aer's idle threads would spin
 
 
 def pytest_collection():

@@ -19,6 +19,12 @@ SHIFTED = cirq.PhasedISwapPowGate(exponent=a, global_shift=0.3)(*Q[:2])
 CONTROLS = [(), (1,), (0,), (0, 1)]
 
 
+@pytest.fixture
+def state_vectors(monkeypatch):
+    """Planning a sweep through each wide matrix would take longer than all else here."""
+    monkeypatch.setattr("cqnn.engines.native.METHODS", ("state",))
+
+
 def placed(gate, controls, rng):
     """The gate on shuffled qubits, under one control after another."""
     size = cirq.num_qubits(gate)
@@ -63,7 +69,7 @@ def test_every_class_that_cirq_exports_has_a_case():
 
 
 @pytest.mark.parametrize("kind", UNITARY, ids=lambda kind: kind.__name__)
-def test_every_unitary_matches_the_simulator(kind):
+def test_every_unitary_matches_the_simulator(kind, state_vectors):
     for controls in CONTROLS:
         for symbolic in (False, True):
             assert_matches(*drawn(kind, controls, symbolic))

@@ -17,8 +17,10 @@ from cqnn.paper.section import Section, claim
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("paper")
-    assert main(["reproduce", "--quick", "--out", str(folder)]) == 0
-    return folder
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(report, "DOTS_PER_INCH", 50)
+        assert main(["reproduce", "--quick", "--out", str(folder)]) == 0
+        yield folder
 
 
 def claims(out, name):

@@ -76,8 +76,9 @@ def test_every_gate_of_cirqs(path, kind, symbolic):
     [stored] = loaded.program.source_circuit()[1]
     assert stored.qubits == operation.qubits
     assert kind in STAND_INS or type(stored.gate) is type(operation.gate)
-    noisy = [each.with_noise(ByPlace()).predict(PARAMS, ROWS) for each in (net, loaded)]
-    assert_allclose(*noisy, rtol=0, atol=1e-12)
+    noisy = [each.with_noise(ByPlace()) for each in (net, loaded)]
+    if len(set(map(storage.fingerprint, noisy))) > 1:  # equal programs need not be run
+        assert_allclose(*(each.predict(PARAMS, ROWS) for each in noisy), rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("gate", NOT_UNITARY[:-1], ids=lambda gate: type(gate).__name__)
