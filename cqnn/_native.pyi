@@ -12,9 +12,9 @@ def is_ready(value: object, /) -> bool:
     """Whether this is a plain NumPy array of finite float64 numbers, aligned and in C order."""
 
 def adam_step(
-    params: Array, total: Array, squares: Array, gradient: Array, factor: float, floor: float, /
+    params: Array, total: Array, squares: Array, gradient: Array, rate: float, count: int, /
 ) -> tuple[Array, Array, Array]:
-    """The first three after a step, all (R, P)."""
+    """The first three after step number `count`, all (R, P)."""
 
 def rows_exceed(rows: object, least: float, /) -> bool:
     """Whether this is a plain NumPy matrix, each of whose rows has a finite squared length above `least`."""

@@ -68,20 +68,19 @@ class Adam(GradientDescent):
         self.total, self.squares = np.zeros_like(params), np.zeros_like(params)
 
     def moved(self, rate: float) -> Array:
-        params, gradient, count = self.params, self.gradient, self.steps + 1
-        to_mean, to_rms = 0.1 / (1 - 0.9**count), sqrt(0.001 / (1 - 0.999**count))
-        step = adam_step if isinstance(params, np.ndarray) else _adam_step_on_device
+        step = adam_step if isinstance(self.params, np.ndarray) else _adam_step_on_device
         params, self.total, self.squares = step(
-            params, self.total, self.squares, gradient, -rate * to_mean / to_rms, 1e-8 / to_rms
+            self.params, self.total, self.squares, self.gradient, rate, self.steps + 1
         )
         return params
 
 
 def _adam_step_on_device(
-    params: Array, total: Array, squares: Array, gradient: Array, factor: float, floor: float
+    params: Array, total: Array, squares: Array, gradient: Array, rate: float, count: int
 ) -> tuple[Array, Array, Array]:
     total, squares = 0.9 * total + gradient, 0.999 * squares + gradient * gradient
-    return params + total * factor / (np.sqrt(squares) + floor), total, squares
+    to_mean, to_rms = 0.1 / (1 - 0.9**count), sqrt(0.001 / (1 - 0.999**count))
+    return params + total * (-rate * to_mean / to_rms) / (np.sqrt(squares) + 1e-8 / to_rms), total, squares
 
 
 class SPSA(Adam):
