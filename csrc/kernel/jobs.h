@@ -13,8 +13,6 @@ constexpr double kThreadCycles = 1.6e4;    // the least work that is worth a sec
 constexpr double kCyclesPerKeptWord = 20;  // the least work for each word that is worth keeping
 constexpr int64_t kMaxChunks = 256, kMaxPartialSums = 1 << 20;
 
-inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 // What one word of samples takes to keep its forward pass, or 0 if that is no quicker than running it again.
 size_t kept_bytes(const Plan& plan) {
   const int64_t words = kept_words(plan);

@@ -12,6 +12,8 @@ namespace {
 
 constexpr double kCheckpointCycles = 1e6;  // the most work between looks at Ctrl-C
 
+inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
 // What a job needs for tangent states, after the plan's own states.
 int64_t tangent_words(const Plan& plan, const Reading& reading, const Job& job) {
   if (job.kind >= Job::kFisher) return Curvature::words(plan, reading, job.kind == Job::kHessian);
@@ -29,7 +31,7 @@ int64_t count_sums(const Plan& plan, const Job& job) {
 }
 
 int64_t status_words(const Plan& plan) {
-  return (plan.registers.size() + plan.sweeps.size()) * sizeof(Status) / sizeof(Word);
+  return divide_up((plan.registers.size() + plan.sweeps.size()) * sizeof(Status), sizeof(Word));
 }
 
 // Rough processor cycles for one word of samples. Each tangent state costs part of a gradient.
@@ -127,7 +129,7 @@ class Worker {
     Word loss{};
     if (job_.sums()) clear(d_params_, gradient_words());
     if (job_.kind == Job::kHessian) std::fill_n(sums, count_sums(plan_, job_), 0);
-    const int64_t n_words = (job_.n_samples + width - 1) / width;
+    const int64_t n_words = divide_up(job_.n_samples, width);
     for (int64_t word = begin, sample = begin * width; word < end; ++word, sample += width) {
       const Lanes lanes{int(std::min<int64_t>(width, job_.n_samples - sample)), plan_.table, d_params_};
       if (!kept_ || !job_.derivatives()) start_samples(plan_, job_, set, sample, lanes, evaluator_);
