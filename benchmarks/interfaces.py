@@ -16,7 +16,7 @@ from cqnn import _native
 from cqnn._support import kernels
 from cqnn.engines.plan import Target, make_plan
 
-from .gradients import network
+from .gradients import NAMED, network
 from .peers.common import E2, WORKLOADS
 from .timing import milliseconds, seconds, table
 
@@ -53,8 +53,8 @@ def against_peak() -> Iterator[list[object]]:
         peak = max(
             float(subprocess.check_output([f"{folder}/peak", str(cqnn.get_threads())])) for _ in range(9)
         )
-    for name in ("paper", "mid"):  # those that run on a state vector
-        net, params, X, y = network(WORKLOADS[name])
+    for name in ("paper", "mid", "deep-12", "deep-18"):  # those that run on a state vector
+        net, params, X, y = network(NAMED[name])
         rate = (
             multiply_adds(net)
             * len(X)
@@ -120,7 +120,7 @@ def start_up() -> Iterator[list[object]]:
 
 
 def one_sample() -> Iterator[list[object]]:
-    for n_layers, n_qubits in [(3, 22), (12, 22), (40, 22), (3, 24), (8, 26)]:
+    for n_layers, n_qubits in [(12, 22), (40, 22), (100, 22), (12, 25)]:
         net = cqnn.QNN(n_layers, n_qubits, 1)
         params = net.random_params(0)
         circuit = net.circuit(params, 0.3).map_operations(

@@ -61,7 +61,7 @@ CQNN_INLINE Word applied(Op op, const Word* vector, uint32_t i) {
 template <int N, bool kBackward>
 CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Word* state, Word* costate, Word* results,
                             Word& norm) {
-  Rotations<0x421 % (1 << 4 * N), kBackward> rotations(pass, tangents);
+  Rotations<kShapes[N - 1], kBackward> rotations(pass, tangents);
   uint64_t cursor = pass.start;
   const uint32_t gray = team_rank() ^ team_rank() >> 1;
   CQNN_UNROLL for (int bit = 0; bit < kTeamBits; ++bit) {
@@ -79,10 +79,10 @@ CQNN_INLINE void run_groups(const Pass& pass, const Word* tangents, Word* state,
   if constexpr (kBackward) write_sums<kBlockTeam>(derivatives, results);
 }
 
-// The same four loops as in csrc/kernel/loops.h. No register is wide or has Taylor coefficients, so each has
-// one stage of rotations at most.
 CQNN_INLINE void keep_order() {}
 
+// The same loops as in csrc/kernel/loops.h. No register is wide or has Taylor coefficients, so each has one
+// stage of rotations at most, and its passes have up to three independent flips.
 struct Loops {
   Team team;
 

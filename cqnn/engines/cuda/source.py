@@ -16,6 +16,7 @@ TARGET = Target(lane_bits=0, max_narrow_bits=31)
 OPTIONS = ("--std=c++20",)  # CuPy adds --device-as-default-execution-space
 
 _AFTER_THE_PLAN = (
+    "core/groups",
     "core/rotations",
     "core/chain_rule",
     "device/team",

@@ -146,7 +146,7 @@ Shape = tuple[int, ...]
 PLAIN_SHAPES = (1,), (1, 2), (1, 2, 4), (1, 2, 4, 8)
 COUPLED_SHAPES = (1, 2, 4, 7), (1, 2, 4, 7, 8, 11), (1, 2, 4, 2), (1, 2, 4, 2, 8, 2)
 """Two rotations on each qubit need few index bits: those about x and y, or about either and then z."""
-SHAPES: Sequence[Shape] = (*PLAIN_SHAPES, *COUPLED_SHAPES)  # as in csrc/core/rotations.h
+SHAPES: Sequence[Shape] = (*PLAIN_SHAPES, *COUPLED_SHAPES)  # as in csrc/core/groups.h
 
 
 class Pass(NamedTuple):
