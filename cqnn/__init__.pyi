@@ -22,6 +22,7 @@ from .export.measured import MeasuredQasm as MeasuredQasm
 from .export.measured import to_measured_qasm as to_measured_qasm
 from .model import Model as Model
 from .network import QNN as QNN
+from .regressor import QNNClassifier as QNNClassifier
 from .regressor import QNNRegressor as QNNRegressor
 from .storage import load as load
 from .storage import save as save

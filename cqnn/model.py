@@ -21,7 +21,7 @@ class Model:
     """output_offset + output_scale · F(params, (X − input_offset) / input_scale).
 
     Each offset and scale is one number, or one per input or readout. `inputs` has the names and kinds of the
-    columns that X must have, which a regressor takes from its data. By default they are the network's.
+    columns that X must have, which an estimator takes from its data. By default they are the network's.
 
     Examples
     --------
@@ -174,7 +174,7 @@ class Model:
 
 
 class Fitted(Protocol):
-    """A fitted `QNNRegressor`."""
+    """A fitted `QNNRegressor` or `QNNClassifier`."""
 
     model_: Model
 
@@ -189,7 +189,7 @@ def _spread(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
 
 
 def as_model(source: ModelLike, params: ArrayLike | None = None) -> Model:
-    """Accept `net, params`, a `Model` or a fitted regressor."""
+    """Accept `net, params`, a `Model` or a fitted estimator."""
     if isinstance(source, QNN):
         if params is None and source.n_params:
             raise ValueError(f"params must be given with a QNN, with shape ({source.n_params},); got None")
@@ -197,12 +197,14 @@ def as_model(source: ModelLike, params: ArrayLike | None = None) -> Model:
     model = getattr(source, "model_", source)
     if not isinstance(model, Model):
         error = ValueError if hasattr(source, "fit") else TypeError
-        raise error(f"expected a QNN with params, a Model or a fitted QNNRegressor; got {source!r}")
+        raise error(
+            f"expected a QNN with params, a Model or a fitted QNNRegressor or QNNClassifier; got {source!r}"
+        )
     if params is not None:
-        raise ValueError("params must be left out for a Model or a regressor, which has its own")
+        raise ValueError("params must be left out for a Model or an estimator, which has its own")
     return model
 
 
 def as_network(source: ModelLike) -> QNN:
-    """Accept a `QNN`, a `Model` or a fitted regressor."""
+    """Accept a `QNN`, a `Model` or a fitted estimator."""
     return source if isinstance(source, QNN) else as_model(source).net

@@ -1,5 +1,7 @@
-"""A scikit-learn regressor that is one network between affine maps."""
+"""The scikit-learn regressor and classifier, each of which is one network between affine maps."""
 
-from .estimator import QNNRegressor
+from .classifier import QNNClassifier
+from .estimator import OutlierWarning
+from .regressor import QNNRegressor
 
-__all__ = ["QNNRegressor"]
+__all__ = ["OutlierWarning", "QNNClassifier", "QNNRegressor"]

@@ -15,13 +15,18 @@ from .samples import Units
 # Σ weight·sin(kθ) over k = 1 to 4 is θ, up to θ⁹/630. So a line needs no tall wave, and little shot noise.
 _STRAIGHT = np.array([8 / 5, -2 / 5, 8 / 105, -1 / 140])
 _NEGLIGIBLE = 1e-4  # of the noise's variance
+_TOGETHER, _TRIAL_ROWS = 30, 200  # times that, for all the waves that are dropped, on so many rows
 
 
-def model_of(candidate: Candidate, X: Array, inputs: Units, targets: Units) -> Model:
-    """A candidate that was trained on X, from the units of its inputs and targets to the user's."""
-    function, vector = candidate.function, candidate.vector
-    if not isinstance(function, Scaled):
-        function, vector = _on_qubits(vector, X, candidate.noise)
+def model_of(fits: Sequence[Candidate], X: Array, inputs: Units, targets: Units) -> Model:
+    """The outputs of fits that were trained on X, from their units of inputs and targets to the user's."""
+    if isinstance(fits[0].function, Waves):
+        function, vector = _on_qubits(fits, X)
+    elif len(fits) == 1:
+        function, vector = fits[0].function, fits[0].vector
+    else:
+        each = zip(fits, np.transpose(targets)[..., None], strict=True)
+        return joined([model_of([fit], X, inputs, Units(*own)) for fit, own in each], inputs)
     net, (params, offset, scale) = function.net, function.split(vector.copy())
     # An input that was constant is zero when scaled, and must have no effect if it changes.
     table = net.program.slots
@@ -43,18 +48,40 @@ def _between(inputs: Units, net: QNN, params: Array, *outputs: Array) -> Model:
     return Model(net, params, output_scale=scale, inputs=None, **units)
 
 
-def _on_qubits(vector: Array, X: Array, noise: float) -> tuple[Scaled, Array]:
-    """A sum of waves as a network, with a qubit for each wave and four for the line."""
-    line, waves = Waves.split(vector, X.shape[1])
-    waves, rise = waves[np.sum(waves[:, -2:] ** 2, axis=1) > 2 * _NEGLIGIBLE * noise], np.abs(X @ line[1:])
-    if np.mean(rise**2) > _NEGLIGIBLE * noise:
-        # New rows may lie well beyond the furthest, and more so in a long tail.
-        height = rise.max() * np.clip(rise.max() / (np.quantile(rise, 0.9) or np.inf), 2, 4)
-        omega = np.outer(1 + np.arange(len(_STRAIGHT)), line[1:] / (2 * height))
-        waves = np.vstack([np.column_stack([omega, -height * _STRAIGHT, 0 * _STRAIGHT]), waves])
-    net = QNN(1, max(len(waves), 1), X.shape[1], "none", readout="general_sum")
+def _on_qubits(fits: Sequence[Candidate], X: Array) -> tuple[Scaled, Array]:
+    """Sums of waves as one network, with a readout for each sum and a qubit for each frequency."""
+    tables = [_waves_of(fit, X) for fit in fits]
+    waves, output = np.vstack(tables), np.repeat(np.arange(len(fits)), [*map(len, tables)])
+    _, first, which = np.unique(waves[:, :-2], axis=0, return_index=True, return_inverse=True)
+    qubit = first.argsort().argsort()[which.ravel()]  # in the order in which the waves come
+    readout = ["general_sum"] * len(fits) if len(fits) > 1 else "general_sum"
+    net = QNN(1, max(len(first), 1), X.shape[1], "none", readout=readout)
     frequencies = np.flatnonzero(net.groups["omega"]).reshape(net.n_qubits, -1)
-    amplitudes = np.flatnonzero(net.groups["readout"]).reshape(-1, 4)[:, 2:]
-    scaled = np.append(np.zeros(net.n_params), [line[0], 1])
-    scaled[np.hstack([frequencies, amplitudes])[: len(waves)]] = waves
-    return Scaled(net), scaled
+    amplitudes = np.flatnonzero(net.groups["readout"]).reshape(len(fits), -1, 4)[..., 2:]
+    vector = np.concatenate([np.zeros(net.n_params), [fit.vector[0] for fit in fits], np.ones(len(fits))])
+    vector[frequencies[qubit]] = waves[:, :-2]
+    np.add.at(vector, amplitudes[output, qubit], waves[:, -2:])
+    return Scaled(net), vector
+
+
+def _waves_of(fit: Candidate, X: Array) -> Array:
+    """Four waves for a sum's line, and those of its own that matter, (N, n + 2)."""
+    line, waves = Waves.split(fit.vector, X.shape[1])
+    least, rise = _NEGLIGIBLE * fit.noise, np.abs(X @ line[1:])
+    waves = _significant(waves, X[:: 1 + len(X) // _TRIAL_ROWS], least)
+    if np.mean(rise**2) <= least:
+        return np.asarray(waves)
+    # New rows may lie well beyond the furthest, and more so in a long tail.
+    height = rise.max() * np.clip(rise.max() / (np.quantile(rise, 0.9) or np.inf), 2, 4)
+    omega = np.outer(1 + np.arange(len(_STRAIGHT)), line[1:] / (2 * height))
+    return np.vstack([np.column_stack([omega, -height * _STRAIGHT, 0 * _STRAIGHT]), waves])
+
+
+def _significant(waves: Array, X: Array, least: float) -> Array:
+    """The waves with a variance above `least`, and slighter ones too if they matter together."""
+    variance, floor = np.sum(waves[:, -2:] ** 2, axis=1) / 2, least
+    while True:
+        dropped = Waves().predict(np.append(np.zeros(1 + X.shape[1]), waves[variance <= floor]), X)
+        if not np.mean(dropped**2) > _TOGETHER * least:
+            return np.asarray(waves[variance > floor])
+        floor /= 4

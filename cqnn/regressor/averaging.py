@@ -1,5 +1,6 @@
 """One sum of waves as the mean of many fits: of several kinds, and each to four fifths of the rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -59,19 +60,19 @@ def stacked(kinds: list[list[Candidate]], held: Array, samples: Dataset) -> list
     # Least squares on the simplex: the last row holds the sum up, and any sum gives the same proportions.
     rows = np.vstack([errors.T, np.sqrt(_EVEN_ROWS / samples.count) * np.eye(len(kinds)), [1] * len(kinds)])
     shares = nnls(rows, np.append(np.zeros(len(rows) - 1), 1))[0]
-    return [_mean([*fits], shares, samples.X.shape[1]) for fits in zip(*kinds, strict=True)]
+    return [mean(fits, shares, samples.X.shape[1]) for fits in zip(*kinds, strict=True)]
 
 
 def averaged(whole: Candidate, fits: list[Candidate], samples: Dataset) -> Candidate:
     """The mean of those fits that did not fail, or `whole`, which saw all rows, if it says the same alone."""
     X, fits = samples.X, [whole, *fits]
     misfits = np.array([samples.mean((fit.predict(X) - samples.y) ** 2) for fit in fits])
-    mean = _mean(fits, misfits <= _FAILED * misfits[1:].min(), X.shape[1])
-    difference = samples.mean((mean.predict(X) - whole.predict(X)) ** 2)
-    return whole if difference <= min(_AGREED * misfits[1:].min(), _SLIGHT) else mean
+    together = mean(fits, misfits <= _FAILED * misfits[1:].min(), X.shape[1])
+    difference = samples.mean((together.predict(X) - whole.predict(X)) ** 2)
+    return whole if difference <= min(_AGREED * misfits[1:].min(), _SLIGHT) else together
 
 
-def _mean(fits: list[Candidate], weights: Array, n_inputs: int) -> Candidate:
+def mean(fits: Sequence[Candidate], weights: Array, n_inputs: int) -> Candidate:
     """The weighted mean of sums of waves, in which waves of the same frequency are one."""
     lines, parts = zip(*(Waves.split(fit.vector, n_inputs) for fit in fits), strict=True)
     waves, factors = np.vstack(parts), np.repeat(weights / weights.sum(), [*map(len, parts)])

@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from .._support import validation as check
+from .._support.inputs import Data
 from ..compiler.readouts import ObservableLike, listed, qubits_of
 from ..network import QNN
 
 _OPTIONS = "entangle", "encoding", "readout"
 _LADDER = ((2, 2), (4, 3), (6, 4))  # layers and qubits
-_MOST_PARAMS = 400  # of a network whose size is left to the regressor
+_MOST_PARAMS = 400  # of a network whose size is left to the estimator
 
 
 @dataclass(frozen=True)
 class Design:
-    """What `QNNRegressor` was asked for. None leaves a choice open."""
+    """What an estimator was asked for. None leaves a choice open."""
 
     n_layers: int | None
     n_qubits: int | None
@@ -70,16 +71,17 @@ class Design:
             if layers * qubits * (n_inputs + 2) <= _MOST_PARAMS or not index:
                 yield QNN(layers, qubits, n_inputs, **options)
 
-    def check_shapes(self, n_inputs: int, output_shape: tuple[int, ...]) -> None:
-        """Refuse data that the user's own network cannot take."""
+    def check_data(self, data: Data, n_inputs: int, output_shape: tuple[int, ...], output: str) -> None:
+        """Refuse data that the user's own network cannot take. `output` is what y has for each readout."""
         if self.network is None:
             return
+        self.network.inputs.check_labels(data)
         if self.network.n_inputs != n_inputs:
             raise ValueError(f"X must have the network's {self.network.n_inputs} inputs; got {n_inputs}")
         if self.network.output_shape not in ((), output_shape):
             raise ValueError(
-                f"y must have a column for each of the network's {self.network.output_shape[0]} readouts; "
-                f"got rows of shape {output_shape}"
+                f"y must have {output} for each of the network's {self.network.output_shape[0]} readouts; "
+                f"got {output_shape[0] if output_shape else 'a flat array'}"
             )
 
     def check_resumable(self, net: QNN, n_inputs: int, output_shape: tuple[int, ...]) -> None:

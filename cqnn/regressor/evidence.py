@@ -13,7 +13,7 @@ from ..training.gauss_newton import Quadratic, held_entries, quadratic
 from ..training.levenberg import GaussianPrior, LevenbergMarquardt, check_size
 from ..training.optimizer import select_rows
 from .functions import Scaled, Waves
-from .likelihood import Gaussian
+from .likelihood import Likelihood
 from .prior import Prior, determination
 from .samples import Dataset
 
@@ -52,7 +52,7 @@ class Trainer:
     """Trains candidates on one set of samples, none of them for more than `max_iter` steps in all."""
 
     samples: Dataset
-    likelihood: Gaussian
+    likelihood: Likelihood
     engine: Engine
     max_iter: int
     on_step: Callable[[], object]
@@ -60,7 +60,7 @@ class Trainer:
     @cached_property
     def _resident(self) -> list[Array]:
         samples = self.samples
-        return [self.engine.resident(array) for array in (samples.X, samples.y, samples.weight[:, None])]
+        return [*map(self.engine.resident, (samples.X, samples.y, samples.weight[:, None], samples.offset))]
 
     def train(self, start: Candidate, until: int, tol: float = _TOL) -> Candidate:
         """The state with the most evidence up to step `until`, or until a step gains less than `tol`.
@@ -78,11 +78,11 @@ class Trainer:
     def _quadratic(self, function: Scaled | Waves, vectors: Array) -> Quadratic:
         """The model of the loss, on the host. The samples stay with the engine."""
         check_size(vectors.shape[1], self.samples.y.size)
-        (X, y, weight), vectors = self._resident, self.engine.resident(vectors)
+        (X, y, weight, offset), vectors = self._resident, self.engine.resident(vectors)
 
         def linearised(part: slice) -> tuple[Array, Array, Array]:
             outputs, jacobian = function.jacobians(vectors, X[part], self.engine)
-            return self.likelihood.linearised(outputs, jacobian, y[part], weight[part])
+            return self.likelihood.linearised(outputs + offset[part], jacobian, y[part], weight[part])
 
         shape = len(y), y.shape[1], vectors.shape[1]
         return Quadratic._make(map(on_host, quadratic(linearised, shape, self.engine.batch_entries)))

@@ -1,4 +1,4 @@
-"""The functions that the regressor trains: outputs (K, m) from one flat vector and inputs (K, n).
+"""The functions that the estimators train: outputs (K, m) from one flat vector and inputs (K, n).
 
 For vectors (R, D) on an engine, `jacobians` gives the outputs (R, K, m) and their derivatives (R, K, m, D).
 """

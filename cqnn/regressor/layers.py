@@ -25,10 +25,12 @@ _FIRST_NOISE = 0.1
 def chosen(design: Design, trainer: Trainer, rng: np.random.Generator) -> Candidate:
     """The likeliest of the design's networks, which are tried for as long as their evidence rises."""
     samples, tones = trainer.samples, _tones(trainer, rng)
+    noise = trainer.likelihood.known_noise or _FIRST_NOISE
     winners: list[Candidate] = []
     for net in design.networks(samples.X.shape[1]):
         affordable = int(np.clip(1e8 / (samples.y.size * max(net.n_params, 1) ** 2), 4, 24))
-        runners, until = _Starter(net, samples, rng).starts(design.restarts or affordable, tones), _FIRST_LAP
+        runners = _Starter(net, samples, noise, rng).starts(design.restarts or affordable, tones)
+        until = _FIRST_LAP
         while len(runners) > 1:  # the worse half is dropped each time that the steps double
             runners = sorted(trainer.train_all(runners, until), key=lambda runner: -runner.evidence)
             runners, until = runners[: (len(runners) + 1) // 2], 2 * until
@@ -51,8 +53,8 @@ def _tones(trainer: Trainer, rng: np.random.Generator) -> Array:
     """The angular frequencies (N, n) of each output, the strongest first, for inputs in any units."""
     samples, tones = trainer.samples, []
     units = Units.standard(samples.X, samples.weight)
-    for column in samples.y.T:
-        own = replace(trainer, samples=replace(samples, X=units.of(samples.X), y=column[:, None]))
+    for index in range(samples.y.shape[1]):
+        own = replace(trainer, samples=replace(samples.output(index), X=units.of(samples.X)))
         found = Waves.split(waves.grown(own, rng).vector, samples.X.shape[1])[1]
         tones.append(2 * found[np.argsort(-np.hypot(*found[:, -2:].T), kind="stable"), :-2] / units.scale)
     return np.vstack(tones)
@@ -61,8 +63,8 @@ def _tones(trainer: Trainer, rng: np.random.Generator) -> Array:
 class _Starter:
     """Draws starts for one network. A frequency is a parameter that multiplies a feature without any."""
 
-    def __init__(self, net: QNN, samples: Dataset, rng: np.random.Generator) -> None:
-        self.net, self.samples, self.rng = net, samples, rng
+    def __init__(self, net: QNN, samples: Dataset, noise: float, rng: np.random.Generator) -> None:
+        self.net, self.samples, self.noise, self.rng = net, samples, noise, rng
         table = net.program.slots
         terms = np.flatnonzero((table.param > ONE) & (table.feature > ONE))
         omega, first = np.unique(table.param[terms], return_index=True)
@@ -106,4 +108,4 @@ class _Starter:
         )
         variance[omega] = (np.bincount(group, tuned**2 + 2 * self.slow**2) / np.bincount(group))[group]
         prior = Prior(mean, variance, (self.frequencies, self.angles))
-        return Candidate(Scaled(net), vector, prior, _FIRST_NOISE, damping=0.1 * self.samples.count)
+        return Candidate(Scaled(net), vector, prior, self.noise, damping=0.1 * self.samples.count)

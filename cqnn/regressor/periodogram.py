@@ -14,9 +14,19 @@ from .._support.validation import Array
 
 _PEAKS = 6
 _MOST_CYCLES = 2**15
-_LEADERS = {1: 32, 2: 12, 3: 6, 4: 4}  # how many inputs are scanned alone, in pairs, in threes and in fours
 _MOST_BINS = {1: 16 * _MOST_CYCLES, 2: 128, 3: 32, 4: 16}  # along each axis
-_SHARED_CELLS = 2**18  # for all the grids of one dimension, which makes them finer where they are few
+
+
+class Breadth(NamedTuple):
+    """How much a scan covers."""
+
+    leaders: dict[int, int]
+    """How many inputs are scanned alone, in pairs, in threes and in fours."""
+    shared_cells: int
+    """For all the grids of one dimension, which makes them finer where they are few."""
+
+
+WIDE, NARROW = Breadth({1: 32, 2: 12, 3: 6, 4: 4}, 2**18), Breadth({1: 12, 2: 4, 3: 3}, 2**14)
 
 
 class _Peak(NamedTuple):
@@ -28,8 +38,8 @@ class _Peak(NamedTuple):
 class FrequencyScan:
     """Scans each input up to its sampling limit, and the leading ones together on coarser grids."""
 
-    def __init__(self, X: Array) -> None:
-        self.X, self.span = X, np.ptp(X, axis=0)
+    def __init__(self, X: Array, breadth: Breadth) -> None:
+        self.X, self.span, (self.leaders, self.shared_cells) = X, np.ptp(X, axis=0), breadth
         self.cycles = np.array([visible_cycles(column) for column in X.T])
 
     def peaks(self, values: Array, relevance: Array) -> Array:
@@ -39,10 +49,10 @@ class FrequencyScan:
         if not ranked or not values.any():
             return np.zeros((0, len(origin)))
         values = values / np.linalg.norm(values)
-        subsets = (inputs for size, most in _LEADERS.items() for inputs in combinations(ranked[:most], size))
+        subsets = (own for size, most in self.leaders.items() for own in combinations(ranked[:most], size))
         found = [peak for inputs in subsets for peak in self._scan(values, origin, inputs)]
         frequencies = np.array([p.frequency for p in sorted(found, key=lambda peak: -peak.odds)[:_PEAKS]])
-        for index in ranked[: _LEADERS[2]] if len(ranked) > 1 else ():
+        for index in ranked[: self.leaders[2]] if len(ranked) > 1 else ():
             frequencies[0] = self._refined(values, frequencies[0], index)
         return frequencies
 
@@ -54,7 +64,7 @@ class FrequencyScan:
 
     def _most_bins(self, dimension: int) -> int:
         grids = comb(np.count_nonzero(self.cycles > 1), dimension)
-        share = round((_SHARED_CELLS / grids) ** (1 / dimension))
+        share = round((self.shared_cells / grids) ** (1 / dimension))
         return max(_MOST_BINS[dimension], int(fft.next_fast_len(share, True)))
 
     def _scan(self, values: Array, base: Array, inputs: tuple[int, ...]) -> Iterator[_Peak]:

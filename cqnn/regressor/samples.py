@@ -24,10 +24,17 @@ class Dataset:
     """Each row's number among the distinct rows."""
     observations: Array
     """How many each row stands for."""
+    offset: Array
+    """(K, m), or (K, 1) for all outputs: what is added to a function's outputs before they meet y."""
 
     @classmethod
-    def distinct(cls, X: Array, y: Array, weight: Array) -> tuple[Self, NDArray[np.intp]]:
-        """The merged rows, the same in any order or with weights for repeats, and each given row's label."""
+    def distinct(
+        cls, X: Array, y: Array, weight: Array, recurring: float = 0.5
+    ) -> tuple[Self, NDArray[np.intp]]:
+        """The merged rows, the same in any order or with weights for repeats, and each given row's label.
+
+        Inputs take few values if they have at most `recurring` distinct ones for each distinct row.
+        """
         order = np.lexsort([*y.T, *X.T])
         order = order[weight[order] > 0]
         new_inputs, new_targets = _changes(X[order]), _changes(y[order])
@@ -37,9 +44,10 @@ class Dataset:
         # A median that neither a few heavy rows nor a crowd of negligible ones can carry off.
         typical = np.quantile(weight, 0.5, weights=np.sqrt(weight), method="inverted_cdf")
         # Where inputs take few values, equal rows are separate observations. Elsewhere they are copies.
-        separate = new_inputs.sum() <= max(len(X) / 2, _FEW_INPUTS)
+        separate = new_inputs.sum() <= max(recurring * len(X), _FEW_INPUTS)
         weight = weight / (min(typical, 1) if separate else typical)
-        return cls(X, y, weight, np.arange(len(X)), weight if separate else np.minimum(weight, 1)), labels
+        observations = weight if separate else np.minimum(weight, 1)
+        return cls(X, y, weight, np.arange(len(X)), observations, np.zeros((len(X), 1))), labels
 
     @cached_property
     def count(self) -> float:
@@ -49,6 +57,12 @@ class Dataset:
     def where(self, rows: NDArray[Any]) -> Self:
         """These rows, given as a mask or as indices."""
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def output(self, index: int) -> Self:
+        """The samples with one column of y."""
+        return replace(
+            self, y=self.y[:, [index]], offset=np.broadcast_to(self.offset, self.y.shape)[:, [index]]
+        )
 
     def mean(self, values: Array) -> float:
         """That of values (K, m), by the rows' weights."""

@@ -24,7 +24,7 @@ Mask = NDArray[np.bool_]
 
 def trusted(samples: Dataset, unexplained: Callable[[Dataset], float]) -> Dataset:
     """The samples less their slips. `unexplained` is the share of a target's variance that a fit leaves."""
-    samples = samples.where(~np.any([_stray(column) for column in samples.X.T], axis=0))
+    samples = samples.where(~_strays(samples))
     X, slips = Units.standard(samples.X, samples.weight).of(samples.X), np.zeros(len(samples.X), bool)
     for y in samples.y.T:
         odd = _odd(X, y)
@@ -32,6 +32,17 @@ def trusted(samples: Dataset, unexplained: Callable[[Dataset], float]) -> Datase
         if odd.any() and unexplained(replace(samples, X=X, y=odd[:, None].astype(float))) > 0.5:
             slips |= odd
     return samples.where(~slips)
+
+
+def trusted_in_classes(samples: Dataset) -> Dataset:
+    """The samples less those with a slip in an input. What half of a class has marks it, and is no slip."""
+    strays = _strays(samples)
+    marked = strays @ samples.y >= samples.y.sum(axis=0) / 2
+    return samples.where(~strays | (samples.y @ marked > 0))
+
+
+def _strays(samples: Dataset) -> Mask:
+    return np.asarray(np.any([_stray(column) for column in samples.X.T], axis=0))
 
 
 def _stray(column: Array) -> Mask:

@@ -11,7 +11,7 @@ from .._support.validation import Array
 from ..engines import resolve
 from .evidence import CLEAN, Candidate, Trainer
 from .functions import Waves
-from .periodogram import FrequencyScan
+from .periodogram import WIDE, Breadth, FrequencyScan
 from .prior import Family, Prior, cholesky
 from .samples import Dataset
 
@@ -29,23 +29,26 @@ _WAVE_COST, _SPARSE_LINE_COST = 0.5, 5.0
 
 def grown(trainer: Trainer, rng: np.random.Generator) -> Candidate:
     """The likeliest sum of a line and a few waves, for one output of mean 0 and variance 1."""
-    return _Grower(trainer, rng).grown(_line(trainer))
+    return Grower(trainer, rng, WIDE).grown(line(trainer))
 
 
-def _line(trainer: Trainer) -> Candidate:
+def line(trainer: Trainer) -> Candidate:
     """The likeliest straight line."""
     inputs = np.arange(count := trainer.samples.X.shape[1])
     variance = np.append(_OFFSET_VARIANCE, np.full(count, 1 / count))
     prior = Prior(np.zeros(1 + count), variance, (Family(1 + inputs, inputs),))
     priors = prior, replace(prior, samples_per_group=2)
-    plain, sparse = trainer.train_all([Candidate(Waves(), prior.mean, own, 0.5) for own in priors], _STEPS)
+    noise = trainer.likelihood.known_noise or 0.5
+    plain, sparse = trainer.train_all([Candidate(Waves(), prior.mean, own, noise) for own in priors], _STEPS)
     return sparse if sparse.evidence > plain.evidence + _SPARSE_LINE_COST else plain
 
 
-class _Grower:
-    def __init__(self, trainer: Trainer, rng: np.random.Generator) -> None:
+class Grower:
+    """Adds waves to a line for as long as the evidence rises."""
+
+    def __init__(self, trainer: Trainer, rng: np.random.Generator, breadth: Breadth) -> None:
         self.trainer, self.rng = trainer, rng
-        self.scan = FrequencyScan(trainer.samples.X)
+        self.scan = FrequencyScan(trainer.samples.X, breadth)
         self.n_inputs = trainer.samples.X.shape[1]
 
     def grown(self, base: Candidate) -> Candidate:
@@ -71,7 +74,9 @@ class _Grower:
         """`last` with one more wave: the best slow one, and the best from the periodogram."""
         samples, variances = self.trainer.samples, self._waves(last.prior.variance)
         (outputs,), (jacobian,) = last.function.jacobians(last.vector[None], samples.X, resolve("native"))
-        residuals = (samples.y - outputs)[:, 0]
+        outputs, working = outputs + samples.offset, self.trainer.likelihood.working
+        residuals, weight = working(outputs[:, 0], samples.y[:, 0], samples.weight)
+        samples = replace(samples, weight=weight)
         even = np.full(self.n_inputs, _SLOW_VARIANCE / self.n_inputs)
         spread = variances[0, :-2] if len(variances) else even
         slow = _slow_frequencies(samples.X, samples.weight * residuals, spread, self.rng)

@@ -13,12 +13,12 @@ from .._support.files import PathLike
 from .._support.validation import require
 from ..model import ModelLike, as_model, as_network
 from ..program import Program
-from . import envelope, models, programs, regressors, schema
+from . import classifiers, envelope, models, programs, regressors, schema
 from .schema import Columns as Columns
 
 
 def save(source: ModelLike, path: PathLike, params: ArrayLike | None = None) -> None:
-    """Write a fitted regressor, a `Model`, or a network with its `params`. `path` changes in one step.
+    """Write a fitted estimator, a `Model`, or a network with its `params`. `path` changes in one step.
 
     Examples
     --------
@@ -30,12 +30,12 @@ def save(source: ModelLike, path: PathLike, params: ArrayLike | None = None) -> 
 
 
 def load(path: PathLike) -> Any:
-    """The regressor or `Model` that `save` wrote. Its predictions are the same, bit for bit.
+    """The estimator or `Model` that `save` wrote. Its predictions are the same, bit for bit.
 
     Returns
     -------
-    QNNRegressor or Model
-        A regressor if one was saved.
+    QNNRegressor, QNNClassifier or Model
+        An estimator if one was saved.
 
     Examples
     --------
@@ -53,8 +53,9 @@ def save_with_columns(source: Any, path: PathLike, params: ArrayLike | None, col
     name, model = _path(path), as_model(source, params)
     if columns is None and model.inputs != model.net.inputs:
         columns = models.columns_of(model)
-    regressor = regressors.to_record(source) if hasattr(source, "model_") else None
-    content = schema.Content(models.to_record(model), regressor, columns)
+    regressor = regressors.to_record(source) if hasattr(source, "spreads_") else None
+    classifier = classifiers.to_record(source) if hasattr(source, "classes_") else None
+    content = schema.Content(models.to_record(model), regressor, columns, classifier)
     _restored(content)  # never write a file that would not load
     envelope.write(name, content)
 
@@ -84,10 +85,13 @@ def fingerprint(source: ModelLike | Program) -> str:
 def _restored(content: schema.Content) -> Any:
     model, columns = models.from_record(content.model), content.columns
     if columns is not None:
-        sizes = model.net.n_inputs, len(model.net.program.readouts)
+        sizes = model.net.n_inputs, len(columns.targets if content.classifier else model.net.program.readouts)
         require((len(columns.inputs), len(columns.targets)) == sizes, "the columns must fit the network")
         require(len(columns.ranges) in (0, sizes[0]), "the columns must have a range for each input")
         model.inputs = models.inputs_from(columns, model.net)
+    if content.classifier is not None:
+        require(content.regressor is None, "a model cannot be both a regressor and a classifier")
+        return classifiers.from_record(content.classifier, model)
     return model if content.regressor is None else regressors.from_record(content.regressor, model)
 
 

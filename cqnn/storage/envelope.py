@@ -35,7 +35,7 @@ def _oldest_version(content: schema.Content) -> int:
     programs = [network.program for network in networks if network]
     programs += [content.regressor.readout] if content.regressor and content.regressor.readout else []
     grown = any(network and network.circuit for network in networks) or any(map(_has_grown, programs))
-    grown = grown or bool(content.regressor and content.regressor.spreads)
+    grown = grown or bool(content.classifier or (content.regressor and content.regressor.spreads))
     columns = content.columns
     return 2 if grown or (columns and (columns.durations or columns.categories or columns.ranges)) else 1
 

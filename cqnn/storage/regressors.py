@@ -1,19 +1,15 @@
-"""A fitted regressor's settings and uncertainty as plain data, and back."""
+"""A fitted regressor's uncertainty as plain data, and back."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from numbers import Integral
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._support.lazy import cirq, sympy
 from .._support.validation import Array, require, shaped_array
-from ..compiler import readouts
 from ..model import Model
-from ..network import QNN
-from . import models, programs, schema
+from . import estimators, schema
 
 _BLOCK_ENTRIES = 2**22  # of a Jacobian
 
@@ -49,22 +45,8 @@ class _Laplace:
 
 
 def to_record(regressor: Any) -> schema.Regressor:
-    settings = regressor.get_params(deep=False)
-    del settings["engine"], settings["progress"]  # the file may be opened where there is no GPU, or no one
-    network, readout = settings.pop("network"), None
-    if not isinstance(settings["readout"], str | None):
-        (observable,) = readouts.listed(settings.pop("readout"), "readout", ())
-        weights = readouts.symbols_of([observable])
-        readout = programs.to_record(QNN.from_cirq(cirq.Circuit(), observable, params=weights).program)
-    if not isinstance(settings["random_state"], Integral):
-        settings["random_state"] = None  # a generator has moved on, so it could not repeat the fit
-    names = getattr(regressor, "feature_names_in_", None)
     return schema.Regressor(
-        settings={name: _plain(name, value) for name, value in settings.items()},
-        network=None if network is None else models.network_to_record(network),
-        readout=readout,
-        feature_names=None if names is None else [str(name) for name in names],
-        n_iter=int(regressor.n_iter_),
+        **estimators.to_fields(regressor),
         noise_std=np.asarray(regressor.noise_std_).tolist(),
         **_uncertainty_to_record(regressor),
     )
@@ -82,30 +64,10 @@ def _uncertainty_to_record(regressor: Any) -> dict[str, Any]:
     }
 
 
-def _plain(name: str, value: Any) -> Any:
-    plain = value.item() if isinstance(value, np.generic) else value
-    if not isinstance(plain, bool | int | float | str | None):
-        raise TypeError(f"{name} must be a number, a name or None to be saved; got {value!r}")
-    return plain
-
-
 def from_record(record: schema.Regressor, model: Model) -> Any:
     from ..regressor import QNNRegressor  # scikit-learn is slow to import, and a `Model` does without it
 
-    regressor = QNNRegressor()
-    if unknown := record.settings.keys() - (regressor.get_params().keys() - {"engine", "progress"}):
-        raise ValueError(f"QNNRegressor has no setting {min(unknown)!r:.60}")
-    regressor.set_params(**record.settings)
-    if record.network is not None:
-        regressor.set_params(network=models.network_from_record(record.network))
-    if record.readout is not None:
-        program = programs.from_record(record.readout)
-        symbols = [[*map(sympy.Symbol, names)] for names in (program.param_names, program.input_names)]
-        weights = program.slots.expressions(*symbols)
-        regressor.set_params(readout=readouts.given_back(program, program.readouts[0], weights))
-
-    net = model.net
-    regressor.model_, regressor.n_features_in_, regressor.n_iter_ = model, net.n_inputs, record.n_iter
+    regressor, net = estimators.from_record(QNNRegressor, record, model), model.net
     regressor.noise_std_ = shaped_array("noise_std", record.noise_std, net.output_shape)
     if record.spreads is None:
         regressor.spreads_ = _laplace_from_record(record, model)
@@ -114,10 +76,6 @@ def from_record(record: schema.Regressor, model: Model) -> Any:
         regressor.spreads_ = [_spread_from_record(spread, net.n_inputs) for spread in record.spreads]
         importances = shaped_array("feature_importances", record.feature_importances or [], (net.n_inputs,))
         regressor.feature_importances_ = importances
-    if record.feature_names is not None:
-        require(len(record.feature_names) == net.n_inputs, "each input must have one feature name")
-        regressor.feature_names_in_ = np.array(record.feature_names, object)
-        model.inputs = replace(model.inputs, names=tuple(record.feature_names), fitted_names=True)
     return regressor
 
 

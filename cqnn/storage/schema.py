@@ -9,6 +9,7 @@ from ..program import MAX_CHANNEL_QUBITS, MAX_GATES, MAX_QUBITS
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 SignedIndex = Annotated[int, Meta(gt=-(2**31), lt=2**31)]
 Qubits = Annotated[tuple[Index, ...], Meta(min_length=1)]
+Label = bool | int | float | str
 
 
 class _Strict(Struct, forbid_unknown_fields=True):
@@ -152,14 +153,17 @@ class Spread(_Strict):
     scale: float
 
 
-class Regressor(_Strict, omit_defaults=True):
-    """What a fitted regressor has beside its model. A Cirq readout is kept as a program with no gates."""
+class Estimator(_Strict):
+    """What a fitted estimator has beside its model. A Cirq readout is kept as a program with no gates."""
 
     settings: dict[str, bool | int | float | str | None]
     network: Network | None
     readout: Program | None
     feature_names: list[str] | None
     n_iter: int
+
+
+class Regressor(Estimator, omit_defaults=True):
     noise_std: float | list[float]
     prior_mean: list[float] | None = None
     prior_std: list[float] | None = None
@@ -168,6 +172,15 @@ class Regressor(_Strict, omit_defaults=True):
     """Since format 2, in place of the three above."""
     feature_importances: list[float] | None = None
     """Since format 2."""
+
+
+class Classifier(Estimator):
+    """Since format 2. `dtype` is NumPy's for the classes, and a dict of `class_weight` is kept as pairs."""
+
+    classes: list[Label]
+    dtype: Annotated[str, Meta(pattern=r"^(bool|str|object|u?int(8|16|32|64)|float(16|32|64))\Z")]
+    class_weight: list[tuple[Label, float]] | None
+    feature_importances: list[float]
 
 
 class Columns(_Strict, omit_defaults=True):
@@ -184,10 +197,12 @@ class Columns(_Strict, omit_defaults=True):
     """Each input's least and greatest value in training."""
 
 
-class Content(_Strict):
+class Content(_Strict, omit_defaults=True):
     model: Model
     regressor: Regressor | None
     columns: Columns | None
+    classifier: Classifier | None = None
+    """Since format 2."""
 
 
 class File(_Strict):

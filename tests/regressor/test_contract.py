@@ -10,7 +10,7 @@ import cqnn
 from tests.oracles import CirqEngine
 
 
-@parametrize_with_checks([cqnn.QNNRegressor()])
+@parametrize_with_checks([cqnn.QNNRegressor(), cqnn.QNNClassifier()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -18,6 +18,10 @@ def test_scikit_learns_checks(estimator, check):
 def test_no_check_is_excused():
     tags = get_tags(cqnn.QNNRegressor())
     assert not tags.regressor_tags.poor_score
+    assert not tags.non_deterministic
+    tags = get_tags(cqnn.QNNClassifier())
+    assert tags.classifier_tags.multi_class
+    assert not tags.classifier_tags.poor_score
     assert not tags.non_deterministic
 
 

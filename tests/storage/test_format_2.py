@@ -40,6 +40,14 @@ def test_a_regressors_spreads():
     np.testing.assert_allclose(results, [expected["predictions"], expected["std"]], rtol=1e-5)
 
 
+def test_a_classifier():
+    classifier, expected = cqnn.load(FIXTURES / "classifier.json"), EXPECTED["classifier"]
+    X = pd.DataFrame(expected["X"], columns=["height", "girth"])
+    np.testing.assert_allclose(classifier.predict_proba(X), expected["probabilities"], rtol=1e-9)
+    assert classifier.classes_.tolist() == ["ash", "elm", "oak"]
+    assert classifier.class_weight == {"oak": 2}
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_fingerprints_stay_as_study_folders_recorded_them(name):
     assert json.loads((FIXTURES / f"{name}.json").read_text())["version"] == 2
