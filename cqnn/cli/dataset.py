@@ -21,21 +21,29 @@ class Dataset(NamedTuple):
     X: pd.DataFrame
     y: pd.DataFrame
     columns: Columns
+    classes: bool
+    """Whether the target is labels."""
 
 
 def for_training(
     table: Table, inputs: Sequence[int], targets: Sequence[int], categories: Collection[int], gaps: bool
 ) -> Dataset:
-    """The columns at these positions. Only if `gaps` are allowed does a row with one not stop the command."""
+    """The columns at these positions. Only if `gaps` are allowed does a row with one not stop the command.
+
+    A target that is text, or among the `categories`, holds classes.
+    """
+    named = [table.names[p] for p in targets if p in categories or table.holds_names(p)]
+    if named and len(targets) > 1:
+        raise ValueError(f"--target {shlex.quote(named[0])} holds classes, so it must be the only target")
     kinds: dict[int, Kind] = {p: "category" if p in categories else table.kind(p) for p in inputs}
-    kinds |= dict.fromkeys(targets, "number")
+    kinds |= dict.fromkeys(targets, "class" if named else "number")
     values, problems = _read(table, kinds)
     if kinds.keys() - values.keys() - {*targets}:
         problems[-1] += ". --ignore leaves an input out, and --category takes its cells as names"
     for position, cells in values.items():
         name = table.names[position]
-        if kinds[position] == "category":
-            problems += _as_category(name, cells)
+        if kinds[position] in ("category", "class"):
+            problems += _as_names(name, cells, kinds[position])
         if not gaps and len(missing := table.cells.index.difference(cells.index)):
             problems.append(f"column {name!r}, row {missing[0]}: the cell is empty or has no value")
             problems[-1] += ", and --skip-incomplete leaves such rows out"
@@ -49,7 +57,8 @@ def for_training(
     if X.columns.has_duplicates:
         raise ValueError(f"two inputs would be called {X.columns[X.columns.duplicated()][0]!r}; rename one")
     y, ranges = frame[[table.names[p] for p in targets]], [*zip(X.min(), X.max(), strict=True)]
-    return Dataset(X, y, Columns([*X], names["date"], [*y], categories=levels, ranges=ranges))
+    columns = Columns([*X], names["date"], [*y], categories=levels, ranges=ranges)
+    return Dataset(X, y.apply(_labels) if named else y, columns, bool(named))
 
 
 def for_prediction(table: Table, wanted: Sequence[str], columns: Columns) -> pd.DataFrame:
@@ -110,15 +119,26 @@ def _refuse(problems: list[str]) -> None:
         raise ValueError(". ".join(problems))
 
 
-def _as_category(name: str, cells: pd.Series) -> Iterator[str]:
-    counts = cells.value_counts()
-    if len(counts) > min(MAX_CATEGORIES, max(2, len(cells) / 2)):
-        yield (
-            f"column {name!r} is neither numbers nor dates, and its {len(counts):,} different texts, such as "
-            f"{cells.iloc[0]!r:.60}, are too many for categories; use --ignore {shlex.quote(name)}"
-        )
-    elif len(cells) and cells.iloc[-1] in _TOTALS and counts[cells.iloc[-1]] == 1:
+def _as_names(name: str, cells: pd.Series, kind: Kind) -> Iterator[str]:
+    counts, most = cells.value_counts(), MAX_CATEGORIES if kind == "category" else len(cells)
+    if len(counts) > min(most, max(2, len(cells) / 2)):
+        texts = f"{len(counts):,} different texts, such as {cells.iloc[0]!r:.60}, are too many for"
+        if kind == "category":
+            ignore = f"--ignore {shlex.quote(name)}"
+            yield f"column {name!r} is neither numbers nor dates, and its {texts} categories; use {ignore}"
+        else:
+            yield f"column {name!r} is the target, and its {texts} classes; merge the rare ones"
+    elif len(cells) and cells.iloc[-1].casefold() in _TOTALS and counts[cells.iloc[-1]] == 1:
         yield f"column {name!r}, row {cells.index[-1]}: this looks like a row of totals; delete it"
+
+
+def _labels(cells: pd.Series) -> pd.Series:
+    """The classes, as whole numbers if that changes no spelling."""
+    if cells.nunique() < 2:
+        raise ValueError(
+            f"column {cells.name!r} must have at least two classes; got only {cells.iloc[0]!r:.60}"
+        )
+    return cells.astype(int if cells.str.fullmatch("0|-?[1-9][0-9]{0,17}").all() else object)
 
 
 def _indicators(name: str, levels: Sequence[str]) -> dict[str, str]:

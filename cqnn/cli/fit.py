@@ -1,10 +1,11 @@
-"""Fit a regressor to a table, report its held-out error and save it."""
+"""Fit a regressor or a classifier to a table, report its held-out error and save it."""
 
 from __future__ import annotations
 
 import argparse
 import shlex
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,8 +22,7 @@ if TYPE_CHECKING:
     from .dataset import Dataset
     from .tables import Table
 
-MIN_HELD_OUT = 2
-_ROUNDING = 1e-3  # of the target's spread: two errors this close are a tie
+_FEW_VALUES = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     names: dict[str, Any] = {"metavar": "COLUMN", "action": "append"}
     add("--target", required=True, help="the column to predict; repeat for several", **names)
     add("--out", required=True, metavar="MODEL", help="the model file to write")
+    add("--classify", action="store_true", help="take the target as classes (default: if it is text)")
+    add("--balanced", action="store_true", help="predict as if all classes were equally common")
     chosen = parser.add_mutually_exclusive_group()
     chosen.add_argument("--input", help="use only this input; repeat for several (default: all)", **names)
     chosen.add_argument("--ignore", help="leave this column out; repeat for several", **names)
@@ -52,32 +54,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     _check(args)
-    X, y, columns = data = _dataset(table_options.table_from(args, args.target + (args.input or [])), args)
+    X, y, columns, classes = data = _dataset(
+        table_options.table_from(args, args.target + (args.input or [])), args
+    )
 
     import pandas as pd
     from sklearn.base import clone
 
+    from ..regressor import OutlierWarning
     from ..storage import save_with_columns
+    from . import holdout
     from .dataset import listed, source_names
 
-    shown = ", ".join(_shown(name, columns) for name in dict.fromkeys(source_names(columns)))
-    print(f"{len(X):,} rows. Target: {', '.join(columns.targets)}. Inputs: {shown}.", flush=True)
-    regressor = cqnn.QNNRegressor(
+    _describe(data)
+    kind, compare = (
+        (
+            partial(cqnn.QNNClassifier, class_weight="balanced" if args.balanced else None),
+            holdout.compare_classes,
+        )
+        if classes
+        else (cqnn.QNNRegressor, holdout.compare_numbers)
+    )
+    plotted = estimator = kind(
         args.layers, args.qubits, robust=not args.keep_outliers, random_state=args.seed, engine=args.engine
     )
-    warnings.filterwarnings("ignore", "Set aside")  # the rows are listed below, by their numbers in the file
-    plotted = regressor
-    if (held_out := _held_out(data, args)) is not None:
-        _compare(plotted := clone(regressor), data, held_out)
-    save_with_columns(regressor.fit(X, y.squeeze("columns")), args.out, None, columns)
-    if len(outliers := X.index[regressor.outliers_]):
+    warnings.simplefilter("ignore", OutlierWarning)  # the rows are listed below, by their numbers in the file
+    if (held_out := holdout.rows(data, args.holdout, args.forecast, args.seed)) is not None:
+        compare(plotted := clone(estimator), data, held_out)
+    save_with_columns(estimator.fit(X, y.squeeze("columns")), args.out, None, columns)
+    if len(outliers := X.index[estimator.outliers_]):
         print(f"Rows left out as gross outliers {listed(outliers)}. --keep-outliers uses them.")
-    shares = pd.Series(regressor.feature_importances_).groupby(source_names(columns)).sum()
+    shares = pd.Series(estimator.feature_importances_).groupby(source_names(columns)).sum()
     if len(shares) > 1:
         print(
             "Inputs that matter most:", ", ".join(f"{name} {s:.0%}" for name, s in shares.nlargest(5).items())
         )
-    net = regressor.model_.net
+    net = estimator.model_.net
     print(
         f"Saved a fit to the whole table as {args.out} (qubits: {net.n_qubits}, parameters: {net.n_params})."
     )
@@ -113,9 +125,12 @@ def _dataset(table: Table, args: argparse.Namespace) -> Dataset:
         raise ValueError(f"{args.data} has no column to use as an input")
     table.positions([table.names[position] for position in inputs])  # predict must be able to tell them apart
     categories = table.positions(args.category or [])
-    if strays := set(categories) - set(inputs):
+    if strays := set(categories) - {*inputs, *targets}:
         raise ValueError(f"--category must name an input; got {table.names[min(strays)]!r}")
+    categories += targets * args.classify
     data = dataset.for_training(table, inputs, targets, categories, args.skip_incomplete)
+    if args.balanced and not data.classes:
+        raise ValueError("--balanced needs classes, and the target is numbers; add --classify if they are")
     if len(skipped := table.cells.index.difference(data.X.index)):
         print(f"Rows skipped for a gap {dataset.listed(skipped)}.")
     for name in dataset.running_numbers(data.X, data.columns):
@@ -126,65 +141,31 @@ def _dataset(table: Table, args: argparse.Namespace) -> Dataset:
     return data
 
 
+def _describe(data: Dataset) -> None:
+    from .dataset import source_names
+
+    X, y, columns, classes = data
+    shown = ", ".join(_shown(name, columns) for name in dict.fromkeys(source_names(columns)))
+    print(f"{len(X):,} rows. Target: {', '.join(columns.targets)}. Inputs: {shown}.", flush=True)
+    counts = y.iloc[:, 0].value_counts().sort_index()
+    if classes:
+        print("Classes:", ", ".join(f"{label} ({count:,})" for label, count in counts.items()), flush=True)
+    elif y.shape[1] == 1 and 1 < len(counts) <= min(_FEW_VALUES, len(y) / 4) and not (counts.index % 1).any():
+        print(f"The target has only {len(counts)} values. If they stand for classes, use --classify.")
+
+
 def _shown(name: str, columns: Columns) -> str:
     if name in columns.categories:
         return f"{name} ({len(columns.categories[name])} categories)"
     return name + " (date)" * (name in columns.dates)
 
 
-def _held_out(data: Dataset, args: argparse.Namespace) -> NDArray[np.bool_] | None:
-    """Which rows to hold out, if any."""
-    import numpy as np
-
-    n_rows, dates = len(data.X), data.columns.dates
-    n_test = round(args.holdout * n_rows)
-    if min(n_test, n_rows - n_test) < MIN_HELD_OUT:
-        if args.holdout:
-            print("There are too few rows to measure a held-out error.")
-        return None
-    if not args.forecast:
-        order, which = np.random.default_rng(args.seed).permutation(n_rows), "chosen at random"
-    elif dates:
-        order, which = np.argsort(data.X[dates[0]].to_numpy(), kind="stable"), "the latest"
-    else:
-        order, which = np.arange(n_rows), "the last"
-    print(f"Held-out error on {n_test:,} rows, {which}:", flush=True)
-    return np.isin(np.arange(n_rows), order[-n_test:])
-
-
-def _compare(regressor: Any, data: Dataset, held_out: NDArray[np.bool_]) -> None:
-    """Fit the regressor and a linear baseline to the other rows, and report their errors on these."""
-    from sklearn.linear_model import RidgeCV
-    from sklearn.metrics import r2_score, root_mean_squared_error
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    baseline = make_pipeline(
-        StandardScaler(), RidgeCV([10 ** (k / 2) for k in range(-12, 9)], alpha_per_target=True)
-    )
-    (X, y, _), errors = data, {}
-    print(f"  {'':16}{'RMSE':>12}{'R²':>10}")
-    for label, estimator in {"cqnn": regressor, "linear baseline": baseline}.items():
-        estimator.fit(X[~held_out], y[~held_out].squeeze("columns"))
-        predictions = estimator.predict(X[held_out]).reshape(held_out.sum(), -1)
-        for (name, truth), predicted in zip(y[held_out].items(), predictions.T, strict=True):
-            errors[label, name] = error = root_mean_squared_error(truth, predicted)
-            print(
-                f"  {label:16}{error:12.4g}{r2_score(truth, predicted):10.4f}"
-                + f"  {name}" * (y.shape[1] > 1),
-                flush=True,
-            )
-    for name, truth in y.items():
-        if errors["cqnn", name] > errors["linear baseline", name] + _ROUNDING * truth.std():
-            report("warning", f"the linear baseline predicts {name} better on the held-out rows")
-
-
-def _plot(regressor: Any, data: Dataset, held_out: NDArray[np.bool_] | None, path: str) -> None:
-    X, y, columns = data
+def _plot(estimator: Any, data: Dataset, held_out: NDArray[np.bool_] | None, path: str) -> None:
+    X, y, columns, classes = data
     with panels(path, len(columns.targets)) as axes:
         for output, (name, ax) in enumerate(zip(columns.targets, axes, strict=True)):
             labels = {"input_name": columns.inputs[0], "target_name": name}
-            cqnn.plots.fit(regressor, X, y, held_out=held_out, output=output, ax=ax, **labels)
-            if len(columns.inputs) == 1 and columns.dates:
+            cqnn.plots.fit(estimator, X, y, held_out=held_out, output=output, ax=ax, **labels)
+            if len(columns.inputs) <= 1 + classes and columns.inputs[0] in columns.dates:
                 ax.xaxis_date()  # Matplotlib counts days from 1970 too
                 ax.figure.autofmt_xdate()

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def source_from(args: argparse.Namespace) -> Any:
-    """A regressor, a `Model` or a `QNN`."""
+    """An estimator, a `Model` or a `QNN`."""
     shape = {name: value for name in _SHAPE if (value := getattr(args, name)) is not None}
     if args.model is None and not {"n_layers", "n_qubits"} <= shape.keys():
         raise ValueError("give a MODEL file, or both --layers and --qubits")

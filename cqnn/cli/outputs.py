@@ -17,6 +17,7 @@ _SIGNATURES = {
     "circuit in OpenQASM": rb"OPENQASM [23]",
     "table of predictions": (
         rb'[^\n]*,"?prediction("?|_[^,\n]*,"?prediction_[^,\n]*)(,"?(prediction_|std)[^,\n]*)*\r?\n'
+        rb'|[^\n]*,"?prediction"?,"?probability_[^\n]*,"?probability_'
     ),
     "table of Fourier terms": rb'("frequency_[^\n]*,"|"real[^\n]*,")amplitude(_\d+)?","phase(_\d+)?"',
     "plot": rb"%PDF-1\.4\n%\xac\xdc \xab\xba|(\x89PNG|<\?xml).{0,1000}Matplotlib",

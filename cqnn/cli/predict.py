@@ -1,17 +1,24 @@
 """Add a saved model's predictions to a table, and write it as CSV."""
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from . import engine_options, table_options
 from .outputs import check_output, report, write_output
+
+if TYPE_CHECKING:
+    from .._support.validation import Array
+    from ..engines import Estimate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file from `cqnn fit` or `cqnn.save`")
     table_options.add_arguments(parser)
     parser.add_argument("--out", metavar="FILE", help="the CSV file to write (default: standard output)")
-    parser.add_argument("--std", action="store_true", help="add the regressor's uncertainty, as a std column")
+    parser.add_argument("--std", action="store_true", help="add a regressor's uncertainty, as a std column")
     parser.add_argument(
         "--input",
         action="append",
@@ -36,8 +43,9 @@ def run(args: argparse.Namespace) -> None:
     source, stored = load_with_columns(args.model)
     model = as_model(source)
     columns = stored or columns_of(model)
-    if args.std and source is model:
-        raise ValueError(f"--std needs a fitted regressor; {args.model} holds only a network's parameters")
+    if args.std and not hasattr(source, "spreads_"):
+        held = "only a network's parameters" if source is model else "a classifier, which gives probabilities"
+        raise ValueError(f"--std needs a fitted regressor; {args.model} holds {held}")
     names = [*dict.fromkeys(dataset.source_names(columns))]
     if len(wanted := args.input or names) != len(names):
         raise ValueError(f"--input must be given once for each of {names}; got {wanted}")
@@ -54,18 +62,38 @@ def run(args: argparse.Namespace) -> None:
         where = ", ".join(strays.columns[strays.any()])
         report("warning", f"rows outside the training range of {where} {dataset.listed(beyond)}")
 
-    X = rows.to_numpy(float)
-    estimate = model.estimate(X, engine_options.engine_from(args))
-    results = {"prediction": estimate.values}
-    if args.std:
-        named = rows if hasattr(source, "feature_names_in_") else X
-        results["std"] = source.predict(named, return_std=True)[1] if len(X) else estimate.stderr
-    if args.shots or args.backend:
-        results["stderr"] = estimate.stderr
-    suffixes = [f"_{name}" for name in columns.targets] if len(columns.targets) > 1 else [""]
-    added = {
-        name + suffix: pd.Series(column, rows.index).reindex(inputs.index)
-        for name, values in results.items()
-        for suffix, column in zip(suffixes, values.reshape(len(X), len(suffixes)).T, strict=True)
-    }
+    X, engine = rows.to_numpy(float), engine_options.engine_from(args)
+    estimate, sampled = model.estimate(X, engine), bool(args.shots or args.backend)
+    if hasattr(source, "classes_"):
+        results = _of_classes(source.classes_, estimate, sampled)
+    else:
+        results = _named("prediction", columns.targets, estimate.values)
+        if args.std:
+            from ..regressor.regressor import std_about
+
+            exact = estimate.values if engine == "native" else model.predict(X)
+            results |= _named("std", columns.targets, std_about(source, X, exact) if len(X) else exact)
+        if sampled:
+            results |= _named("stderr", columns.targets, estimate.stderr)
+    added = {name: pd.Series(column, rows.index).reindex(inputs.index) for name, column in results.items()}
     write_output(args.out, csv_blocks(table, added))
+
+
+def _of_classes(classes: Any, logits: Estimate, sampled: bool) -> dict[str, Any]:
+    import numpy as np
+    import pandas as pd
+
+    from ..regressor.classifier import log_probabilities
+
+    chances = np.exp(log_probabilities(logits.values))
+    results = {"prediction": pd.array(classes.astype(str)[chances.argmax(axis=1)], "string")}
+    results |= _named("probability", classes, chances)
+    if sampled:
+        results |= _named("stderr_logit", classes if logits.values.ndim == 2 else [""], logits.stderr)
+    return results
+
+
+def _named(name: str, outputs: Any, values: Array) -> dict[str, Any]:
+    """A column for each output, which is part of its name if there are several."""
+    names = [f"{name}_{output}" for output in outputs] if len(outputs) > 1 else [name]
+    return dict(zip(names, values.reshape(len(values), len(names)).T, strict=True))

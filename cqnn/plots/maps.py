@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .._support.validation import Array
 from ..model import Model
 from ..studies.teachers import input_ranges
-from .canvas import axes
+from .canvas import axes, plain
 from .outputs import Outputs, Predictor, predictor
 
 MAP_POINTS = 160
@@ -31,8 +31,8 @@ def prediction_map(
     """A model of two inputs as an image. `style` goes to `imshow`.
 
     `bounds` is (low, high), or one such pair for each input. The default is the network's unit square in the
-    model's units, or for a regressor two standard deviations either side of its data's centre. `model` and
-    `output` are as for `fit`.
+    model's units, or for an estimator two standard deviations either side of its data's centre. `model` and
+    `output` are as for `fit`. A classifier shows the probability of `classes_[output]`.
 
     Returns
     -------
@@ -46,7 +46,13 @@ def prediction_map(
     >>> ax = cqnn.plots.prediction_map(model, bounds=(-1, 1))
     """
     predict, style = predictor(model, params, output), {"cmap": "viridis", **style}
-    return image(predict, _window(model, bounds), "$F$" if colorbar else None, ax, style)
+    label = "$F$"
+    if hasattr(model, "classes_") and output in range(len(model.classes_)):
+        label, style = (
+            f"P({plain(model.classes_[output])})",
+            style if "norm" in style else {"vmin": 0, "vmax": 1} | style,
+        )
+    return image(predict, _window(model, bounds), label if colorbar else None, ax, style)
 
 
 def residual_map(

@@ -14,7 +14,7 @@ from .._support.validation import Array
 from ..equations import Solution
 from .canvas import COLORS, axes, plain
 from .maps import image
-from .predictions import CURVE_POINTS
+from .outputs import CURVE_POINTS
 
 
 def solution(

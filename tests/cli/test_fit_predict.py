@@ -25,26 +25,6 @@ def flats(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(capsys):
-    def run(command):
-        status, printed = main(command.split()), capsys.readouterr()
-        assert status == 0, printed.err
-        return printed.out
-
-    return run
-
-
-@pytest.fixture
-def refusal(capsys):
-    def refusal(command):
-        status, printed = main(command.split()), capsys.readouterr()
-        assert (status, printed.out, printed.err.count("\n")) == (1, "", 1)
-        return printed.err
-
-    return refusal
-
-
-@pytest.fixture
 def model():
     net = cqnn.QNN(2, 2, 2)
     model = cqnn.Model(net, net.random_params(seed=0), output_offset=3)

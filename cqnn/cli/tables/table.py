@@ -17,9 +17,10 @@ from ..._support.validation import Array
 from . import dates
 from .layout import PADDED_UNIT, PREVIEW_ROWS, UNIT, name_key, number_pattern
 
-Kind = Literal["number", "date", "category"]
+Kind = Literal["number", "date", "category", "class"]
 
 _NO_VALUE = ["", "-", "–", "?", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None"]
+_NO_CLASS = [text for text in _NO_VALUE if text not in ("-", "–", "None")]
 _DATE_LIKE = "[0-9]+[-/.][0-9A-Za-z]+[-/.][0-9]+"
 _WITH_A_UNIT, _FEW = r"[-+]?[0-9][0-9.,]* ?[^\s0-9]{1,5}", 10
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -80,15 +81,27 @@ class Table:
             return "number"
         return "date" if cells.str.match(_DATE_LIKE).mean() >= 0.5 else "category"
 
+    def holds_names(self, position: int) -> bool:
+        """Whether the column is text, which as a target includes true and false."""
+        cells = self._filled(position, _NO_VALUE).cells[position].iloc[:1]
+        truths = is_text(cells) and cells.str.lower().isin(_TRUTHS).any()
+        return bool(truths) or self.kind(position) == "category"
+
     def values(self, position: int, kind: Kind) -> pd.Series:
-        """The cells that have a value, by row. A category's letter case and spacing do not count."""
-        filled = self._filled(position, [""] if kind == "category" else _NO_VALUE)
+        """The cells that have a value, by row. Letter case and spacing do not count in a name.
+
+        A category is in lower case. A class is written out again, so it takes its commonest spelling.
+        """
+        filled = self._filled(position, {"category": [""], "class": _NO_CLASS}.get(kind, _NO_VALUE))
         cells = filled.cells[position]
-        if kind == "category":
-            texts = (
-                cells.astype("string") if is_text(cells) else cells.astype("string").str.removesuffix(".0")
+        if kind in ("category", "class"):
+            texts = cells.astype("string").str.replace(r"\s+", " ", regex=True)
+            if kind == "class" or not is_text(cells):
+                texts = texts.str.replace(r"^(-?[0-9]+)[.,]0$", r"\1", regex=True)
+            keys = texts.str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True)
+            return (
+                keys if kind == "category" else texts.groupby(keys).transform(lambda own: own.mode().iloc[0])
             )
-            return texts.str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True)
         read = filled.days if kind == "date" else filled.numbers
         return pd.Series(read(position) if len(cells) else [], cells.index, float)
 

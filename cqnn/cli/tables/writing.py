@@ -15,13 +15,13 @@ _ROWS_AT_ONCE = 50_000
 _SIGNED_NUMBER = r"[-+][0-9,]*\.?[0-9]+\.?([eE][-+]?[0-9]+)?"
 
 
-def csv_blocks(table: Table, added: Mapping[str, Array]) -> Iterator[bytes]:
+def csv_blocks(table: Table, added: Mapping[str, Array | pd.Series]) -> Iterator[bytes]:
     """The table's rows with the `added` columns last, in UTF-8 with commas and decimal points."""
     taken = set(map(name_key, added))
     names = [f"{name} (input)" if name_key(name) in taken else name for name in table.names]
     yield _lines([pyarrow.array([name]) for name in _as_text(pd.Series([*names, *added], dtype="string"))])
     columns = [pyarrow.array(_column(table, position)) for position in range(len(names))]
-    columns += map(pyarrow.array, added.values())
+    columns += (pyarrow.array(_as_text(cells) if is_text(cells) else cells) for cells in added.values())
     for start in range(0, len(table.cells), _ROWS_AT_ONCE):
         yield _lines([column.slice(start, _ROWS_AT_ONCE) for column in columns])
 
