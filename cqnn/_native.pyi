@@ -34,7 +34,7 @@ class Simulator:
     def loss_and_grad(
         self, threads: int, params: object, X: object, y: object, readout_axis: bool, /
     ) -> tuple[float, Array] | None:
-        """As `QNN`'s for one parameter set, or None unless each array `is_ready` and has its exact shape."""
+        """As `QNN`'s for one set. None unless each array, given or found, `is_ready` and has its shape."""
 
     def gradient_bytes(self) -> float:
         """What one thread's states or operators take in a gradient."""

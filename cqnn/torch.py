@@ -179,7 +179,7 @@ def _apply(derivative: Derivative, *tensors: torch.Tensor) -> Sequence[torch.Ten
 def _predict(adapter: Adapter, params: torch.Tensor, X: torch.Tensor) -> torch.Tensor:
     """The outputs for X (K, n_inputs), with derivatives of any order."""
     if (params.requires_grad or X.requires_grad) and torch.is_grad_enabled() and not _is_transformed():
-        return cast(torch.Tensor, _Outputs.apply(adapter, params, X))
+        return cast(torch.Tensor, _Outputs.apply(adapter, params, X))  # type: ignore[no-untyped-call]
     return _apply(Derivative.of_outputs(adapter, len(X)), params, X)[0]
 
 

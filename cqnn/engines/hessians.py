@@ -20,7 +20,8 @@ from ..program.readouts import weight_slots
 from ..program.slots import ONE, SlotTable
 from ..program.taylor import along_tangents
 from .base import Engine, Estimate
-from .kernel import JobKind, KernelEngine
+from .jobs import JobKind
+from .kernel import KernelEngine
 from .native import NativeEngine, cost_of
 from .plan.curvature import hessian_choices
 from .shift import ForwardEngine

@@ -16,6 +16,7 @@ from .jobs import JobKind, Simulate
 from .kernel import KernelEngine, Planner
 from .plan import Choice, Target, choices
 from .plan.assembly import FEWEST_WIDE_BITS
+from .plan.tape import fits_the_tape
 
 MAX_NARROW_BITS = 15  # 14 qubits, where a word of samples and its costate take 4 MiB
 METHODS = ("state", "sweep", "cones")
@@ -93,9 +94,9 @@ def warm_loss_and_grad(program: Program, params: Any, X: Any, y: Any) -> tuple[f
     engine: Any = resolve("native")
     try:
         whole = _plans[engine.kernel, choices, False][program].whole
-    except KeyError:
+        return whole.loss_and_grad(threads.limit, params, X, y, program.readout_axis) if whole else None
+    except (KeyError, ValueError):
         return None
-    return whole and whole.loss_and_grad(threads.limit, params, X, y, program.readout_axis)
 
 
 def _planned(kernel: str, program: Program, planner: Planner = choices, hosted: bool = False) -> _Planned:
@@ -114,7 +115,7 @@ def _plan(kernel: str, program: Program, planner: Planner, hosted: bool) -> _Pla
     cost = Cost(best.method, round(best.cycles), int(simulator.gradient_bytes()))
     if best.plan.wide or not any(_may_spread(choice) and choice.cycles < best.plan.cost for choice in found):
         table = program.slots_and_rates
-        is_whole = table.is_linear_in_params and not table.nonlinear
+        is_whole = not table.nonlinear and (table.is_linear_in_params or fits_the_tape(table))
         return _Planned(cost, simulator.run, simulator if is_whole else None)
     # Rows that leave lanes empty may be quicker on a wide state, which spreads one sample over them.
     word_cycles, own_program = best.plan.cost, ref(program)  # the plans must not keep their program alive

@@ -103,6 +103,7 @@ class Simulator {
     Sums sums{nullptr, &loss};
     const Doubles gradient = result(sums.gradient, {P});
     simulate(job, sums, nullptr, threads);
+    if (!std::isfinite(loss) || !is_ready(gradient)) return py::none();
     return py::make_tuple(loss, gradient);
   }
 

@@ -1,7 +1,9 @@
 """A warm `loss_and_grad` takes a short way, which must give the results and the errors of the long one."""
 
+import cirq
 import numpy as np
 import pytest
+import sympy
 from numpy.testing import assert_array_equal
 
 import cqnn
@@ -42,6 +44,16 @@ def outcome(net, arguments, engine):
 def test_the_short_way_agrees_with_the_long_one(readout, arguments):
     net = cqnn.QNN(2, 2, 2, readout=readout)
     net.predict(PARAMS, X)
+    assert outcome(net, arguments, "native") == outcome(net, arguments, cqnn.NativeEngine())
+
+
+@pytest.mark.parametrize(
+    "angle", ["tanh(w*x)", "log(1 + exp(800*w*x))", "acos(9*w*x)", "sqrt(w*x)", "gamma(w)*x", "w*sin(x)"]
+)
+def test_formulas_that_numpy_may_have_to_take_over(angle):
+    circuit = cirq.Circuit(cirq.rx(sympy.sympify(angle))(cirq.q(0)))
+    net, arguments = cqnn.QNN.from_cirq(circuit, "z_sum", ["x"], ["w"]), (np.ones(1), X[:, :1].copy(), Y)
+    net.cost()
     assert outcome(net, arguments, "native") == outcome(net, arguments, cqnn.NativeEngine())
 
 
