@@ -77,6 +77,15 @@ def _column(name: str, label: Any, cells: pd.Series) -> tuple[Kind, Any]:
     if cells.dtype.kind in "mM":
         return "date" if cells.dtype.kind == "M" else "duration", days(cells)
     types = set(map(type, cells)) if cells.dtype == object else set()
+    if (
+        isinstance(label, str)
+        and str in types
+        and (texts := pd.to_numeric(cells, errors="coerce").isna()).any()
+    ):
+        raise ValueError(
+            f"{name} must hold numbers or dates; got {cells[texts].iloc[0]!r:.60} in column {label!r}. "
+            "Encode text with pandas.get_dummies, or use `cqnn fit` and `cqnn predict`, which do that"
+        )
     cell_types: dict[Kind, tuple[type, ...]] = {
         "date": (datetime.date, np.datetime64, pd.Period),
         "duration": (datetime.timedelta, np.timedelta64),

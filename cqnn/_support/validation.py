@@ -82,7 +82,10 @@ def parameter_sets(value: Any, n_params: int, name: str = "params", on_device: b
     """Return `value` as (n_params,) or (R, n_params)."""
     array = finite_array(name, value, on_device)
     if array.ndim not in (1, 2) or array.shape[-1] != n_params:
-        raise ValueError(f"{name} must have shape ({n_params},) or (n_sets, {n_params}); got {array.shape}")
+        remedy = ". Flatten it with ravel()" if array.size == n_params else ""
+        raise ValueError(
+            f"{name} must have shape ({n_params},) or (n_sets, {n_params}); got {array.shape}{remedy}"
+        )
     return array
 
 

@@ -25,6 +25,8 @@ def resolve(engine: EngineLike) -> Engine:
 
 @cache
 def _named(name: str) -> Engine:
+    if name.lower().startswith(("fake", "ibm_", "aer")):
+        raise ValueError(f"engine must be an object for a device, as in cqnn.IBMEngine({name!r})")
     module = import_module(f".{option('engine', name, _CLASSES)}", __name__)
     engine: Engine = getattr(module, _CLASSES[name])()
     return engine

@@ -240,10 +240,15 @@ class Program:
         )
 
     def require_noiseless(self, purpose: str) -> None:
+        if self.readings is not None:
+            raise ValueError(
+                f"{purpose} needs a network without noise; got a device's twin. Use the network that it was "
+                "made from, which takes the same parameters"
+            )
         if self.is_noisy:
             raise ValueError(
-                f"{purpose} needs a network without noise; got a device's twin, or one with channels, resets "
-                "or mid-circuit measurements"
+                f"{purpose} needs a network without noise; got one with channels, resets or mid-circuit "
+                "measurements"
             )
 
     def require_plain(self, purpose: str) -> None:

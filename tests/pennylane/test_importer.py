@@ -140,6 +140,21 @@ def test_angles_in_any_array_library(library, angle):
     np.testing.assert_allclose(net.predict(WEIGHTS.ravel(), X), expected, atol=1e-12)
 
 
+def test_a_qnode_that_takes_its_inputs_first():
+    @qnode
+    def layer(inputs, weights):
+        qml.AngleEmbedding(inputs, [A, B])
+        qml.BasicEntanglerLayers(weights, WIRES)
+        return readout()
+
+    net = QNN.from_pennylane(layer, WEIGHTS.shape, 2)
+    np.testing.assert_allclose(net.predict(WEIGHTS.ravel(), X), layer(X, WEIGHTS))
+    with pytest.raises(ValueError, match=r"got \(3, 4\). Flatten it"):
+        net.predict(WEIGHTS, X)
+    with pytest.raises(ValueError, match="at most 1,000,000 weights and inputs"):
+        QNN.from_pennylane(layer, (10**4, 10**4), 2)
+
+
 def test_a_qnode_written_for_a_batch():
     net = QNN.from_pennylane(turned_by(lambda w, x: w[0, 0] * x[:, 1]), WEIGHTS.shape, 2)
     expected = turned_by(lambda w, x: w[0, 0] * x[:, 1])(WEIGHTS, X)

@@ -150,6 +150,13 @@ def test_training_refuses_missing_values_and_mixed_columns():
         fitted(TABLE.assign(a=DAYS), warm_start=True).fit(TABLE, Y)
 
 
+@pytest.mark.parametrize("dtype", ["str", "category", object])
+def test_a_column_of_text_is_named_with_a_remedy(dtype):
+    X = pd.DataFrame({"area": [70, 95], "town": pd.Series(["Bilbao", "Leioa"], dtype=dtype)})
+    with pytest.raises(ValueError, match=r"got 'Bilbao' in column 'town'\. Encode"):
+        cqnn.QNNRegressor().fit(X, [1, 2])
+
+
 def test_a_network_refuses_its_own_names_in_another_order():
     a, b, t = sympy.symbols("a b t")
     circuit = cirq.Circuit(cirq.rx(t * a)(cirq.q(0)), cirq.ry(2 * b)(cirq.q(0)))

@@ -68,7 +68,10 @@ def _by_readouts(program: Program, target: Target) -> list[Choice]:
                 break
             max_qubits = bits - 2
     if not found:
-        raise TooLargeError(f"this network is too large to simulate: {'; and '.join(reasons)}")
+        raise TooLargeError(
+            f"this network is too large to simulate: {'; and '.join(reasons)}. Use fewer qubits or layers, "
+            "or entangle neighbours in an open chain and not in a ring"
+        )
     return sorted(found, key=lambda choice: choice.cycles)
 
 

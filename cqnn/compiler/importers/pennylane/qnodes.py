@@ -1,6 +1,8 @@
 """A QNode's program, traced with formulas and checked against its tapes for numbers."""
 
 import cmath
+import copy
+import inspect
 import sys
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
@@ -12,7 +14,7 @@ import pennylane as qml
 import sympy
 
 from ...._support.validation import integer
-from ....program import Program
+from ....program import MAX_GATES, Program
 from .formulas import FUNCTIONS, Formulas, expression, plain, symbols
 from .observables import Terms, observable_of, outcomes, products, terms
 from .steps import Step, steps
@@ -41,8 +43,11 @@ def compile_qnode(qnode: Any, weights_shape: int | Sequence[int], n_inputs: int)
         raise TypeError(f"qnode must be a qml.QNode; got {type(qnode).__name__}")
     sizes = weights_shape if isinstance(weights_shape, Sequence) else [weights_shape]
     shape = tuple(integer("each size in weights_shape", size, minimum=0) for size in sizes)
+    if (size := prod(shape) + integer("n_inputs", n_inputs, minimum=0)) > MAX_GATES:
+        raise ValueError(f"a QNode may have at most {MAX_GATES:,} weights and inputs; got {size:,}")
+    qnode = _with_weights_first(qnode)
     params = [f"w{index}" for index in range(prod(shape))]
-    inputs = [f"x{index}" for index in range(integer("n_inputs", n_inputs, minimum=0))]
+    inputs = [f"x{index}" for index in range(n_inputs)]
 
     probes, is_list = _probes(qnode, shape, len(inputs))
     arguments = [
@@ -53,6 +58,16 @@ def compile_qnode(qnode: Any, weights_shape: int | Sequence[int], n_inputs: int)
     readouts = [[(factors, FUNCTIONS["real"](expression(w))) for factors, w in r] for r in traced.readouts]
     readout_axis = is_list or len(readouts) > 1
     return program(traced.steps, readouts, traced.wires, inputs, params, readout_axis=readout_axis)
+
+
+def _with_weights_first(qnode: Any) -> Any:
+    """PennyLane's layers take the data first, as in `circuit(inputs, weights)`."""
+    first, second, *_ = *inspect.signature(function := qnode.func).parameters, None, None
+    if first not in ("inputs", "x", "features") or second not in ("weights", "params", "w"):
+        return qnode
+    swapped = copy.copy(qnode)
+    swapped.func = lambda weights, x: function(x, weights)
+    return swapped
 
 
 def _tape(qnode: Any, weights: Any, x: Any) -> Any:
