@@ -31,11 +31,11 @@ cqnn.load("own.json").predict([0.5])
 """,
     "commands": """
 from cqnn.cli import main
-assert main(["info"]) == main(["count", "-L", "2", "-Q", "2"]) == main(["export", "own.json"]) == 0
+assert main(["info"]) == main(["count", "-L", "2", "-Q", "2"]) == main(["export", "fitted.json"]) == 0
 """,
     "tables": """
 from cqnn.cli import main
-assert main(["predict", "own.json", "rows.csv"]) == main(["spectrum", "own.json"]) == 0
+assert main(["predict", "fitted.json", "rows.csv"]) == main(["spectrum", "fitted.json"]) == 0
 """,
     "regressor": "cqnn.QNNRegressor(n_layers=1, n_qubits=1).fit(X * 4, [0, 1] * 4).predict(X)",
 }
@@ -54,7 +54,9 @@ def folder(tmp_path_factory):
     (a, b), (w, x) = cirq.LineQubit.range(2), sympy.symbols("w x")
     circuit = cirq.Circuit(cirq.H(a), cirq.rx(w * x)(b), cirq.CNOT(b, a), cirq.CZ(a, b))
     cqnn.save(cqnn.QNN.from_cirq(circuit, cirq.Z(b), [x], [w]), path / "own.json", [0.7])
-    np.savetxt(path / "rows.csv", [0.1, 0.2], header="x", comments="")
+    X = np.linspace(0, 1, 8)[:, None]
+    cqnn.save(cqnn.QNNRegressor(n_layers=1, n_qubits=1).fit(X, X[:, 0]), path / "fitted.json")
+    np.savetxt(path / "rows.csv", [0.1, 0.2], header="x0", comments="")
     return path
 
 

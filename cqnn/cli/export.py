@@ -21,9 +21,14 @@ def row(text: str) -> list[float]:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..storage import load_with_columns
+
     kind = "measured export" if args.measured else "circuit in OpenQASM"
     check_output("--out", args.out, kind, args.model)
-    model, version = cqnn.load(args.model), args.version or (3 if args.x is None else 2)
+    model, version = (
+        load_with_columns(args.model, regressor=False)[0],
+        args.version or (3 if args.x is None else 2),
+    )
     if args.measured:
         text = cqnn.to_measured_qasm(model, x=args.x, version=version).to_json()
     else:

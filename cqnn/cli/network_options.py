@@ -27,7 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def source_from(args: argparse.Namespace) -> Any:
-    """An estimator, a `Model` or a `QNN`."""
+    """A classifier, a `Model` or a `QNN`."""
+    from ..storage import load_with_columns
+
     shape = {name: value for name in _SHAPE if (value := getattr(args, name)) is not None}
     if args.model is None and not {"n_layers", "n_qubits"} <= shape.keys():
         raise ValueError("give a MODEL file, or both --layers and --qubits")
@@ -35,4 +37,4 @@ def source_from(args: argparse.Namespace) -> Any:
         raise ValueError(
             f"{_SHAPE[next(iter(shape))]} must be left out with a MODEL, which has its own network"
         )
-    return cqnn.QNN(**shape) if args.model is None else cqnn.load(args.model)
+    return cqnn.QNN(**shape) if args.model is None else load_with_columns(args.model, regressor=False)[0]

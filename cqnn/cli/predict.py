@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     check_output("--out", args.out, "table of predictions", args.data, args.model)
     if args.out and Path(args.out).suffix.lower() in BINARY_FORMATS:
         raise ValueError(f"--out is written as CSV, so it should end in .csv; got {args.out}")
-    source, stored = load_with_columns(args.model)
+    source, stored = load_with_columns(args.model, regressor=args.std)
     model = as_model(source)
     columns = stored or columns_of(model)
     if args.std and not hasattr(source, "spreads_"):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 from numpy.typing import ArrayLike
 
+from .._support.collector import collector_paused
 from .._support.files import PathLike
 from .._support.validation import require
 from ..model import ModelLike, as_model, as_network
@@ -48,6 +50,7 @@ def load(path: PathLike) -> Any:
     return load_with_columns(path)[0]
 
 
+@collector_paused()
 def save_with_columns(source: Any, path: PathLike, params: ArrayLike | None, columns: Columns | None) -> None:
     """`save`, with a note of the table's columns."""
     name, model = _path(path), as_model(source, params)
@@ -60,12 +63,16 @@ def save_with_columns(source: Any, path: PathLike, params: ArrayLike | None, col
     envelope.write(name, content)
 
 
-def load_with_columns(path: PathLike) -> tuple[Any, Columns | None]:
-    """`load`, with the columns if the file has them."""
+@collector_paused()
+def load_with_columns(path: PathLike, regressor: bool = True) -> tuple[Any, Columns | None]:
+    """`load`, with the columns if the file has them.
+
+    Without `regressor`, one comes as its `Model`, which saves importing scikit-learn.
+    """
     name = _path(path)
     try:
         content = envelope.read(name)
-        return _restored(content), content.columns
+        return _restored(content, regressor), content.columns
     except (ValueError, ArithmeticError) as error:
         raise ValueError(f"cannot load {name}: {error}") from None
 
@@ -82,17 +89,20 @@ def fingerprint(source: ModelLike | Program) -> str:
     return envelope.digest(network_data(source))
 
 
-def _restored(content: schema.Content) -> Any:
+def _restored(content: schema.Content, regressor: bool = True) -> Any:
     model, columns = models.from_record(content.model), content.columns
     if columns is not None:
         sizes = model.net.n_inputs, len(columns.targets if content.classifier else model.net.program.readouts)
         require((len(columns.inputs), len(columns.targets)) == sizes, "the columns must fit the network")
         require(len(columns.ranges) in (0, sizes[0]), "the columns must have a range for each input")
         model.inputs = models.inputs_from(columns, model.net)
+    if (estimator := content.classifier or content.regressor) and estimator.feature_names is not None:
+        require(len(estimator.feature_names) == model.net.n_inputs, "each input must have one feature name")
+        model.inputs = replace(model.inputs, names=tuple(estimator.feature_names), fitted_names=True)
     if content.classifier is not None:
         require(content.regressor is None, "a model cannot be both a regressor and a classifier")
         return classifiers.from_record(content.classifier, model)
-    return model if content.regressor is None else regressors.from_record(content.regressor, model)
+    return regressors.from_record(content.regressor, model) if content.regressor and regressor else model
 
 
 def _path(path: Any) -> str:

@@ -1,14 +1,11 @@
 """What every fitted estimator has beside its model, as plain data, and back."""
 
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
-import cirq
 import numpy as np
-import sympy
 
-from .._support.validation import require
+from .._support.lazy import cirq, sympy
 from ..compiler import readouts
 from ..model import Model
 from ..network import QNN
@@ -58,7 +55,5 @@ def from_record(kind: type, record: schema.Estimator, model: Model) -> Any:
         estimator.set_params(readout=readouts.given_back(program, program.readouts[0], weights))
     estimator.model_, estimator.n_features_in_, estimator.n_iter_ = model, model.net.n_inputs, record.n_iter
     if record.feature_names is not None:
-        require(len(record.feature_names) == model.net.n_inputs, "each input must have one feature name")
         estimator.feature_names_in_ = np.array(record.feature_names, object)
-        model.inputs = replace(model.inputs, names=tuple(record.feature_names), fitted_names=True)
     return estimator
