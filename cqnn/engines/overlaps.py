@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._support.lazy import cirq
 from .._support.memo import weakly_cached
@@ -13,6 +14,8 @@ from ..program.products import circuit_on
 from ..program.readouts import Projector
 from ..program.slots import ONE, SlotTable, Terms
 from .base import Engine
+
+Pairs = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 
 class Overlap:
@@ -63,9 +66,8 @@ class Overlap:
         for rows, chosen, own in zip((sides[0], sides[-1]), pairs, np.hsplit(slopes, 2), strict=True):
             d_slots = np.zeros((len(rows), self.table.n_slots))
             np.add.at(d_slots, np.ix_(chosen, self.trained), own)
-            gradient += self.table.chain_rule(params[None], rows, d_slots[None, :, None])[0].sum(
-                axis=(0, 1, 2)
-            )
+            by_row = self.table.chain_rule(params[None], rows, d_slots[None, :, None])[0]
+            gradient += by_row.sum(axis=(0, 1, 2))
         return gradient
 
     def fisher(self, engine: Engine, angles: Array) -> Array:
@@ -74,12 +76,11 @@ class Overlap:
         steps = np.pi / 2 * np.eye(size, 2 * size)
         slopes = engine.jacobian(self.program, np.vstack([steps, -steps]), np.hstack([angles, angles]))[1]
         matrices = np.zeros((len(angles), self.table.n_slots, self.table.n_slots))
-        matrices[:, *np.ix_(self.trained, self.trained)] = (slopes[:size] - slopes[size:])[
-            :, :, 0, size:
-        ].swapaxes(0, 1)
+        mixed = (slopes[:size] - slopes[size:])[:, :, 0, size:]
+        matrices[:, self.trained[:, None], self.trained] = mixed.swapaxes(0, 1)
         return matrices
 
-    def _pairs(self, params: Array, sides: list[Array]) -> tuple[tuple[Array, Array], Array]:
+    def _pairs(self, params: Array, sides: list[Array]) -> tuple[Pairs, Array]:
         """The entries that must be measured, and their angles."""
         left, right = (self.table.values(params, rows) for rows in (sides[0], sides[-1]))
         require_memory(32 * len(left) * len(right) * (1 + self.table.n_slots), "the kernel's circuits")

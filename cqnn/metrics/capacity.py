@@ -63,8 +63,7 @@ def effective_dimension(
     batches = draws(net.program, (n_draws,), seed, len(rows) * len(net.program.readouts) * net.n_params)
     resolution = n_data / (2 * np.pi * np.log(float(n_data)))
     singular_values = _by_squares if resolution * net.n_params < _FINEST_SQUARES else np.linalg.svdvals
-    cores = Cores()
-    with cores:
+    with Cores():
         stacks = (_scores(net, params, rows, is_binary) for params in batches)
         sizes = np.concatenate([shared_out(singular_values, s[0].size * min(s[0].shape), s) for s in stacks])
     if not sizes.any():

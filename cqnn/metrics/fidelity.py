@@ -177,8 +177,7 @@ def _fidelities(states: list[Matrix], out: Array) -> Array:
     if len(left) <= _BLOCK_ROWS:
         fill(0)
         return out
-    cores = Cores()
-    with cores:
+    with Cores() as cores:
         list(cores.helpers.map(fill, range(0, len(left), _BLOCK_ROWS)))
     return out
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from typing import Self
 
 import numpy as np
 
@@ -19,10 +20,12 @@ class Cores:
     Its threads end with it, so forks are safe.
     """
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Self:
         self.threads = get_threads()
-        self.helpers, self._token = ThreadPoolExecutor(self.threads), _current.set(self)
+        self.helpers = ThreadPoolExecutor(self.threads)
+        self._token = _current.set(self)
         serial_blas.__enter__()
+        return self
 
     def __exit__(self, *error: object) -> None:
         serial_blas.__exit__()
