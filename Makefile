@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet
 CXX_SOURCES := $(wildcard csrc/*.h csrc/*/*.h csrc/*/*.cpp)
-BENCHMARKS ?= gradients sweeps derivatives equations ansatzes angles interfaces training spsa regression fourier measures states qsim hardware adapters pennylane_device files importing limits
+BENCHMARKS ?= gradients sweeps derivatives equations ansatzes angles interfaces training spsa regression classification fourier measures states qsim hardware adapters pennylane_device files importing limits
 
 .PHONY: demo test lint docs bench frameworks gpu
 

@@ -15,7 +15,9 @@ from cqnn.storage import envelope, expressions, fingerprint
 
 FIXTURES = Path(__file__).parents[1] / "data" / "models" / "format-1"
 TEXTS = {name: (FIXTURES / f"{name}.json").read_bytes() for name in ("circuit", "regressor")}
-TEXTS |= {name: (FIXTURES.with_name("format-2") / f"{name}.json").read_bytes() for name in ("noisy", "classifier")}
+TEXTS |= {
+    name: (FIXTURES.with_name("format-2") / f"{name}.json").read_bytes() for name in ("noisy", "classifier")
+}
 PROGRAM = ("content", "model", "network", "program")
 DELETE = object()
 

@@ -143,6 +143,18 @@ def test_the_regressor_on_the_device_follows_the_one_on_the_cpu(cupy, n_rows, ou
     )
 
 
+@pytest.mark.parametrize("settings", [{}, {"network": cqnn.QNN(2, 1, 2, readout=["z_sum", "x_sum"])}])
+def test_the_classifier_on_the_device_follows_the_one_on_the_cpu(cupy, settings):
+    X, Y, _ = noisy_waves(20)
+    got, expected = (
+        cqnn.QNNClassifier(**settings, restarts=2, max_iter=4, random_state=0, engine=engine).fit(
+            X, Y[:, 0] > 0
+        )
+        for engine in ("cuda", "native")
+    )
+    assert_allclose(got.predict_proba(cupy.asarray(X)), expected.predict_proba(X), atol=1e-4)
+
+
 def test_the_regressors_rows_stay_on_the_device_and_its_starts_advance_together(host, tmp_path):
     X, Y, _ = noisy_waves(500)
     settings = SMALL | {"max_iter": 5, "robust": False, "random_state": 0}
