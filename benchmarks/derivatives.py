@@ -10,8 +10,8 @@ import numpy as np
 import cqnn
 
 from .peers import peer_derivatives
-from .peers.jax_tools import batched
-from .sweeps import a1
+from .peers.jax_tools import batched, variant_name
+from .sweeps import a1, beside_the_fastest
 from .timing import milliseconds, table
 
 # The order, the workload, and JAX's variants as (qubits in a block, rows in a chunk, cores).
@@ -46,14 +46,10 @@ def against_jax(order, workload, variants) -> list[object]:
 
     peers = {}
     for width, rows, cores in variants:
-        peer = partial(batched(jax.value_and_grad(partial(loss, width)), rows, cores), theta, X, y)
-        for got, expected in zip(peer(), ours(), strict=True):
-            np.testing.assert_allclose(np.ravel(got), expected, rtol=1e-9, atol=1e-9)
-        peers[f"states{width}" + f"/{rows}" * bool(rows) + "+" * (cores - 1)] = peer
-    best = min(trial := milliseconds(peers, rounds=2), key=trial.__getitem__)
-    times = milliseconds({"cqnn": ours, "jax": peers[best]})
+        step = batched(jax.value_and_grad(partial(loss, width)), rows, cores)
+        peers[variant_name(f"states{width}", rows, cores)] = partial(step, theta, X, y)
     label = f"{'Laplacian' if order == 2 else 'Slope'} of {workload.label}"
-    return [label, net.cost().method, times["cqnn"], times["jax"], best, times["jax"] / times["cqnn"]]
+    return [label, net.cost().method, *beside_the_fastest(ours, peers)]
 
 
 def hessian_against_jax(workload, rows) -> list[object]:

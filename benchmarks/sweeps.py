@@ -15,8 +15,8 @@ from cqnn.engines import native
 
 from .peers import peer_density, peer_sweep
 from .peers.common import WORKLOADS, Workload
-from .peers.jax_tools import batched
-from .timing import milliseconds, seconds, table
+from .peers.jax_tools import batched, variant_name
+from .timing import fastest, milliseconds, seconds, table
 
 
 def a1(layers: int, qubits: int, samples: int, inputs: int = 2) -> Workload:
@@ -61,19 +61,24 @@ def jax_variants(workload: Workload, noisy: bool) -> Iterator[tuple[str, object]
         step = jax.value_and_grad(lambda theta, X, y, outputs=outputs: ((outputs(theta, X) - y) ** 2).mean())
         options = {"xla_cpu_use_fusion_emitters": False} if "sweep" in name else None  # faster gathers
         for rows, cores in sorted(shapes | {(0, 1)} if workload.qubits == 2 else shapes):
-            yield name + f"/{rows}" * bool(rows) + "+" * (cores - 1), batched(step, rows, cores, options)
+            yield variant_name(name, rows, cores), batched(step, rows, cores, options)
+
+
+def beside_the_fastest(ours: partial, peers: dict[str, partial]) -> list[object]:
+    """Our time, the fastest peer's time and name, and their ratio, once all give one loss and gradient."""
+    for peer in peers.values():
+        for got, expected in zip(peer(), ours(), strict=True):
+            np.testing.assert_allclose(np.ravel(got), expected, rtol=1e-9, atol=1e-9)
+    best = fastest(peers)
+    times = milliseconds({"cqnn": ours, "jax": peers[best]})
+    return [times["cqnn"], times["jax"], best, times["jax"] / times["cqnn"]]
 
 
 def against_jax(workload: Workload, noisy: bool) -> list[object]:
     theta, X, y = workload.data()
     ours = partial(network(workload, noisy).loss_and_grad, theta.ravel(), X, y)
     peers = {name: partial(step, theta, X, y) for name, step in jax_variants(workload, noisy)}
-    for peer in peers.values():
-        for got, expected in zip(peer(), ours(), strict=True):
-            np.testing.assert_allclose(np.ravel(got), expected, rtol=1e-9, atol=1e-9)
-    best = min(trial := milliseconds(peers, rounds=2), key=trial.__getitem__)
-    times = milliseconds({"cqnn": ours, "jax": peers[best]})
-    return [workload.label, times["cqnn"], times["jax"], best, times["jax"] / times["cqnn"]]
+    return [workload.label, *beside_the_fastest(ours, peers)]
 
 
 def gradient(net: cqnn.QNN, rows: int) -> partial:

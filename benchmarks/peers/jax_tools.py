@@ -9,6 +9,11 @@ jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_num_cpu_devices", 2)
 
 
+def variant_name(method, chunk, cores):
+    """The method, with /N for chunks of N samples and + for a second core."""
+    return method + (f"/{chunk}" if chunk else "") + "+" * (cores - 1)
+
+
 def batched(part, chunk, cores, options=None):
     """jit `part`, a mean over samples: in chunks that stay in cache, with half the batch on each core."""
 

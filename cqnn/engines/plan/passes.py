@@ -26,7 +26,7 @@ def in_passes(
     for pending in windows(ops, bits):
         while pending.left:
             active = max(active, pending.first().flip.bit_length())
-            shapes = [PLAIN_SHAPES[axes - 1]]
+            shapes: list[Shape] = [PLAIN_SHAPES[axes - 1]]
             if coupled and active >= _FEWEST_COUPLED_BITS:
                 shapes += [shape for shape in COUPLED_SHAPES if max(shape).bit_length() == axes]
             fitting = pending.left & ~reduce(or_, pending.flipping[active:], 0)
