@@ -3,9 +3,8 @@
 import ctypes
 import os
 import subprocess
+from importlib import import_module
 from pathlib import Path
-
-import jaxlib
 
 UP_TO_FMA3 = 0x7F  # of the flags in ynnpack/base/arch.h
 
@@ -18,10 +17,10 @@ def hold_jax() -> None:
     """
     os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_max_isa=AVX2"
     os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
-    library = Path(jaxlib.__file__).with_name("libjax_common.so").resolve()
-    ctypes.CDLL(library)
+    import_module("jax")  # which loads the library
     mappings = Path("/proc/self/maps").read_text().splitlines()
-    start = next(int(line.partition("-")[0], 16) for line in mappings if line.endswith(str(library)))
+    first = next(line for line in mappings if line.endswith("/libjax_common.so"))
+    start, library = int(first.partition("-")[0], 16), first.split(maxsplit=5)[5]
     symbols = subprocess.check_output(["nm", "--no-sort", "--defined-only", library], text=True).splitlines()
     offsets = {line.split()[2]: int(line.split()[0], 16) for line in symbols if "arch_flags" in line}
     features = ctypes.CFUNCTYPE(ctypes.c_uint64)(start + offsets["_ZN3ynn24get_supported_arch_flagsEv"])
