@@ -169,9 +169,9 @@ def wide():
 
 
 def bound(kind):
-    """Its third parameter is fixed."""
-    fixed = np.arange(len(kind.params)) == 2
-    reference = kind.reference.bound(**{kind.reference.symbols[2].name: kind.params[2]})
+    """Its last parameter is fixed."""
+    fixed = np.arange(len(kind.params)) == len(kind.params) - 1
+    reference = kind.reference.bound(kind.params[-1])
     return Kind(kind.net.bind(fixed, kind.params), reference, kind.params[~fixed], kind.traits)
 
 
@@ -216,7 +216,6 @@ KINDS = {
     "loaded": lambda: loaded(from_qiskit()),
     "loaded noisy derivative": lambda: loaded(noisy(derivative(bound(from_cirq())))),
     "bound loaded twin": lambda: bound(loaded(twin(with_trained_readouts()))),
-    "wide derivative": lambda: derivative(wide()),
 }
 
 

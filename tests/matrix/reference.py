@@ -1,7 +1,7 @@
 """A small circuit's outputs and their derivatives, in NumPy alone and for many points at once."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import cirq
 import numpy as np
@@ -37,9 +37,11 @@ class Reference:
     def with_noise(self, channel):
         return replace(self, circuit=self.circuit.with_noise(channel))
 
-    def bound(self, **values):
-        symbols = tuple(symbol for symbol in self.symbols if symbol.name not in values)
-        return replace(self, circuit=cirq.resolve_parameters(self.circuit, values), symbols=symbols)
+    def bound(self, value):
+        """With this value for its last parameter."""
+        resolved = partial(cirq.resolve_parameters, param_resolver={self.symbols[-1]: value})
+        readouts = [[(resolved(weight), paulis) for weight, paulis in readout] for readout in self.readouts]
+        return replace(self, circuit=resolved(self.circuit), symbols=self.symbols[:-1], readouts=readouts)
 
     def outputs(self, points):
         """(..., m)"""

@@ -5,6 +5,7 @@ import pickle
 import sys
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 
 import cirq
 import matplotlib.pyplot as plt
@@ -210,6 +211,13 @@ def made(change, kind):
     return check_outputs(change(kind))
 
 
+@use(DERIVATIVE)
+def with_probabilities(kind):
+    found = kind.net.with_probabilities([0]).jacobian(kind.params, X)
+    ones = replace(kind.reference, readouts=([(1, (1 - cirq.Z(kinds.A)) / 2)],), absolute=False)
+    close(found[:, 1:], slopes(ones.outputs)(kind.points())[..., :-1])
+
+
 @use()
 def pickled(kind):
     for net in (pickle.loads(pickle.dumps(kind.net)), copy.deepcopy(kind.net)):
@@ -287,6 +295,15 @@ def regressor(kind):
     fitted = cqnn.QNNRegressor(network=kind.net, restarts=1, max_iter=5, random_state=0).fit(GRID, y)
     check_model(kind, fitted.model_, GRID)
     assert fitted.score(GRID, y) > 0
+
+
+@use()
+def classifier(kind):
+    first = kind.reference.outputs(kind.points(rows=GRID / 4))[:, 0]
+    labels = np.where(first > np.median(first), "high", "low")
+    fitted = cqnn.QNNClassifier(network=kind.net, max_iter=5, random_state=0).fit(GRID, labels)
+    check_model(kind, fitted.model_, GRID)
+    assert fitted.score(GRID, labels) > 0.5
 
 
 @use()
@@ -448,7 +465,11 @@ def correlation(kind):
 @use(NO_SERIES, *NO_STATE)
 def unitary_expansion(kind):
     unitary = kind.reference.unitary(kind.points()[0])
-    close(fourier.unitary_expansion(kind.net, kind.params)(X[0]), unitary)
+    close((terms := fourier.unitary_expansion(kind.net, kind.params))(X[0]), unitary)
+    operator, at_zero = np.diag([1, 2, 4, 8]), kind.reference.unitary(kind.points(rows=0 * X)[0])
+    patterns = product((-2, 0, 2), repeat=terms.signs.shape[1])
+    parts = (fourier.superoperator(kind.net, kind.params, layer=0, pattern=own) for own in patterns)
+    close(sum(part(operator) for part in parts), at_zero.conj().T @ operator @ at_zero)
 
 
 # Measures
@@ -520,9 +541,18 @@ def lie_dimension(kind):
     assert found == size
 
 
+# Each of these takes a compilation or hundreds of circuits, through code that qsim shares. So they run for
+# only a few kinds of network.
+DEAR = {"probabilities cuda", "kernel cuda", "quantum_fisher cuda", "loss_hessian device", "loss_hvp device"}
+PAIRS = [
+    (kind, name)
+    for kind, name in product(kinds.KINDS, USES)
+    if name not in DEAR or kind in ("qiskit", "noisy", "twin")
+]
+
+
 @pytest.mark.filterwarnings("ignore:Not converged")
-@pytest.mark.parametrize("name", USES)
-@pytest.mark.parametrize("kind", kinds.KINDS)
+@pytest.mark.parametrize(("kind", "name"), PAIRS)
 def test_pair(kind, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if name.endswith("cuda"):

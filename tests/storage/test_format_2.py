@@ -15,13 +15,19 @@ FIXTURES = Path(__file__).parents[1] / "data" / "models" / "format-2"
 EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["circuit", "noisy", "formulas"])
+@pytest.mark.parametrize("name", ["circuit", "noisy", "formulas", "twin"])
 def test_models_and_their_circuits_give_what_cirq_gave(name):
     model, expected = cqnn.load(FIXTURES / f"{name}.json"), EXPECTED[name]
     for net in (model.net, model.net.with_noise(None)):
         np.testing.assert_allclose(
             net.predict(model.params, expected["X"]), expected["predictions"], atol=1e-12
         )
+
+
+def test_a_twins_readings():
+    expected = EXPECTED["twin"]
+    found = cqnn.load(FIXTURES / "twin.json").probabilities(expected["X"])
+    np.testing.assert_allclose(found, expected["probabilities"], atol=1e-12)
 
 
 def test_the_users_own_circuit():
