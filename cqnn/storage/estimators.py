@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._support.lazy import cirq, sympy
+from .._support.validation import require
 from ..compiler import readouts
 from ..model import Model
 from ..network import QNN
@@ -45,6 +46,7 @@ def from_record(kind: type, record: schema.Estimator, model: Model) -> Any:
     estimator = kind()
     if unknown := record.settings.keys() - (estimator.get_params().keys() - _NOT_SAVED):
         raise ValueError(f"{kind.__name__} has no setting {min(unknown)!r:.60}")
+    require(isinstance(record.settings.get("readout"), str | None), "the readout setting must be a name")
     estimator.set_params(**record.settings)
     if record.network is not None:
         estimator.set_params(network=models.network_from_record(record.network))

@@ -16,7 +16,8 @@ from cqnn.storage import envelope, expressions, fingerprint
 FIXTURES = Path(__file__).parents[1] / "data" / "models" / "format-1"
 TEXTS = {name: (FIXTURES / f"{name}.json").read_bytes() for name in ("circuit", "regressor")}
 TEXTS |= {
-    name: (FIXTURES.with_name("format-2") / f"{name}.json").read_bytes() for name in ("noisy", "classifier")
+    name: (FIXTURES.with_name("format-2") / f"{name}.json").read_bytes()
+    for name in ("noisy", "classifier", "formulas", "derivatives", "twin")
 }
 PROGRAM = ("content", "model", "network", "program")
 DELETE = object()
