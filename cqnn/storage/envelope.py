@@ -31,16 +31,23 @@ def write(path: PathLike, content: schema.Content) -> None:
 
 
 def _oldest_version(content: schema.Content) -> int:
-    networks = [content.model.network, content.regressor and content.regressor.network]
-    programs = [network.program for network in networks if network]
-    programs += [content.regressor.readout] if content.regressor and content.regressor.readout else []
-    grown = any(network and network.circuit for network in networks) or any(map(_has_grown, programs))
-    grown = grown or bool(content.classifier or (content.regressor and content.regressor.spreads))
-    columns = content.columns
-    return 2 if grown or (columns and (columns.durations or columns.categories or columns.ranges)) else 1
+    """The first format that can hold this content, so that older releases open what they can."""
+    regressor, columns = content.regressor, content.columns
+    networks = [network for network in (content.model.network, regressor and regressor.network) if network]
+    programs = [network.program for network in networks]
+    if regressor and regressor.readout:
+        programs.append(regressor.readout)
+    since_format_2 = [
+        content.classifier,
+        regressor and regressor.spreads,
+        columns and (columns.durations or columns.categories or columns.ranges),
+        *(network.circuit for network in networks),
+        *map(_needs_format_2, programs),
+    ]
+    return 2 if any(since_format_2) else 1
 
 
-def _has_grown(program: schema.Program) -> bool:
+def _needs_format_2(program: schema.Program) -> bool:
     terms = [term for readout in program.readouts for term in readout]
     weighted = any(isinstance(term.coefficient, tuple) for term in terms)
     projected = any(str(label)[0] in "+-" for term in terms for _, label in term.factors)
