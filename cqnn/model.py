@@ -205,6 +205,14 @@ def as_model(source: ModelLike, params: ArrayLike | None = None) -> Model:
     return model
 
 
+def model_and_sets(source: ModelLike, params: ArrayLike | None) -> tuple[Model, Array]:
+    """A model for the network and the units, and parameters (P,) or (R, P)."""
+    if isinstance(source, QNN) and params is not None:
+        return Model(source, np.zeros(source.n_params)), check.parameter_sets(params, source.n_params)
+    model = as_model(source, params)
+    return model, model.params
+
+
 def as_network(source: ModelLike) -> QNN:
     """Accept a `QNN`, a `Model` or a fitted estimator."""
     return source if isinstance(source, QNN) else as_model(source).net

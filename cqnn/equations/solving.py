@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from .._support import validation as check
+from .._support.cores import Cores
 from .._support.inputs import Inputs
 from .._support.progress import progress_bar
 from .._support.seeds import generator
 from ..model import Model
 from ..network import QNN
-from ..training.cores import Cores
 from . import handover, networks, posing
 from .growth import Grower, Guess
 from .problem import Problem

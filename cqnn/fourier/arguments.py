@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._support import validation as check
 from .._support.validation import Array
-from ..model import Model, ModelLike, as_model
+from ..model import Model, ModelLike
 from ..network import QNN
 from ..program.jets import Operator
 from ..transfer.matrices import Complex
@@ -20,14 +20,6 @@ def last_argument(name: str, source: ModelLike, params: Any, value: Any) -> tupl
     if value is None:
         raise TypeError(f"{name} must be given, after a network and its params or after a model; got None")
     return params, value
-
-
-def model_and_sets(source: ModelLike, params: ArrayLike | None) -> tuple[Model, Array]:
-    """A model for the network and the units, and parameters (P,) or (R, P)."""
-    if isinstance(source, QNN) and params is not None:
-        return Model(source, np.zeros(source.n_params)), check.parameter_sets(params, source.n_params)
-    model = as_model(source, params)
-    return model, model.params
 
 
 def in_user_units(model: Model, frequencies: Array, coefficients: Complex) -> tuple[Array, Complex]:

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from .._fourier import PRIME, OverBudget
 from .._support.memory import TooLargeError
 from .._support.validation import Array
-from ..model import ModelLike, as_model
+from ..model import ModelLike, as_model, model_and_sets
 from ..transfer.matrices import Complex
-from .arguments import in_user_units, last_argument, model_and_sets, pattern_signs, shaped
+from .arguments import in_user_units, last_argument, pattern_signs, shaped
 from .counting import BUDGET, quick_count
 from .factors import check_unrelated
 from .frequencies import Frequencies

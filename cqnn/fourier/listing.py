@@ -14,9 +14,9 @@ from .._support.inputs import Inputs
 from .._support.lazy import scipy
 from .._support.memory import TooLargeError
 from .._support.validation import Array
-from ..model import Model, ModelLike, as_model
+from ..model import Model, ModelLike, as_model, model_and_sets
 from ..transfer.matrices import Complex, Indices
-from .arguments import in_user_units, last_argument, model_and_sets, shaped
+from .arguments import in_user_units, last_argument, shaped
 from .counting import quick_count
 from .frequencies import Frequencies
 from .limits import Budget, brief

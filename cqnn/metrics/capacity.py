@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._support import validation as check
+from .._support.cores import Cores, shared_out
 from .._support.lazy import scipy
 from .._support.validation import Array
 from ..network import QNN
-from ..training.cores import Cores, shared_out
 from .draws import draws, network
 from .figures import Sampled, jackknife
 

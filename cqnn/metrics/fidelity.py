@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._support import validation as check
+from .._support.cores import Cores
 from .._support.memory import require_memory
 from .._support.validation import Array
 from ..engines import EngineLike, resolve
 from ..engines.native import NativeEngine
 from ..engines.overlaps import overlap_of
 from ..engines.states import compiled_states, fisher, states_vjp
-from ..model import ModelLike, as_model
+from ..model import ModelLike, model_and_sets
 from ..network import QNN
 from ..program.pauli import Matrix
 from ..program.products import independent_parts
-from ..training.cores import Cores
 
 _BLOCK_ROWS = 128  # enough for a quick matrix product, and few enough to square the result in cache
 
@@ -146,10 +146,8 @@ def _arguments(
     purpose: str, source: ModelLike, params: ArrayLike | None, X: ArrayLike | None, Z: ArrayLike | None
 ) -> tuple[QNN, Array, tuple[int, ...], list[Array]]:
     """The network, its parameters (R, P), the caller's batch shape, and its rows for X and any Z."""
-    given = isinstance(source, QNN) and params is not None
-    model = as_model(source, np.zeros(source.n_params) if isinstance(source, QNN) and given else params)
+    model, sets = model_and_sets(source, params)
     model.net.program.require_plain(purpose)
-    sets = check.parameter_sets(params, model.net.n_params) if given else model.params
     if X is None and model.net.n_inputs:
         raise ValueError(f"X must be given, with shape (K, {model.net.n_inputs}); got None")
     sides = [model.scaled_inputs(np.empty((1, 0)) if X is None else X)]

@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._support import validation as check
+from .._support.cores import Cores
 from .._support.inputs import read
 from .._support.progress import progress_bar
 from .._support.seeds import generator
@@ -23,7 +24,6 @@ from ..engines import EngineLike, Estimate, resolve
 from ..engines.shift import ForwardEngine
 from ..model import Model
 from ..network import QNN
-from ..training.cores import Cores
 from .design import Design
 from .samples import NO_ROW, Dataset
 from .search import Search

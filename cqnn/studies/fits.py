@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._support.cores import Cores
 from .._support.validation import Array
 from ..engines import Engine, EngineLike, resolve
 from ..network import QNN
 from ..training.batching import batches
-from ..training.cores import Cores
 from ..training.losses import Squared
 from ..training.method import Method
 from ..training.objective import Objective

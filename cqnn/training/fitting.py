@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._support import validation as check
+from .._support.cores import Cores
 from .._support.progress import progress_bar
 from .._support.seeds import generator
 from .._support.validation import on_host
@@ -17,7 +18,6 @@ from ..engines import EngineLike, resolve
 from ..network import QNN
 from . import levenberg
 from .batching import batches
-from .cores import Cores
 from .data import training_objective, validation_objective
 from .descent import Schedule
 from .loop import Rules

@@ -5,8 +5,8 @@ from functools import reduce
 from operator import iadd
 from typing import NamedTuple
 
+from .._support.cores import shared_out
 from .._support.validation import Array
-from .cores import shared_out
 
 _BLOCK_OUTPUTS = 1024  # Jacobian rows in one matrix product, fixed so that sums round alike on any machine
 _LEAST_BLOCKS, _CALL_SHARE = 2, 4  # one restart asks for a quarter of an engine's `batch_entries` at a time

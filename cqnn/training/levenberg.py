@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._support.cores import shared_out
 from .._support.validation import Array
-from .cores import shared_out
 from .gauss_newton import Quadratic
 from .optimizer import Mask, Optimizer, Trial, advance, diagonals, dot, endings
 

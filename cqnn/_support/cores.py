@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from .._support.blas import serial_blas
-from .._support.threads import get_threads
-from .._support.validation import Array
+from .blas import serial_blas
+from .threads import get_threads
+from .validation import Array
 
 _MIN_SHARE = 2e6  # multiplications that repay the waking of a thread
 
