@@ -21,7 +21,7 @@ from .counting import quick_count
 from .frequencies import Frequencies
 from .limits import Budget, brief
 from .relations import ROUNDING
-from .series import Spectrum, leading_signs
+from .series import Spectrum
 from .sweep import BranchingSweep, sweep_of
 from .weights import special_slots, weights_at
 
@@ -35,10 +35,15 @@ _APART = 1e-13  # of the highest possible frequency, and well above its rounding
 class Listing(NamedTuple):
     """One of each conjugate pair of non-zero terms, for some parameter sets."""
 
-    sets: Indices
+    sizes: list[int]
     keys: NDArray[np.uint64]
     frequencies: Array
     coefficients: Complex
+
+    @property
+    def sets(self) -> Indices:
+        """Each term's parameter set."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
 
 def spectrum(source: ModelLike, params: ArrayLike | None = None) -> Spectrum:
@@ -94,28 +99,8 @@ def _blurred(rounding: Array) -> ValueError:
 def _whole(model: Model, terms: Listing) -> Spectrum:
     """The terms in the model's units, with its offset and their conjugates."""
     frequencies, values = in_user_units(model, terms.frequencies, terms.coefficients)
-    constant = values[np.flatnonzero(terms.keys == 0)].real.sum(axis=0, keepdims=True) + model.output_offset
-    kept = (terms.keys != 0) & values.any(axis=1)
-    frequencies, values = _ascending(frequencies.compress(kept, axis=0), values.compress(kept, axis=0))
-    middle = slice(int(constant.any()))
-    return Spectrum(
-        np.concatenate([0.0 - frequencies[::-1], np.zeros((1, model.net.n_inputs))[middle], frequencies]),
-        shaped(model, np.concatenate([values[::-1].conj(), constant[middle], values])),
-        model.inputs,
-    )
-
-
-def _ascending(frequencies: Array, values: Complex) -> tuple[Array, Complex]:
-    """The positive one of each pair, sorted."""
-    if not len(frequencies):
-        return frequencies, values
-    signs = leading_signs(frequencies)[:, None]
-    frequencies = frequencies * signs + 0.0
-    values.imag *= signs
-    order = np.argsort(frequencies[:, 0])
-    if frequencies.shape[1] > 1 and not np.diff(frequencies[order, 0]).all():
-        order = np.lexsort(frequencies.T[::-1])
-    return frequencies.take(order, axis=0), values.take(order, axis=0)
+    frequencies, values = _fourier.two_sided(terms.keys, frequencies, values, model.output_offset)
+    return Spectrum(frequencies, shaped(model, values), model.inputs)
 
 
 @overload
@@ -192,7 +177,7 @@ def list_terms(sweep: BranchingSweep, weights: Complex, frequencies: Frequencies
     except _fourier.OverBudget as resource:
         size = quick_count(sweep, frequencies)
         raise _refusal(frequencies, size, f"takes too much {resource} to list") from None
-    return Listing(np.repeat(np.arange(len(sizes)), sizes), keys[:, 0], sums, values)
+    return Listing(sizes, keys[:, 0], sums, values)
 
 
 def _listable(sweep: BranchingSweep, params: Array) -> tuple[Frequencies, Array]:

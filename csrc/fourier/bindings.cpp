@@ -5,7 +5,9 @@
 #include "../python.h"
 #include "coefficients.h"
 #include "count.h"
+#include "listing.h"
 #include "rank.h"
+#include "spectrum.h"
 
 namespace cqnn::fourier {
 namespace {
@@ -66,11 +68,13 @@ py::bytes count_rounded(const Sweep& sweep, const Array<Complex>& weights, py::h
 }
 
 template <class T>
-Array<T> joined(std::vector<Terms>& lists, std::vector<T> Terms::* field, py::ssize_t rows,
+Array<T> joined(std::vector<std::vector<Terms>>& lists, std::vector<T> Terms::* field, py::ssize_t rows,
                 py::ssize_t columns) {
   Array<T> array({rows, columns});
   T* end = array.mutable_data();
-  for (Terms& terms : lists) end = std::ranges::copy(std::exchange(terms.*field, {}), end).out;
+  for (auto& pieces : lists) {
+    for (Terms& terms : pieces) end = std::ranges::copy(std::exchange(terms.*field, {}), end).out;
+  }
   return array;
 }
 
@@ -79,19 +83,36 @@ py::tuple list_series(const Sweep& sweep, const Array<Complex>& weights, py::han
   const auto shifts = from_python<Shifts>(keys);
   const auto budget = from_python<Budget>(limits);
   const py::ssize_t n_sets = weights.shape(0), n = slopes.shape(1);
-  std::vector<Terms> lists(n_sets);
+  std::vector<std::vector<Terms>> lists(n_sets);
   without_gil(threads, [&](Team& team) {
     team.for_each(n_sets, [&](int64_t set) {
       lists[set] =
-          list_terms(sweep, weights.data() + set * weights.shape(1), shifts, slopes.data(), n, budget, team);
+          Listing(sweep, weights.data() + set * weights.shape(1), shifts, slopes.data(), n, budget, team)
+              .run();
     });
   });
-  std::vector<size_t> sizes;
-  py::ssize_t total = 0;
-  for (const Terms& terms : lists) total += sizes.emplace_back(terms.keys.size());
+  std::vector<size_t> sizes(n_sets);
+  for (py::ssize_t set = 0; set < n_sets; ++set) {
+    for (const Terms& terms : lists[set]) sizes[set] += terms.keys.size();
+  }
+  const py::ssize_t total = std::reduce(sizes.begin(), sizes.end());
   return py::make_tuple(sizes, joined(lists, &Terms::keys, total, 1),
                         joined(lists, &Terms::frequencies, total, n),
                         joined(lists, &Terms::coefficients, total, sweep.n_readouts()));
+}
+
+py::tuple two_sided(const Array<uint64_t>& keys, const Array<double>& frequencies,
+                    const Array<Complex>& coefficients, const Array<double>& offset) {
+  const py::ssize_t n = frequencies.shape(1), m = coefficients.shape(1);
+  const TwoSided series = without_gil(1, [&](Team&) {
+    return TwoSided({keys.data(), size_t(keys.size())}, frequencies.data(), n, coefficients.data(),
+                    {offset.data(), offset.data() + m});
+  });
+  const py::ssize_t size = series.size();
+  Array<double> all_frequencies({size, n});
+  Array<Complex> all_coefficients({size, m});
+  series.write(all_frequencies.mutable_data(), all_coefficients.mutable_data());
+  return py::make_tuple(all_frequencies, all_coefficients);
 }
 
 std::vector<double> total_power(const Sweep& sweep, const Array<Complex>& weights, py::handle limits) {
@@ -133,6 +154,7 @@ PYBIND11_MODULE(_fourier, m) {
       .def("list_series", list_series)
       .def("power", total_power)
       .def("rank", exact_rank);
+  m.def("two_sided", two_sided);
   m.def("evaluate", evaluate_series);
 }
 

@@ -1,45 +1,11 @@
-// The coefficients at given parameter values: all of them, or the sum of their squares.
+// Sums over all coefficients: of their squares, and of the series itself.
 #pragma once
 
 #include <numbers>
 
-#include "series.h"
+#include "listing.h"
 
 namespace cqnn::fourier {
-
-using Complex = std::complex<double>;
-
-// The non-zero terms of a series: a key, n frequencies and m coefficients for each.
-struct Terms {
-  std::vector<uint64_t> keys;
-  std::vector<double> frequencies;
-  std::vector<Complex> coefficients;
-
-  double bytes() const { return 8.0 * (keys.size() + frequencies.size() + 2 * coefficients.size()); }
-
-  void reserve(size_t more, size_t n, size_t m) {
-    const size_t total = keys.size() + more;
-    keys.reserve(total), frequencies.reserve(total * n), coefficients.reserve(total * m);
-  }
-};
-
-// Whether an operator is a multiple of the identity for each of the m readouts, with nothing still to come.
-inline bool is_number(std::span<const Rounded<double>> values, uint32_t n_strings, uint32_t m) {
-  for (uint32_t index = 0; index < values.size(); ++index) {
-    if (!values[index].is_zero() && (index % n_strings || index / n_strings >= m)) return false;
-  }
-  return true;
-}
-
-inline void append_frequency(const Parents& parents, const double* earlier, const double* slopes,
-                             int encoding, size_t n, std::vector<double>& frequencies) {
-  const int branch = parents[0] >= 0 ? 0 : parents[1] >= 0 ? 1 : 2;
-  for (size_t input = 0; input < n; ++input) {
-    const double step = branch == 0 ? 0 : (branch == 1 ? 1 : -1) * slopes[encoding * n + input];
-    const double sum = earlier[parents[branch] * n + input] + step;
-    frequencies.push_back(std::abs(sum) < 1e-14 * std::abs(step) ? 0 : sum);  // as in 0.1 + 0.2 - 0.3
-  }
-}
 
 inline void transpose(const std::vector<double>& in, size_t n_rows, std::vector<double>& out) {
   constexpr size_t kTile = 16;
@@ -77,60 +43,6 @@ inline void cos_sin(double turns, double& cos, double& sin) {
   }
   s *= half;
   cos = 1 - 2 * s * s, sin = 2 * s * c;
-}
-
-// `slopes` holds n frequencies for each encoding. Of each conjugate pair, one term is returned: that whose
-// first sign at an own frequency is +, or, if it has none, that with the lower key.
-inline Terms list_terms(const Sweep& sweep, const Complex* weights, const std::vector<Shift>& shifts,
-                        const double* slopes, size_t n, Budget budget, Team& team) {
-  using Number = Rounded<double>;
-  using Row = Series<Number>::Row;
-  Terms terms;
-  auto series = Series<Number>::unit(1);
-  std::vector<double> frequencies(n);
-  auto n_shared_left = std::ranges::count(shifts, false, &Shift::own);
-  double products_left = sweep.products(sweep.steps), products_done = 0;
-  for (auto steps : sweep.stages()) {
-    Stage<Number> stage(sweep, steps, weights);
-    stage.fuse(series.rows.size());
-    const int encoding = stage.encoding();
-    const Shift shift = encoding < 0 ? Shift{0, true} : shifts[encoding];
-    const bool last = &steps.back() == &sweep.steps.back();
-    n_shared_left -= !shift.own;
-    auto rows = series.successors(shift, 0, stage.n_branches());
-    std::erase_if(rows, [&](const Row& row) {
-      if (!row.signed_own) return last && row.key > kPrime / 2;
-      return row.parents[2] >= 0 && !series.rows[row.parents[2]].signed_own;
-    });
-    const double row_bytes = stage.size() * sizeof(Number) + sizeof(Row) + 8 * n;
-    budget.check(series.bytes() + terms.bytes() + rows.size() * row_bytes,
-                 products_done + rows.size() * products_left);
-    products_left -= stage.products(), products_done += rows.size() * stage.products();
-    series = series.through(stage, std::move(rows), team);
-
-    // A row that has become a number leaves now, so that a sum over many qubits does not carry it along.
-    const uint32_t n_strings = sweep.operation(steps.back()).n_strings, m = sweep.n_readouts();
-    std::vector<double> shifted;
-    shifted.reserve(last ? 0 : series.rows.size() * n);
-    if (last) terms.reserve(series.rows.size(), n, m);
-    size_t kept = 0;
-    for (const Row& row : series.rows) {
-      const bool done =
-          last || (row.signed_own && !n_shared_left && is_number({row.values, stage.size()}, n_strings, m));
-      append_frequency(row.parents, frequencies.data(), slopes, encoding, n,
-                       done ? terms.frequencies : shifted);
-      if (done) {
-        terms.keys.push_back(row.key);
-        for (uint32_t readout = 0; readout < m; ++readout)
-          terms.coefficients.push_back(row.values[readout * n_strings].value());
-      } else {
-        series.rows[kept++] = row;
-      }
-    }
-    series.rows.resize(kept);
-    frequencies.swap(shifted);
-  }
-  return terms;
 }
 
 // The sum of |coefficient|^2 over every choice of branches, for each readout.

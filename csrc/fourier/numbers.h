@@ -45,7 +45,7 @@ class Exact {
 
   bool is_zero() const { return bits_ == 0; }
   bool is_faint() const { return false; }
-  void settle() {}
+  bool settle() const { return !is_zero(); }
   void operator+=(Exact other) { bits_ = add_modulo(bits_, other.bits_); }
 
   Exact operator*(Exact other) const {
@@ -100,21 +100,19 @@ class Rounded {
   // Whether a few more products could make it underflow, and pass for zero.
   bool is_faint() const { return !is_zero() && size() < std::numeric_limits<Real>::min() * 1e150; }
 
-  void settle() {
+  // Clears a value that has cancelled, and returns whether any is left.
+  bool settle() {
     const bool kept = size() > std::abs(re_[1] - re_[0]) + std::abs(im_[1] - im_[0]);
-    for (int k : {0, 1}) re_[k] *= Real(kept), im_[k] *= Real(kept);  // a branch would be mispredicted
+    re_ *= Real(kept), im_ *= Real(kept);  // a branch would be mispredicted
+    return kept;
   }
 
-  void operator+=(const Rounded& other) {
-    for (int k : {0, 1}) re_[k] += other.re_[k], im_[k] += other.im_[k];
-  }
+  void operator+=(const Rounded& other) { re_ += other.re_, im_ += other.im_; }
 
   Rounded operator*(const Rounded& other) const {
     Rounded result;
-    for (int k : {0, 1}) {
-      result.re_[k] = re_[k] * other.re_[k] - im_[k] * other.im_[k];
-      result.im_[k] = re_[k] * other.im_[k] + im_[k] * other.re_[k];
-    }
+    result.re_ = re_ * other.re_ - im_ * other.im_;
+    result.im_ = re_ * other.im_ + im_ * other.re_;
     return result;
   }
 
@@ -150,7 +148,8 @@ class Rounded {
     return result;
   }
 
-  Real re_[2], im_[2];
+  typedef Real Twins __attribute__((vector_size(2 * sizeof(Real)), aligned(alignof(Real))));
+  Twins re_, im_;
 };
 
 // Divides each numerator by its denominator.

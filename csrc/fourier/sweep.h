@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <stdexcept>
@@ -115,7 +116,11 @@ class Stage {
   using Sources = std::array<const Number*, kBranches>;
 
   Stage(const Sweep& sweep, std::span<const Step> steps, const typename Number::Source* weights)
-      : sweep_(sweep), steps_(steps) {
+      : sweep_(sweep),
+        steps_(steps),
+        size_(sweep.operation(steps.back()).size),
+        products_(sweep.products(steps)),
+        encoding_(steps[0].encoding) {
     const auto filled = [&](const Step& step, int branch) {
       std::vector<Entry<Number>> terms;
       terms.reserve(sweep.operation(step).entries.size());
@@ -132,55 +137,91 @@ class Stage {
     for (const Step& step : steps) widest_ = std::max(widest_, sweep.operation(step).size);
   }
 
-  int encoding() const { return steps_[0].encoding; }
+  int encoding() const { return encoding_; }
   int n_branches() const { return encoding() < 0 ? 1 : kBranches; }
-  uint32_t size() const { return sweep_.operation(steps_.back()).size; }
-  double products() const { return sweep_.products(steps_); }
+  uint32_t size() const { return size_; }
+  double products() const { return products_; }
 
   // Multiplies the steps out into one matrix for each branch, if that saves work on this many rows.
   void fuse(size_t n_rows) {
     const uint32_t size_before = sweep_.operation(steps_[0]).size_before;
     if (n_rows < 8 * size_t(size_before)) return;
     std::vector<Number> unit(size_before), column(size()), scratch;
-    Matrices fused;
+    std::array<Matrix, kBranches> fused;
     uint64_t seed = scramble(~uint64_t(steps_.data() - sweep_.steps.data()));
     for (int branch = 0; branch < n_branches(); ++branch) {
-      Sources sources{};
-      sources[branch] = unit.data();
+      std::vector<Entry<Number>> entries;
       for (uint32_t from = 0; from < size_before; unit[from++] = {}) {
         unit[from] = Number::weight(1, from);
-        if (!run(sources, column.data(), scratch)) continue;
+        if (!run_branch(branch, unit.data(), column.data(), scratch)) continue;
         for (uint32_t to = 0; to < column.size(); ++to) {
           if (column[to].is_zero()) continue;
           // Like any weight, each entry is off in a way of its own.
-          fused[branch].push_back({to, from, column[to] * Number::weight(1, ++seed)});
+          entries.push_back({to, from, column[to] * Number::weight(1, ++seed)});
         }
-        if (fused[branch].size() > products()) return;
+        if (entries.size() > products()) return;
       }
+      fused[branch] = Matrix(entries, size());
     }
     fused_ = std::move(fused);
   }
 
   // Sends each source down its branch, and their sum through the stage. Returns false if nothing is left.
   bool run(const Sources& sources, Number* result, std::vector<Number>& scratch) const {
+    if (fused_) return run_fused(sources, result);
+    return run_steps(sources, result, scratch) &&
+           !std::all_of(result, result + size(), [](const Number& n) { return n.is_zero(); });
+  }
+
+  // The same for one source.
+  bool run_branch(int branch, const Number* source, Number* result, std::vector<Number>& scratch) const {
     if (fused_) {
-      run_fused(sources, result);
-    } else if (!run_steps(sources, result, scratch)) {
-      return false;
+      const Matrix& matrix = (*fused_)[branch];
+      return gather(result, [&](uint32_t to, Number& sum) { matrix.add_row(to, source, sum); });
     }
-    return !std::all_of(result, result + size(), [](const Number& n) { return n.is_zero(); });
+    Sources sources{};
+    sources[branch] = source;
+    return run(sources, result, scratch);
   }
 
  private:
-  using Matrices = std::array<std::vector<Entry<Number>>, kBranches>;
+  // Kept by rows, so that each sum stays in registers.
+  struct Matrix {
+    std::vector<uint32_t> starts;
+    std::vector<Entry<Number>> entries;
 
-  void run_fused(const Sources& sources, Number* result) const {
-    std::fill_n(result, size(), Number{});
-    for (int branch = 0; branch < kBranches; ++branch) {
-      if (!sources[branch]) continue;
-      for (const auto& [to, from, weight] : (*fused_)[branch]) result[to] += weight * sources[branch][from];
+    Matrix() = default;
+    Matrix(const std::vector<Entry<Number>>& given, uint32_t n_rows)
+        : starts(n_rows + 1), entries(given.size()) {
+      for (const Entry<Number>& entry : given) ++starts[entry.to];
+      std::partial_sum(starts.begin(), starts.end(), starts.begin());
+      for (size_t k = given.size(); k-- > 0;) entries[--starts[given[k].to]] = given[k];
     }
-    for (Number& value : std::span(result, size())) value.settle();
+
+    void add_row(uint32_t to, const Number* source, Number& sum) const {
+      for (uint32_t k = starts[to]; k < starts[to + 1]; ++k)
+        sum += entries[k].weight * source[entries[k].from];
+    }
+  };
+
+  bool run_fused(const Sources& sources, Number* result) const {
+    return gather(result, [&](uint32_t to, Number& sum) {
+      for (int branch = 0; branch < kBranches; ++branch) {
+        if (sources[branch]) (*fused_)[branch].add_row(to, sources[branch], sum);
+      }
+    });
+  }
+
+  template <class Add>
+  bool gather(Number* result, Add add) const {
+    bool any = false;
+    for (uint32_t to = 0; to < size_; ++to) {
+      Number sum{};
+      add(to, sum);
+      any |= sum.settle();
+      result[to] = sum;
+    }
+    return any;
   }
 
   bool run_steps(const Sources& sources, Number* result, std::vector<Number>& scratch) const {
@@ -205,8 +246,11 @@ class Stage {
 
   const Sweep& sweep_;
   std::span<const Step> steps_;
-  Matrices branches_;
-  std::optional<Matrices> fused_;
+  uint32_t size_;
+  double products_;
+  int encoding_;
+  std::array<std::vector<Entry<Number>>, kBranches> branches_;
+  std::optional<std::array<Matrix, kBranches>> fused_;
   std::vector<std::vector<Entry<Number>>> rest_;
   uint32_t widest_ = 0;
 };

@@ -190,7 +190,7 @@ def test_a_spectrum_that_is_too_large_is_refused_with_its_size(monkeypatch):
         fourier.spectrum(net, np.where(np.arange(96) == 50, 0, net.random_params(seed=0)))
     with pytest.raises(fourier.TooLargeError, match="up to 401 harmonics takes too much time"):
         fourier.spectrum(QNN(20, 10, frequencies="unit"), np.ones(400))
-    monkeypatch.setattr(listing, "BUDGET", Budget(1e5, 1e12))
+    monkeypatch.setattr(listing, "BUDGET", Budget(3e4, 1e12))
     with pytest.raises(fourier.TooLargeError, match="2,999 harmonics takes too much memory"):
         fourier.spectrum(QNN(4, 2), QNN(4, 2).random_params(seed=0))
 
