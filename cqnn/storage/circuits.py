@@ -102,7 +102,9 @@ def _equivalent(operation: cirq.Operation, input_names: set[str]) -> cirq.Operat
         return cirq.global_phase_operation(cirq.unitary(operation, np.eye(1)).item())
     if gate and (power := plain_power(gate)) and type(power) is not type(gate) and rotation_forms(gate):
         return power.on(*qubits)
-    line, names = cirq.LineQubit.range(len(qubits)), cirq.parameter_names(operation)
+    line, names = cirq.LineQubit.range(len(qubits)), {*cirq.parameter_names(operation)}
+    if not names and cirq.is_parameterized(operation):  # as with PhasedFSimGate, only its parts name them
+        names = {*cirq.parameter_names(cirq.decompose(operation))}
     inputs, params = (
         [*map(sympy.Symbol, sorted(some))] for some in (names & input_names, names - input_names)
     )

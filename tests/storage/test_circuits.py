@@ -151,3 +151,13 @@ def test_only_listed_gates_of_bounded_cost_are_built(path, capsys, gate):
     with pytest.raises(ValueError, match="must be made of valid gates"):
         cqnn.load(path)
     assert not capsys.readouterr().out
+
+
+def test_a_gate_that_does_not_name_its_symbols(tmp_path):
+    qubits, w = cirq.LineQubit.range(2), sympy.Symbol("w")
+    circuits = [
+        cirq.Circuit(cirq.H.on_each(qubits), cirq.inverse(cirq.PhasedFSimGate(0.4, zeta)(*qubits)))
+        for zeta in (w, 0.3)
+    ]
+    cqnn.save(cqnn.QNN.from_cirq(circuits[0], params=[w]), tmp_path / "model.json", [0.3])
+    np.testing.assert_allclose(cqnn.load(tmp_path / "model.json").state([[]])[0], circuits[1].unitary()[:, 0])
