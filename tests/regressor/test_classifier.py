@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, softmax
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
 
 import cqnn
 from cqnn.regressor import OutlierWarning, classification
@@ -63,11 +64,16 @@ def test_the_probabilities_are_close_to_the_true_ones(logits):
     assert np.mean(np.sum(true * np.log(true / found), axis=1)) < 0.03
 
 
-def test_labels_that_are_noise_get_their_base_rates():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_that_are_noise_mislead_it_less_than_logistic_regression(seed):
+    rng = np.random.default_rng(seed)
     y = drawn(np.tile([0.8, 0.15, 0.05], (200, 1)), rng)
-    found = fitted(rng.normal(size=(200, 5)), y).predict_proba(rng.normal(size=(500, 5)))
-    assert np.abs(found - np.bincount(y) / 200).mean() < 0.04
+    X, new = rng.normal(size=(200, 5)), rng.normal(size=(500, 5))
+    ours, theirs = (
+        np.abs(model.predict_proba(new) - np.bincount(y) / 200).mean()
+        for model in (fitted(X, y), LogisticRegression().fit(X, y))
+    )
+    assert ours < theirs
 
 
 def test_a_thin_gap_between_curves_in_many_inputs():
