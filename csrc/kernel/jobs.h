@@ -11,6 +11,7 @@ constexpr double kChunkCycles = 8e3;       // the least work that is worth a tas
 constexpr double kCyclesPerSum = 600;      // the least work for each sum that a task ends with
 constexpr double kThreadCycles = 1.6e4;    // the least work that is worth a second thread
 constexpr double kCyclesPerKeptWord = 20;  // the least work for each word that is worth keeping
+constexpr double kSharedBytes = 1 << 20;   // the least of a shared state that is worth a thread
 constexpr int64_t kMaxChunks = 256, kMaxPartialSums = 1 << 20;
 
 // What one word of samples takes to keep its forward pass, or 0 if that is no quicker than running it again.
@@ -38,6 +39,12 @@ int64_t count_chunks(int64_t n_words, double cost, int64_t n_sums) {
   return std::clamp<int64_t>(n_words, 1, std::bit_floor(uint64_t(worthwhile)));
 }
 
+// Whether a sample's states are too large for each thread, or for all to keep theirs in the cache. In that
+// case they must still have tiles enough to go round.
+bool is_better_shared(double bytes, int threads) {
+  return bytes > kMaxPrivateBytes || (bytes * threads > kMaxPrivateBytes && bytes > threads * kSharedBytes);
+}
+
 // A thread's own run of tasks. It goes on to the others' when that is done.
 struct alignas(kApart) Share {
   std::atomic<int64_t> next;
@@ -51,7 +58,7 @@ void run_job(const Plan& plan, const Reading& reading, const Job& job, Sums sums
   const int threads = cost * n_words * job.n_sets < kThreadCycles ? 1 : team.size();
   const bool share_states =
       plan.wide && threads > 1 &&
-      (n_chunks * job.n_sets < threads || state_bytes(plan, reading, job) > kMaxPrivateBytes);
+      (n_chunks * job.n_sets < threads || is_better_shared(state_bytes(plan, reading, job), threads));
 
   const int64_t batch =
       std::clamp<int64_t>(kMaxPartialSums / (n_chunks * n_sums + 1), 1, std::max<int64_t>(job.n_sets, 1));
