@@ -12,6 +12,7 @@ from qiskit.circuit import Instruction
 from qiskit.quantum_info import SuperOp
 
 from ..._support.validation import Array
+from ...compiler.importers.qiskit.gates import ROTATIONS
 from ...measurement import Setting
 from ...program import Program, Rotation
 from ...program.builder import SlotBuilder
@@ -22,7 +23,6 @@ from . import backends
 from .circuits import Transpiled
 from .noise import ROUNDING, DeviceNoise, Fuser
 
-_ROTATIONS = {"rx": "X", "ry": "Y", "rz": "Z", "rxx": "XX", "ryy": "YY", "rzz": "ZZ", "rzx": "ZX"}
 _FLAT_AT_ZERO = 1e-300  # under a root, it gives a length the slope 0 where it has none
 # A reading is a sinusoid in each angle of its turn, so three latitudes by three longitudes settle it.
 _PROBES = np.array(
@@ -117,8 +117,8 @@ class _Builder:
     def _add_gate(self, gate: Instruction, qubits: tuple[int, ...]) -> None:
         if not gate.is_parameterized():
             self.gates.apply(qubits, SuperOp(gate))
-        elif gate.name in _ROTATIONS:
-            self._add_rotation(qubits, _ROTATIONS[gate.name], gate.params[0])
+        elif gate.name in ROTATIONS:
+            self._add_rotation(qubits, ROTATIONS[gate.name], gate.params[0])
         elif gate.name == "u":  # Qiskit defines all other gates by way of this one.
             theta, phi, lam = gate.params
             for letter, angle in (("Z", lam), ("Y", theta), ("Z", phi)):

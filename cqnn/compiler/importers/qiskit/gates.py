@@ -16,7 +16,7 @@ _FIXED: dict[str, cirq.Gate] = {
     **{"cs": cirq.CZ**0.5, "csdg": cirq.CZ**-0.5, "csx": cirq.CX**0.5, "ch": cirq.H.controlled()},
     **{"ccx": cirq.CCX, "ccz": cirq.CCZ, "cswap": cirq.CSWAP},
 }
-_ROTATIONS = {name: name[1:].upper() for name in ("rx", "ry", "rz", "rxx", "ryy", "rzz", "rzx")}
+ROTATIONS = {name: name[1:].upper() for name in ("rx", "ry", "rz", "rxx", "ryy", "rzz", "rzx")}
 _CONTROLLED = {"cp", "crx", "cry", "crz", "cu1", "cu3", "cu"}
 
 
@@ -57,8 +57,8 @@ def standard_gate(name: str, angles: Sequence[Any], qubits: Qubits) -> Steps | N
     """The gate's steps, for angles that are floats or sympy expressions, or None if it is not listed."""
     if name in _FIXED:
         return [_FIXED[name].on(*qubits)]
-    if name in _ROTATIONS:
-        return [rotation(_ROTATIONS[name], angles[0], qubits)]
+    if name in ROTATIONS:
+        return [rotation(ROTATIONS[name], angles[0], qubits)]
     if name in _CONTROLLED:
         return controlled(standard_gate(name[1:], angles, qubits[1:]) or [], qubits[:1], [1])
     return _OTHERS[name](qubits, *angles) if name in _OTHERS else None
